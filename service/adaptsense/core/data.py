@@ -1,0 +1,110 @@
+"""Tags, rows and labels as strategies see them."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Json: TypeAlias = dict[str, Any]
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Bools: TypeAlias = NDArray[np.bool_]
+# Numbers as float64 with NaN for none, or states as an object array of str with None for none.
+Values: TypeAlias = NDArray[Any]
+
+SECOND = 1_000_000
+"""Times are microseconds since 1970 in UTC. A sensor without times uses each row's key instead."""
+
+
+@dataclass(frozen=True)
+class Tag:
+    """An input column. A categorical tag's cells hold an index into `categories`, which only ever grows."""
+
+    name: str
+    categories: tuple[str, ...] | None = None
+    unit: str | None = None
+
+    @property
+    def categorical(self) -> bool:
+        return self.categories is not None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows in order of time, then key. A key counts a sensor's rows from 0 in order of arrival."""
+
+    keys: Ints
+    times: Ints
+    x: Floats  # one column per tag; every cell is finite or NaN
+    running: Bools
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, index: slice | Ints | Bools) -> "Rows":
+        return Rows(self.keys[index], self.times[index], self.x[index], self.running[index])
+
+
+@dataclass(frozen=True)
+class Window:
+    """Wanted rows, `rows[at]`, each preceded in `rows` by the lookback that was asked for, where it exists.
+
+    `rows` may hold more than that, and may skip what lies between two lookbacks. So a result for one
+    wanted row may rest only on that row and the `lookback` rows before it.
+    """
+
+    rows: Rows
+    at: Ints
+
+    def __len__(self) -> int:
+        return len(self.at)
+
+    def __getitem__(self, index: slice | Ints | Bools) -> "Window":
+        return Window(self.rows, self.at[index])
+
+    @property
+    def x(self) -> Floats:
+        return self.rows.x[self.at]
+
+    @property
+    def times(self) -> Ints:
+        return self.rows.times[self.at]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """One output's usable labels, in the order of their rows."""
+
+    keys: Ints
+    y: Values
+    batch: Ints  # the batch that first brought each label; the history is batch 0
+    seen: Ints  # the batch whose version scores each row; -1 for a row that no version may score
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, index: slice | Ints | Bools) -> "Labels":
+        return Labels(self.keys[index], self.y[index], self.batch[index], self.seen[index])
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Labelled rows in time order. No `y` is missing."""
+
+    window: Window
+    labels: Labels
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: slice | Ints | Bools) -> "Examples":
+        return Examples(self.window[index], self.labels[index])
+
+    @property
+    def x(self) -> Floats:
+        return self.window.x
+
+    @property
+    def y(self) -> Values:
+        return self.labels.y

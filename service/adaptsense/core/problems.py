@@ -1,0 +1,30 @@
+"""Exceptions that cross package boundaries."""
+
+
+class BadInput(Exception):
+    """A user's mistake. The message names the cause and the cure; `row` counts data rows from 1."""
+
+    def __init__(self, message: str, *, row: int | None = None, column: str | None = None) -> None:
+        super().__init__(message)
+        self.row = row
+        self.column = column
+
+
+class TooLarge(BadInput):
+    """Input past a stated limit."""
+
+
+class NotFound(BadInput):
+    """The named thing does not exist."""
+
+
+class Conflict(BadInput):
+    """The request is well formed, but does not fit what is stored."""
+
+
+class Interrupted(Exception):
+    """Work was cut short from outside, as by a killed process. It is retried, and is no failed adaptation."""
+
+
+class UnreadableModel(Exception):
+    """A model's arrays cannot be loaded. The version is then refitted from its recipe."""

@@ -1,0 +1,7 @@
+"""Settings of `auto`."""
+
+from adaptsense.core.settings.base import Settings
+
+
+class AutoSettings(Settings):
+    pass

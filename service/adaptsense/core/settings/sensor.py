@@ -1,0 +1,49 @@
+"""A sensor's settings as a whole."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from adaptsense.core.outputs import STATE, Output
+from adaptsense.core.settings.auto import AutoSettings
+from adaptsense.core.settings.duration import Duration
+from adaptsense.core.settings.reading import ReadingSettings
+from adaptsense.core.settings.sable import SableSettings
+from adaptsense.core.settings.search import SearchSettings
+
+
+class SensorSettings(ReadingSettings):
+    task: Literal["classify", "regress"] | None = None
+    """By default `regress` for numeric targets and `classify` for text."""
+    limits: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    """By target, the values below and above which its state is `low` and `high`."""
+    label_delay: Annotated[int, Field(ge=0, le=10**9)] | Duration | None = None
+    """How long after its sample a label counts as known in backtests and backfills: rows, or a duration."""
+    label_tolerance: Duration | None = None
+    """How long before a sample its row may be. By default 10 minutes, or the rows' spacing if longer."""
+    min_rows: int = Field(30, ge=1, le=1_000_000)
+    """New labels that must gather before a strategy that needs many of them adapts."""
+    strategies: list[str] | None = Field(None, min_length=1, max_length=30)
+    """The lanes to run."""
+    serve: str | None = None
+    """The strategy that answers predictions. By default `auto`, or else the first one."""
+    keep_days: float = Field(30, ge=0, le=36_500)
+    """How long a replaced version's model is kept for late labels."""
+    search: SearchSettings = SearchSettings()
+    sable: SableSettings = SableSettings()
+    auto: AutoSettings = AutoSettings()
+
+    @model_validator(mode="after")
+    def _limits_fit_targets(self) -> Self:
+        for target, (low, high) in self.limits.items():
+            if target not in self.targets:
+                raise ValueError(f"limits name {target!r}, which is not a target")
+            if low > high:
+                raise ValueError(f"the limits of {target!r} must be given low first, then high")
+        return self
+
+    @property
+    def outputs(self) -> tuple[Output, ...]:
+        if self.task == "classify":
+            return (Output(STATE, numeric=False, ordinal=len(self.limits) == len(self.targets)),)
+        return tuple(Output(name, numeric=True, limits=self.limits.get(name)) for name in self.targets)

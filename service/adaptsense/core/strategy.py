@@ -1,0 +1,173 @@
+"""The contract between a strategy and the step function."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from numpy.typing import NDArray
+
+from adaptsense.core.data import Examples, Floats, Ints, Json, Labels, Tag, Values, Window
+from adaptsense.core.outputs import Output
+from adaptsense.core.settings.sensor import SensorSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """One output's fitted model, as plain data that nobody changes.
+
+    `recipe` is small, strict JSON (no NaN), and is shown to users. `arrays` holds numeric or fixed-width
+    text arrays, never objects; it may be pruned, and is then refitted.
+    """
+
+    recipe: Json
+    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    lookback: int = 0  # earlier rows that a prediction needs
+    matters: tuple[int, ...] | None = None  # the tags that a prediction rests on; None for all
+    wants_search: bool = False  # asks for a background search on the data that this model saw
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One output's predictions. Every row gets a finite number or a state, whatever its tags hold."""
+
+    y: Values
+    low: Floats | None = None
+    high: Floats | None = None
+    probabilities: Mapping[str, Floats] | None = None  # by state; a numeric output's states are LEVELS
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One pipeline scored during a search."""
+
+    batch: int  # the search ran on the data through this batch
+    number: int  # from 0 within its search, in proposal order
+    pipeline: Json
+    status: str  # "complete", or why it stopped early
+    error: float | None  # validation error on the folds that it ran
+    seconds: float
+    detail: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Found:
+    """The result of a search on the data through `batch`, as the strategy's `search` returned it."""
+
+    batch: int
+    result: Json
+
+
+class SearchLog(Protocol):
+    """Where one search finds its lane's history, and leaves its own trials."""
+
+    def history(self) -> Sequence[Trial]:
+        """Trials of the lane's earlier searches, oldest first; at most the latest HISTORY_TRIALS."""
+
+    def resumed(self) -> Sequence[Trial]:
+        """What this very search recorded before its process was killed."""
+
+    def record(self, trials: Sequence[Trial]) -> None:
+        """Store trials durably, all or none."""
+
+    def cancelled(self) -> bool:
+        """Whether the search should end now with the best that it has."""
+
+
+HISTORY_TRIALS = 2000
+
+
+class Record(Protocol):
+    """A sensor's rows and labels as they stood at one batch. Later changes are invisible."""
+
+    @property
+    def tags(self) -> tuple[Tag, ...]: ...
+
+    def labels(self, output: Output, *, after: int, through: int, last: int | None = None) -> Labels:
+        """Labels that first came in batches `after` + 1 to `through`; at most the `last` latest in time."""
+
+    def window(self, keys: Ints, lookback: int) -> Window:
+        """These rows, in the order given."""
+
+    def revised(self, output: Output, *, after: int) -> int | None:
+        """The earliest batch that brought a label which was corrected or withdrawn later than `after`."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """All that a strategy may know when it makes one output's model through batch `through`.
+
+    Tags can be appended between steps, so `x` may be wider than when a model was fitted. A categorical
+    tag's `categories` may list values that only later rows hold: go by the codes in the examples.
+    """
+
+    settings: SensorSettings
+    output: Output
+    record: Record
+    after: int  # the model being adapted has learnt the batches through this one; -1 at the start
+    through: int
+    found: Found | None = None
+
+    @property
+    def tags(self) -> tuple[Tag, ...]:
+        return self.record.tags
+
+    def new(self, *, lookback: int = 0) -> Examples:
+        """The examples that the model has not learnt. A late one may be older than those that it has."""
+        return self._examples(self.after, self.through, None, lookback)
+
+    def known(self, *, last: int | None = None, lookback: int = 0) -> Examples:
+        """All examples so far, the new ones included, or the `last` latest by sample time."""
+        return self._examples(-1, self.through, last, lookback)
+
+    def future(self) -> Examples:
+        """The next batch. Empty, except in a backtest for a strategy that `foresees`."""
+        return self._examples(self.through, self.through + 1, None, 0)
+
+    def _examples(self, after: int, through: int, last: int | None, lookback: int) -> Examples:
+        labels = self.record.labels(self.output, after=after, through=through, last=last)
+        return Examples(self.record.window(labels.keys, lookback), labels)
+
+
+@dataclass(frozen=True)
+class Traits:
+    """How the step function treats a strategy.
+
+    `search` says what `Step.found` holds; it is None where there is no such result.
+    - "initial": in `start`, the result of the sensor's initial search, which such lanes share.
+    - "each": the same, and in `adapt` the result of a search on that step, unless it was skipped.
+    - "background": the latest finished search that a model asked for with `wants_search`.
+    """
+
+    gathers: bool = True  # adapts only once `min_rows` new labels have gathered
+    incremental: bool = False  # builds on its last model's arrays, so a correction replays from a checkpoint
+    search: Literal["never", "initial", "each", "background"] = "never"
+    foresees: bool = False
+    numeric_only: bool = False
+
+
+class Strategy(Protocol):
+    """A way to turn a model and a batch into the next model, for one output.
+
+    Methods are pure functions of their arguments, seeded by `settings.search.seed`, and may be called
+    from several threads. `start` gets at least one example, and `adapt` at least one new one, unless
+    withdrawals took them away. A strategy that is not incremental adapts from a model's recipe alone.
+    """
+
+    @property
+    def traits(self) -> Traits: ...
+
+    def start(self, step: Step) -> Model: ...
+
+    def adapt(self, model: Model, step: Step) -> Model:
+        """Return `model` itself to make no new version."""
+
+    def predict(self, model: Model, window: Window) -> Prediction:
+        """A row's prediction does not depend on which other rows are wanted. May raise UnreadableModel."""
+
+
+class SearchingStrategy(Strategy, Protocol):
+    def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
+        """Search for `settings.search.trials` trials if that is set, or else for `seconds`.
+
+        `model` is None in the initial search, which must not depend on the strategy that runs it.
+        """

@@ -1,0 +1,70 @@
+"""What reading a table yields: the boundary between `ingest` and those who store or replay it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from adaptsense.core.data import Bools, Floats, Ints, Json, Tag, Values
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What earlier tables settled about a sensor's columns. Tags are only ever appended."""
+
+    tags: tuple[Tag, ...] = ()
+    timed: bool | None = None  # whether rows have times; None before the first row
+    numeric: Mapping[str, bool] = field(default_factory=dict)  # by target, once one of its labels was read
+    units: Mapping[str, str] = field(default_factory=dict)  # by target
+    memory: Json = field(default_factory=dict)  # the reader's own: columns left out, day order, held values
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """A table's usable rows, in the table's order; rows made from long data are in time order.
+
+    No two have the same id or, where there are no ids, the same time.
+    """
+
+    x: Floats  # one column per tag of the upload's schema
+    running: Bools
+    ids: Sequence[str] | None
+    times: Ints | None
+    lines: Ints  # each row's number among the table's data rows, from 1
+    partial: bool = False  # made from long data, so a later table may bring more of the same row
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+
+@dataclass(frozen=True)
+class LabResults:
+    """One target's results, each for a row of the same table (`at`), for a row id, or for a sample time.
+
+    Exactly one of `at`, `ids` and `times` is given, and no entry of it repeats.
+    """
+
+    values: Values  # none where a result is withdrawn
+    lines: Ints
+    at: Ints | None = None
+    ids: Sequence[str] | None = None
+    times: Ints | None = None
+    qualifiers: Mapping[int, str] = field(default_factory=dict)  # by position, such as "<" or "H"
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+@dataclass(frozen=True)
+class Rejection:
+    row: int | None
+    column: str | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Upload:
+    schema: Schema
+    rows: NewRows
+    results: Mapping[str, LabResults]  # by target
+    rejected: Sequence[Rejection] = ()
+    notes: Sequence[str] = ()  # what the user should be told, such as a column that is not used as a tag
+    bad_cells: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by tag, then by text

@@ -1,0 +1,21 @@
+"""Repeat the latest label: the reference that every model must beat."""
+
+import numpy as np
+
+from adaptsense.core.data import Window
+from adaptsense.core.strategy import Model, Prediction, Step, Traits
+
+
+class LastValue:
+    traits = Traits(gathers=False)
+
+    def start(self, step: Step) -> Model:
+        return Model({"value": step.known(last=1).y.tolist()[0]}, matters=())
+
+    def adapt(self, model: Model, step: Step) -> Model:
+        latest = self.start(step)
+        return model if latest.recipe == model.recipe else latest
+
+    def predict(self, model: Model, window: Window) -> Prediction:
+        value = model.recipe["value"]
+        return Prediction(np.full(len(window), value, dtype=object if isinstance(value, str) else float))

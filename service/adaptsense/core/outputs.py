@@ -38,4 +38,6 @@ def states_of(values: Floats, limits: tuple[float, float]) -> Values:
 
 def join_states(parts: Sequence[Values]) -> Values:
     """The joined state of several targets; none where any of them is missing."""
-    return np.array([None if None in row else "-".join(row) for row in zip(*parts, strict=True)], dtype=object)
+    return np.array(
+        [None if None in row else "-".join(row) for row in zip(*parts, strict=True)], dtype=object
+    )

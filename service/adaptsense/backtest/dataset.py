@@ -1,0 +1,98 @@
+"""A plant's rows and lab results, joined in memory."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from adaptsense.core.data import Floats, Ints, Rows, Tag, Values
+from adaptsense.core.labelling import labels_of
+from adaptsense.core.outputs import present
+from adaptsense.core.problems import BadInput
+from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.core.timing import match, spacing_of, tolerance_of
+from adaptsense.core.upload import LabResults, Upload
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows in time order, whose keys are their positions."""
+
+    tags: tuple[Tag, ...]
+    rows: Rows
+    results: Mapping[str, Values]  # by target, one per row, blank where the lab gave none
+    sampled: Ints  # each row's latest sample time
+    timed: bool = False
+    unmatched: int = 0  # lab results that belong to no row
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @classmethod
+    def of_arrays(
+        cls, x: Floats, results: Mapping[str, Values], tags: Sequence[Tag] | None = None
+    ) -> "Dataset":
+        keys = np.arange(len(x))
+        tags = tags or [Tag(f"x{column + 1}") for column in range(x.shape[1])]
+        return cls(tuple(tags), Rows(keys, keys, x, np.ones(len(x), dtype=bool)), results, keys)
+
+    @classmethod
+    def of_uploads(cls, settings: SensorSettings, table: Upload, lab: Upload | None = None) -> "Dataset":
+        """`lab` is a second table with labels only, read with the first one's schema."""
+        new = table.rows
+        if not len(new):
+            raise BadInput("the file has no usable row of tags")
+        keys = np.arange(len(new))
+        order = keys if new.times is None else np.argsort(new.times, kind="stable")
+        rows = Rows(keys, keys if new.times is None else new.times[order], new.x[order], new.running[order])
+        position = np.argsort(order)
+        schema = (lab or table).schema
+        sampled = rows.times.copy()
+        results, unmatched = {}, 0
+        for target in settings.targets:
+            numeric = schema.numeric.get(target, True)
+            column = results[target] = np.full(
+                len(rows), np.nan if numeric else None, dtype=float if numeric else object
+            )
+            for upload in filter(None, (table, lab)):
+                if (given := upload.results.get(target)) is None:
+                    continue
+                at = _rows_of(given, settings, table, rows, position)
+                unmatched += int((at < 0).sum())
+                times = rows.times[at] if given.times is None else given.times
+                found = np.flatnonzero(at >= 0)
+                found = found[np.argsort(times[found], kind="stable")]  # a row's latest sample wins
+                column[at[found]] = given.values[found]
+                np.maximum.at(sampled, at[found], times[found])
+        return cls(table.schema.tags, rows, results, sampled, new.times is not None, unmatched)
+
+    def head(self, count: int) -> "Dataset":
+        results = {target: values[:count] for target, values in self.results.items()}
+        return replace(self, rows=self.rows[:count], results=results, sampled=self.sampled[:count])
+
+    def labels(self, settings: SensorSettings) -> dict[str, Values]:
+        """By output, one per row, blank where there is no usable label."""
+        labels = labels_of(settings, self.results, self.rows.running)
+        for name, values in labels.items():
+            if not present(values).any():
+                raise BadInput(
+                    f"no row has a usable label for {name!r}; `adaptsense inspect` shows how it was read"
+                )
+        return labels
+
+
+def _rows_of(given: LabResults, settings: SensorSettings, table: Upload, rows: Rows, position: Ints) -> Ints:
+    if given.at is not None:
+        return position[given.at]
+    if given.times is None:
+        if table.rows.ids is None:
+            raise BadInput("the lab results name rows by id, but the rows have no column named id")
+        by_id = dict(zip(table.rows.ids, position.tolist(), strict=True))
+        return np.array([by_id.get(name, -1) for name in given.ids or ()], dtype=np.int64)
+    if table.rows.times is None:
+        raise BadInput(
+            "the lab results have sample times, but the rows have none; name their column with --time"
+        )
+    spacing = spacing_of(rows.times)
+    tolerance = tolerance_of(settings, spacing)
+    return match(rows.times, given.times, tolerance=tolerance, spacing=spacing, newest=int(rows.times[-1]))

@@ -1,0 +1,140 @@
+"""The step function's record and lane, in memory."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from adaptsense.backtest.dataset import Dataset
+from adaptsense.core.data import Ints, Json, Labels, Tag, Values, Window
+from adaptsense.core.document import Score, Standing
+from adaptsense.core.lane import INITIAL, Predicted, Version
+from adaptsense.core.metrics import Tally
+from adaptsense.core.outputs import Output, present
+from adaptsense.core.step import Outcome
+from adaptsense.core.strategy import HISTORY_TRIALS, Found, Model, SearchLog, Trial
+from adaptsense.core.timing import within_lookback
+
+
+@dataclass(frozen=True)
+class MemoryRecord:
+    """A file has no corrections, so `labels` is bounded by its `through` alone."""
+
+    dataset: Dataset
+    values: Mapping[str, Values]  # by output and row
+    batches: Ints  # by row; -1 without a label
+    seen: Ints
+    batch: int = 0
+
+    @property
+    def tags(self) -> tuple[Tag, ...]:
+        return self.dataset.tags
+
+    def at(self, batch: int) -> "MemoryRecord":
+        return replace(self, batch=batch)
+
+    def labels(self, output: Output, *, after: int, through: int, last: int | None = None) -> Labels:
+        keys = np.flatnonzero((self.batches > after) & (self.batches <= through))
+        keys = keys[present(self.values[output.name][keys])][-(last or 0) :]
+        return Labels(keys, self.values[output.name][keys], self.batches[keys], self.seen[keys])
+
+    def window(self, keys: Ints, lookback: int) -> Window:
+        held = np.flatnonzero(within_lookback(len(self.dataset), keys, lookback))
+        return Window(self.dataset.rows[held], np.searchsorted(held, keys))
+
+    def revised(self, output: Output, *, after: int) -> int | None:
+        return None
+
+    def due(self) -> tuple[Ints, Ints]:
+        keys = np.flatnonzero(self.batches == self.batch)
+        return keys, self.seen[keys]
+
+    def rescored(self) -> Sequence[int]:
+        return ()
+
+    def truth(self, output: Output, keys: Ints) -> Values:
+        return self.values[output.name][keys]
+
+
+@dataclass
+class MemoryLog:
+    """One search, and its result once it has ended."""
+
+    earlier: Sequence[Trial] = ()
+    trials: list[Trial] = field(default_factory=list)
+    found: Found | None = None
+
+    def history(self) -> Sequence[Trial]:
+        return self.earlier
+
+    def resumed(self) -> Sequence[Trial]:
+        return ()
+
+    def record(self, trials: Sequence[Trial]) -> None:
+        self.trials += trials
+
+    def cancelled(self) -> bool:
+        return False
+
+
+@dataclass
+class MemoryLane:
+    name: str
+    searches: dict[tuple[str, str], dict[int, MemoryLog]]  # by owner and output; shared between the lanes
+    inherits: bool = False  # whether its search history starts with the initial search's trials
+    versions: list[Version] = field(default_factory=list)
+    scores: list[Score] = field(default_factory=list)
+    predictions: list[Predicted] = field(default_factory=list)
+    waits_for_searches: bool = True
+
+    def commit(self, batch: int, outcome: Outcome) -> None:
+        if outcome.version:
+            self.versions.append(outcome.version)
+        self.predictions.append(outcome.predicted)
+        self.scores.append(Score(batch, outcome.tallies[batch], len(self.versions) or None, outcome.failures))
+
+    def release(self, oldest_needed: int) -> None:
+        """Drop the arrays of versions that were replaced by that batch, to bound memory."""
+        for index, (version, successor) in enumerate(zip(self.versions, self.versions[1:], strict=False)):
+            if version.whole and successor.batch <= oldest_needed:
+                fits = {
+                    name: replace(fit, model=Model(fit.model.recipe)) for name, fit in version.fits.items()
+                }
+                self.versions[index] = replace(version, fits=fits, whole=False)
+
+    def standing(self) -> Standing:
+        return Standing(
+            len(self.scores) - 1, sum((score.tally for score in self.scores), Tally()), self.scores
+        )
+
+    def trials(self, owner: str, output: Output) -> list[Trial]:
+        owners = [INITIAL, owner] if self.inherits and owner != INITIAL else [owner]
+        logs = [log for name in owners for log in self.searches.get((name, output.name), {}).values()]
+        return [trial for log in logs for trial in log.trials]
+
+    def version(self, through: int) -> Version | None:
+        return next((version for version in reversed(self.versions) if version.batch <= through), None)
+
+    def checkpoint(self, before: int) -> Version | None:
+        return self.version(before - 1)
+
+    def restore(self, version: Version) -> None:
+        self.versions[version.number - 1] = version
+
+    def predicted(self, batch: int) -> Predicted:
+        return self.predictions[batch]
+
+    def search(
+        self, owner: str, output: Output, batch: int, run: Callable[[SearchLog], Json]
+    ) -> Found | None:
+        logs = self.searches.setdefault((owner, output.name), {})
+        if batch not in logs:
+            log = logs[batch] = MemoryLog(self.trials(owner, output)[-HISTORY_TRIALS:])
+            log.found = Found(batch, run(log))
+        return logs[batch].found
+
+    def found(self, owner: str, output: Output, *, before: int) -> Found | None:
+        logs = self.searches.get((owner, output.name), {})
+        return next(
+            (log.found for batch, log in reversed(logs.items()) if batch < before and log.found), None
+        )

@@ -1,0 +1,61 @@
+"""How a backtest splits its rows into history and batches."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from adaptsense.backtest.dataset import Dataset
+from adaptsense.core.data import Ints, Values
+from adaptsense.core.outputs import present
+from adaptsense.core.problems import BadInput
+from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.core.timing import delay_of, seen_by, spacing_of
+
+
+@dataclass(frozen=True)
+class Plan:
+    train: float = 0.7  # a share below 1, or a number of rows
+    batches: int = 10
+    batch_size: int | None = None  # in place of `batches`; an incomplete last batch is kept
+
+    def history_rows(self, count: int) -> int:
+        rows = count - round(round(1 - self.train, 12) * count) if self.train < 1 else int(self.train)
+        if not 0 < rows < count:
+            raise BadInput(f"--train {self.train:g} leaves no history or nothing to score among {count} rows")
+        return rows
+
+    def split(
+        self, dataset: Dataset, labels: Mapping[str, Values], settings: SensorSettings
+    ) -> tuple[Ints, Ints]:
+        """By row: the batch that brings its label, and the batch whose version scores it.
+
+        As in the service, a stretch of rows without any label makes no batch.
+        """
+        count, times = len(dataset), dataset.rows.times
+        start = self.history_rows(count)
+        held_out = np.arange(start, count)
+        batch = np.zeros(count, dtype=np.int64)
+        if self.batch_size:
+            batch[start:] = 1 + (held_out - start) // self.batch_size
+        elif self.batches > len(held_out):
+            raise BadInput(f"{len(held_out)} held-out rows cannot make {self.batches} batches")
+        else:
+            for number, rows in enumerate(np.array_split(held_out, self.batches), 1):
+                batch[rows] = number
+        delay = delay_of(settings, timed=dataset.timed, spacing=spacing_of(times[:start]))
+        batch[:start][dataset.sampled[:start] + delay >= times[start]] = 1
+        labelled = np.logical_or.reduce([present(values) for values in labels.values()])
+        numbers = np.unique(batch[labelled])
+        if numbers[0] != 0:
+            raise BadInput(
+                "no label is known by the end of the history; raise --train, or lower --label-delay"
+            )
+        if not labelled[start:].any():
+            raise BadInput("no held-out row has a label; lower --train")
+        batch = np.where(labelled, np.searchsorted(numbers, batch), -1)
+        horizons = np.full(len(numbers), np.iinfo(np.int64).min)
+        np.maximum.at(horizons, batch[labelled], dataset.sampled[labelled])
+        seen = seen_by(times, np.maximum.accumulate(horizons), delay)
+        seen[:start] = -1
+        return batch, seen

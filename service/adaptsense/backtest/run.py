@@ -1,0 +1,61 @@
+"""Fold the step function over a data set."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from adaptsense.backtest.dataset import Dataset
+from adaptsense.backtest.memory import MemoryLane, MemoryLog, MemoryRecord
+from adaptsense.backtest.plan import Plan
+from adaptsense.core.comparison import compare
+from adaptsense.core.data import Json
+from adaptsense.core.document import errors_document
+from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.core.step import step
+from adaptsense.core.strategy import Strategy
+
+
+@dataclass(frozen=True)
+class Result:
+    settings: SensorSettings
+    record: MemoryRecord
+    lanes: Mapping[str, MemoryLane]
+
+    def errors(self) -> Json:
+        tallies = {name: {s.batch: s.tally for s in lane.scores} for name, lane in self.lanes.items()}
+        return errors_document({name: lane.standing() for name, lane in self.lanes.items()}, compare(tallies))
+
+
+def record_of(dataset: Dataset, settings: SensorSettings, plan: Plan) -> MemoryRecord:
+    labels = dataset.labels(settings)
+    return MemoryRecord(dataset, labels, *plan.split(dataset, labels, settings))
+
+
+def backtest(
+    dataset: Dataset,
+    settings: SensorSettings,
+    strategies: Mapping[str, Strategy],
+    plan: Plan,
+    progress: Callable[[str, int, int], None] = lambda lane, done, steps: None,
+) -> Result:
+    """Run each strategy over the history and then every batch. `settings.task` must be settled."""
+    record = record_of(dataset, settings, plan)
+    steps = int(record.batches.max()) + 1
+    scored = (record.seen >= 0) & (record.batches >= 0)
+    needed = np.full(steps + 1, steps)
+    np.minimum.at(needed, record.batches[scored], record.seen[scored])
+    needed = np.minimum.accumulate(needed[::-1])[::-1]
+    searches: dict[tuple[str, str], dict[int, MemoryLog]] = {}
+    lanes = {
+        name: MemoryLane(name, searches, strategy.traits.search == "each")
+        for name, strategy in strategies.items()
+    }
+    for name in lanes:
+        progress(name, 0, steps)
+    for batch in range(steps):
+        for name, lane in lanes.items():
+            lane.commit(batch, step(strategies[name], settings, lane, record.at(batch), batch))
+            lane.release(int(needed[batch + 1]))
+            progress(name, batch + 1, steps)
+    return Result(settings, record, lanes)

@@ -1,0 +1,91 @@
+"""Which strategy works: ranks, gains and significance, on the batches that all lanes scored."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from adaptsense.core.data import Floats, Json
+from adaptsense.core.metrics import Tally
+
+REFERENCES = ("baseline", "last-value")
+BOUND = "sable-optimal"
+COMPARED_BATCHES = 1000
+"""Comparisons use at most this many of the latest batches."""
+
+
+def compare(lanes: Mapping[str, Mapping[int, Tally]]) -> dict[str, Json]:
+    """By lane: its average `rank` over batches, and by reference its `gain` and that gain's `p_value`.
+
+    The loss is the absolute error where targets are numeric, and otherwise a wrong state. Several targets
+    count equally, each relative to the lanes' median error on it. A gain is the share of the reference's
+    loss that the lane avoids. Lanes that have scored nothing are left out.
+    """
+    from scipy.stats import rankdata
+
+    lanes = {
+        name: lane for name, lane in lanes.items() if name != BOUND and any(t.rows for t in lane.values())
+    }
+    numbers = sorted(set.intersection(*map(set, lanes.values()))) if lanes else []
+    tallies = [[lane[number] for lane in lanes.values()] for number in numbers[-COMPARED_BATCHES:]]
+    tallies = [row for row in tallies if row[0].rows and len({_counts(tally) for tally in row}) == 1]
+    if not tallies:
+        return {}
+    losses, rows = _losses(tallies)
+    ranks = rankdata(losses, axis=1).mean(axis=0)
+    totals = losses.sum(axis=0)
+    references = {name: index for index, name in enumerate(lanes) if name in REFERENCES}
+    return {
+        name: {
+            "rank": float(ranks[lane]),
+            "compared_rows": rows,
+            "gain": {
+                reference: float(1 - totals[lane] / totals[other]) if totals[other] else None
+                for reference, other in references.items()
+            },
+            "p_value": {
+                reference: p_value(losses[:, lane] - losses[:, other])
+                for reference, other in references.items()
+            },
+        }
+        for lane, name in enumerate(lanes)
+    }
+
+
+def p_value(differences: Floats) -> float | None:
+    """Two-sided test that a series of loss differences has mean zero, allowing for autocorrelation.
+
+    This is Diebold and Mariano's statistic over batches, with the long-run variance from the series'
+    lowest 0.4 n^(2/3) cosine frequencies, which makes it Student's t with that many degrees of freedom.
+    None with fewer than five batches, or where the two never differ.
+    """
+    from scipy.fft import dct
+    from scipy.special import stdtr
+
+    count = len(differences)
+    if count < 5 or not differences.any():
+        return None
+    freedom = max(2, round(0.4 * count ** (2 / 3)))
+    variance = float(np.mean(dct(differences, norm="ortho")[1 : freedom + 1] ** 2))
+    if not variance:
+        return 0.0
+    return float(2 * stdtr(freedom, -abs(differences.mean()) / np.sqrt(variance / count)))
+
+
+def _counts(tally: Tally) -> tuple[int, ...]:
+    return (tally.rows, *sorted(sums.rows for sums in tally.sums.values()))
+
+
+def _losses(tallies: list[list[Tally]]) -> tuple[Floats, int]:
+    """Summed loss by batch and lane, and the number of rows."""
+    rows = sum(row[0].rows for row in tallies)
+    targets = sorted({name for row in tallies for name in row[0].sums})
+    if not targets:
+        return np.array([[tally.wrong for tally in row] for row in tallies], dtype=float), rows
+    errors = np.array(
+        [
+            [[t.sums[name].absolute if name in t.sums else 0 for name in targets] for t in row]
+            for row in tallies
+        ]
+    )
+    scale = np.median(errors.sum(axis=0), axis=0)
+    return (errors / np.where(scale > 0, scale, 1)).sum(axis=2), rows

@@ -1,0 +1,81 @@
+"""A lane's versions, and what its host (the backtest or a worker) provides to the step function."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from adaptsense.core.data import Ints, Json, Values
+from adaptsense.core.outputs import Output
+from adaptsense.core.quality import Profile
+from adaptsense.core.strategy import Found, Model, Prediction, Record, SearchLog
+
+INITIAL = "initial"
+"""The owner of the search that the pipeline lanes share. Every other search is owned by a lane."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One output's model, and the batches (`after` + 1 to `through`) that were new to it."""
+
+    model: Model
+    after: int
+    through: int
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int  # from 1 within its lane
+    batch: int  # made when this batch was the latest
+    fits: Mapping[str, Fit]  # by output; one that could not be fitted yet is absent
+    profile: Profile
+    whole: bool = True  # False when the models' arrays were pruned or are unreadable
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """A lane's predictions for the rows that one batch labelled first."""
+
+    keys: Ints
+    outputs: Mapping[str, Prediction]
+
+
+class LaneRecord(Record, Protocol):
+    def at(self, batch: int) -> "LaneRecord":
+        """The record as it stood at an earlier batch."""
+
+    def due(self) -> tuple[Ints, Ints]:
+        """Keys of the rows that this batch labelled first, in time order, and the batch each had seen."""
+
+    def rescored(self) -> Sequence[int]:
+        """Earlier batches whose rows got other labels in this one."""
+
+    def truth(self, output: Output, keys: Ints) -> Values:
+        """These rows' usable labels, blank where there is none."""
+
+
+class Lane(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def waits_for_searches(self) -> bool:
+        """Whether the step function runs background searches itself, just before their result is due."""
+
+    def version(self, through: int) -> Version | None:
+        """The latest version made at or before that batch."""
+
+    def checkpoint(self, before: int) -> Version | None:
+        """The latest whole version made before that batch."""
+
+    def restore(self, version: Version) -> None:
+        """Keep the arrays of a version that was refitted from its recipe."""
+
+    def predicted(self, batch: int) -> Predicted: ...
+
+    def search(
+        self, owner: str, output: Output, batch: int, run: Callable[[SearchLog], Json]
+    ) -> Found | None:
+        """The stored result of that search, or else run and store it. None if the host skips it."""
+
+    def found(self, owner: str, output: Output, *, before: int) -> Found | None:
+        """The owner's latest finished search on the data of a batch before that one."""

@@ -1,0 +1,130 @@
+"""Errors as sums, which add up over batches."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import sqrt
+
+import numpy as np
+
+from adaptsense.core.data import Json, Values
+from adaptsense.core.outputs import Output, join_states, present, states_of
+from adaptsense.core.strategy import Prediction
+
+_LARGEST = 1e150  # so that squares and their sums stay finite
+
+
+@dataclass(frozen=True)
+class Sums:
+    """One numeric target's residuals (prediction minus label), and the mean and spread of its labels."""
+
+    rows: int = 0
+    absolute: float = 0
+    signed: float = 0
+    squared: float = 0
+    mean: float = 0
+    spread: float = 0  # sum of squared deviations from the mean
+    intervals: int = 0
+    covered: int = 0
+
+    def __add__(self, other: "Sums") -> "Sums":
+        rows = self.rows + other.rows
+        shift, share = other.mean - self.mean, other.rows / max(rows, 1)
+        return Sums(
+            rows,
+            self.absolute + other.absolute,
+            self.signed + other.signed,
+            self.squared + other.squared,
+            self.mean + shift * share,
+            self.spread + other.spread + shift * shift * self.rows * share,
+            self.intervals + other.intervals,
+            self.covered + other.covered,
+        )
+
+
+@dataclass(frozen=True)
+class Tally:
+    rows: int = 0
+    sums: Mapping[str, Sums] = field(default_factory=dict)  # by numeric target that has a scored row
+    confusion: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # true state, then predicted
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.rows + other.rows,
+            {
+                name: self.sums.get(name, Sums()) + other.sums.get(name, Sums())
+                for name in {**self.sums, **other.sums}
+            },
+            {
+                state: dict(Counter(self.confusion.get(state, {})) + Counter(other.confusion.get(state, {})))
+                for state in {**self.confusion, **other.confusion}
+            },
+        )
+
+    @property
+    def states(self) -> int:
+        return sum(sum(row.values()) for row in self.confusion.values())
+
+    @property
+    def wrong(self) -> int:
+        return self.states - sum(row.get(state, 0) for state, row in self.confusion.items())
+
+    def errors(self) -> Json:
+        """The figures that users see. One that does not apply is None."""
+        sums = self.sums.items()
+        return {
+            "rows": self.rows,
+            "error_rate": self.wrong / self.states if self.states else None,
+            "mae": {name: s.absolute / s.rows for name, s in sums} or None,
+            "rmse": {name: sqrt(s.squared / s.rows) for name, s in sums} or None,
+            "bias": {name: s.signed / s.rows for name, s in sums} or None,
+            "r2": {name: max(1 - s.squared / s.spread, -_LARGEST) if s.spread else None for name, s in sums}
+            or None,
+            "coverage": {name: s.covered / s.intervals for name, s in sums if s.intervals} or None,
+        }
+
+
+def state_of(outputs: Sequence[Output], values: Mapping[str, Values]) -> Values | None:
+    """Rows' states, given each output's values; None for a sensor that has no states."""
+    parts = [
+        states_of(values[output.name], output.limits) if output.limits else values[output.name]
+        for output in outputs
+        if output.limits or not output.numeric
+    ]
+    return join_states(parts) if parts else None
+
+
+def tally(
+    outputs: Sequence[Output], predicted: Mapping[str, Prediction], truth: Mapping[str, Values]
+) -> Tally:
+    """A row counts for each output that has both a prediction and a label."""
+    scored = {
+        output.name: present(predicted[output.name].y) & present(truth[output.name]) for output in outputs
+    }
+    sums = {}
+    for output in outputs:
+        rows, made = scored[output.name], predicted[output.name]
+        if output.numeric and rows.any():
+            y = np.clip(truth[output.name][rows], -_LARGEST, _LARGEST)
+            residuals = np.clip(made.y[rows], -_LARGEST, _LARGEST) - y
+            intervals = covered = 0
+            if made.low is not None and made.high is not None:
+                intervals = int(present(made.low[rows]).sum())
+                covered = int(((made.low[rows] <= y) & (y <= made.high[rows])).sum())
+            spread = float(((y - y.mean()) ** 2).sum()) if np.ptp(y) else 0.0
+            totals = (
+                np.abs(residuals).sum(),
+                residuals.sum(),
+                (residuals**2).sum(),
+                y.mean() if spread else y[0],
+            )
+            absolute, signed, squared, mean = map(float, totals)
+            sums[output.name] = Sums(len(y), absolute, signed, squared, mean, spread, intervals, covered)
+    confusion: dict[str, dict[str, int]] = {}
+    true = state_of(outputs, truth)
+    guessed = state_of(outputs, {name: made.y for name, made in predicted.items()})
+    if true is not None and guessed is not None:
+        for (state, guess), count in Counter(zip(true, guessed, strict=True)).items():
+            if state is not None and guess is not None:
+                confusion.setdefault(state, {})[guess] = count
+    return Tally(int(np.logical_or.reduce(list(scored.values())).sum()), sums, confusion)

@@ -1,0 +1,47 @@
+"""Small synthetic plants for tests."""
+
+import numpy as np
+
+from adaptsense.backtest import Dataset, Plan, backtest
+from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.strategies import make_strategy
+
+LIMITS = {"y": (-0.6, 0.9)}
+
+
+def drifting(rows=240, seed=0, tags=4):
+    """Smooth tags, and a target `y` that follows them with a short dead time and drifts."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, tags))
+    for row in range(1, rows):
+        x[row] = 0.7 * x[row - 1] + 0.7 * x[row]
+    y = x[:, 0] - 0.5 * np.roll(x[:, 1], 2) + np.linspace(0, 1, rows) + rng.normal(0, 0.1, rows)
+    return Dataset.of_arrays(x.round(5), {"y": y.round(5)})
+
+
+def settings_for(task="regress", **more):
+    return SensorSettings(
+        **{"targets": ["y"], "task": task, "limits": LIMITS, "search": {"trials": 3}, **more}
+    )
+
+
+def run(dataset, settings, names, engine=None, train=120, batches=3):
+    strategies = {name: make_strategy(name, engine) for name in names}
+    return backtest(dataset, settings, strategies, Plan(train, batches))
+
+
+def as_rows(dataset, start=0, stop=None, *, tags=True, targets=True):
+    """JSON rows with ids, for the REST API."""
+    rows = []
+    for key in range(start, len(dataset) if stop is None else stop):
+        cells = (
+            dict(zip([tag.name for tag in dataset.tags], dataset.rows.x[key].tolist(), strict=True))
+            if tags
+            else {}
+        )
+        if targets:
+            cells |= {name: values[key : key + 1].tolist()[0] for name, values in dataset.results.items()}
+        rows.append(
+            {"id": f"r{key}", **{name: None if cell != cell else cell for name, cell in cells.items()}}
+        )
+    return rows

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from adaptsense.core.data import Bools, Examples, Floats, Ints, Tag
-from adaptsense.strategies.sable.numerics import ROUNDING
+from adaptsense.strategies.sable.numerics import ROUNDING, divide
 
 NUMERIC = -1
 MOST_CATEGORIES = 24
-LARGEST = 1e100
-"""A larger reading counts as missing, so that sums of squares stay finite."""
+LARGEST = 1e36
+"""A larger reading counts as missing and one below its inverse as 0, so that powers and ratios stay finite."""
 WILD = 20
+ABSURD = 1000
+REGIME = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +45,15 @@ class Inputs:
 
     def read(self, x: Floats) -> Floats:
         tags, codes = self.columns.T
-        cells = x[:, tags]
+        cells = _flushed(x[:, tags])
         return np.where(np.abs(cells) <= LARGEST, np.where(codes == NUMERIC, cells, cells == codes), np.nan)
 
     def table(self, examples: Examples) -> Floats:
-        return np.column_stack([self.read(examples.x), np.clip(examples.y, -LARGEST, LARGEST)])
+        return np.column_stack([self.read(examples.x), _flushed(examples.y).clip(-LARGEST, LARGEST)])
+
+
+def _flushed(values: Floats) -> Floats:
+    return np.where(np.abs(values) < 1 / LARGEST, 0, values)
 
 
 def tamed(earlier: Floats, batch: Floats) -> tuple[Floats, Floats]:
@@ -66,7 +72,8 @@ def tamed(earlier: Floats, batch: Floats) -> tuple[Floats, Floats]:
 def _wild(column: Floats) -> Bools:
     """Where a value is WILD times as far from the median as nine in ten of the distinct values are.
 
-    Counting each value once keeps a frequent sentinel wild, and the rare moves of a set point tame.
+    Counting each value once keeps a sentinel from hiding itself, and the rare moves of a set point tame.
+    Far values in a share REGIME of the rows are a way of running the plant, unless ABSURD times as far.
     """
     distinct = np.unique(column[~np.isnan(column)])
     if len(distinct) < 3:
@@ -74,4 +81,5 @@ def _wild(column: Floats) -> Bools:
     middle = (distinct[len(distinct) // 2] + distinct[(len(distinct) - 1) // 2]) / 2
     distances = np.sort(np.abs(distinct - middle))
     usual = distances[9 * (len(distances) - 1) // 10]
-    return (np.abs(column - middle) > WILD * usual) & (usual > ROUNDING * abs(middle))
+    far = divide(np.abs(column - middle), usual * (usual > ROUNDING * abs(middle)))
+    return far > (WILD if np.mean((far > WILD) & (far <= ABSURD)) < REGIME else ABSURD)

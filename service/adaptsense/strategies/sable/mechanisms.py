@@ -98,17 +98,24 @@ def _describe(old: Descriptors | None, batch: Floats, trainer: Trainer) -> Descr
 
 
 def _merged(pool: Pool, batch: Floats, trainer: Trainer) -> tuple[Expert, ...]:
-    """Of experts whose predictions a paired t-test cannot tell apart, keep the newer; then bound the pool."""
+    """Of experts whose predictions cannot be told apart, keep the newer; then bound the pool.
+
+    A paired t-test sees only the mean difference, and passes experts that disagree wildly in both
+    directions. So they must also be closer to each other than the best expert is to the labels.
+    """
     opinions = pool.opinions(batch[:, :-1])
     gaps = opinions[:, None] - opinions
     freedom = max(1, len(batch) - 1)
     margins = stdtrit(freedom, 1 - SIGNIFICANCE / 2) * gaps.std(axis=2) / np.sqrt(freedom)
     alike = np.abs(gaps.mean(axis=2)) <= margins + trainer.tolerance
+    misses = opinions - batch[:, -1]
+    noise = np.sqrt((misses**2).mean(axis=1).min())
+    alike &= np.sqrt((gaps**2).mean(axis=2)) <= noise + trainer.tolerance
     kept: list[int] = []
     for at in reversed(range(len(opinions))):
         if not alike[at, kept].any():
             kept.insert(0, at)
-    errors = np.abs(opinions - batch[:, -1]).mean(axis=1)
+    errors = np.abs(misses).mean(axis=1)
     while len(kept) > trainer.settings.experts:
         del kept[first_best(-errors[kept[:-1]], trainer.tolerance)]
     return tuple(pool.experts[at] for at in kept)

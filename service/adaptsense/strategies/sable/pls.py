@@ -27,8 +27,7 @@ class Summary:
     @staticmethod
     def of(table: Floats) -> "Summary":
         mean = column_means(table)
-        root = filled(table - mean)
-        return Summary(len(table), mean, np.linalg.qr(root, "r") if len(root) > 2 * len(mean) else root)
+        return Summary(len(table), mean, _shortened(filled(table - mean), 3))
 
     @property
     def spread(self) -> Floats:
@@ -43,15 +42,20 @@ class Summary:
         shift = filled(self.mean - newer.mean)
         mean = np.where(np.isnan(newer.mean), self.mean, newer.mean + share * shift)
         root = np.vstack([forgetting * self.root, newer.root, np.sqrt(share * newer.weight) * shift])
-        return Summary(older + newer.weight, mean, root)
+        return Summary(older + newer.weight, mean, _shortened(root, 3))
 
     def compact(self) -> "Summary":
         """The same, in no more rows than it has columns, and at most STORED_ROWS."""
-        root = np.linalg.qr(self.root, "r") if len(self.root) > len(self.mean) else self.root
+        root = _shortened(self.root, 1)
         if len(root) > STORED_ROWS:
             standard = root * divide(1.0, self.spread)
             root = np.linalg.eigh(standard @ standard.T).eigenvectors[:, -STORED_ROWS:].T @ root
         return Summary(self.weight, self.mean, root)
+
+
+def _shortened(root: Floats, rows_per_column: int) -> Floats:
+    """A square root of the same scatter, if this one is longer than allowed."""
+    return np.linalg.qr(root, "r") if len(root) > rows_per_column * root.shape[1] else root
 
 
 def pls(x: Floats, y: Floats, latent: int, ridge: float = 0.0) -> tuple[Floats, Floats]:

@@ -100,6 +100,8 @@ class _Windows:
         # An expert that lacks some latent variables must not gain by having fewer factors in equation 11.
         used = (self.gains > 0) | ~self.gains.any(axis=2, keepdims=True)
         self.powers = used * used.shape[2] / used.sum(axis=2, keepdims=True)
+        # A Gaussian's height. The target's axis is the same for all experts, and cancels.
+        self.log_heights = np.log(np.where(self.gains > 0, self.gains, 1))
 
     def weights(self, opinions: Floats, scores: Floats) -> Floats:
         """Equation 10, by expert and row."""
@@ -109,7 +111,7 @@ class _Windows:
         peak = terms.max(axis=0)
         terms -= peak
         sums = np.exp(np.maximum(terms, -50, out=terms), out=terms).sum(axis=0)
-        likelihoods = np.vecdot(peak + np.log(sums), self.powers)
+        likelihoods = np.vecdot(peak + np.log(sums) + self.log_heights, self.powers)
         weights = np.exp(likelihoods - likelihoods.max(axis=0))
         return weights / weights.sum(axis=0)
 

@@ -1,0 +1,175 @@
+"""The options and steps that `inspect`, `backtest` and `search` share. Importing this is quick."""
+
+import json
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from adaptsense.core.problems import BadInput
+
+if TYPE_CHECKING:
+    from adaptsense.core.settings.reading import ReadingSettings
+    from adaptsense.core.settings.sensor import SensorSettings
+    from adaptsense.core.upload import Schema, Upload
+    from adaptsense.ingest import Expect
+
+_SHOWN_REJECTIONS = 5
+
+
+def _option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(
+        flag, metavar=metavar, help=text, show_default=False, rich_help_panel="Reading the file"
+    )
+
+
+File = Annotated[
+    Path, typer.Argument(metavar="FILE", help="CSV, xlsx, JSON, ARFF or line protocol; may be gzipped.")
+]
+Targets = Annotated[list[str] | None, _option("--target", "COL", "A column to predict. Repeat for several.")]
+Time = Annotated[str | None, _option("--time", "COL", "The time column, if it is not obvious.")]
+Ignore = Annotated[list[str] | None, _option("--ignore", "COL", "A column to leave out.")]
+Missing = Annotated[
+    list[str] | None, _option("--missing", "VALUE", "A value that means no reading, like -9999.")
+]
+Limits = Annotated[list[str] | None, _option("--limits", "COL=LOW,HIGH", "A target's normal range.")]
+Task = Annotated[
+    str | None, _option("--task", "classify|regress", "By default, regress for numeric targets.")
+]
+Set = Annotated[
+    list[str] | None, _option("--set", "KEY=VALUE", "Any sensor setting, such as zone=Europe/Berlin.")
+]
+
+
+def sensor_settings(
+    *,
+    targets: list[str] | None,
+    time: str | None = None,
+    ignore: list[str] | None = None,
+    missing: list[str] | None = None,
+    limits: list[str] | None = None,
+    task: str | None = None,
+    assignments: list[str] | None = None,
+    extra: Mapping[str, Any] | None = None,
+    need_targets: bool = True,
+) -> "SensorSettings":
+    """Validated settings. `extra` has dotted keys, and its None values are skipped; `--set` overrides all.
+
+    Without `need_targets`, the settings may have no target, which only a preview accepts.
+    """
+    from pydantic import ValidationError
+
+    from adaptsense.core.settings.sensor import SensorSettings
+
+    given = {"targets": targets, "time": time, "ignore": ignore, "missing": missing, "task": task}
+    fields: dict[str, Any] = {"limits": _limits(limits or [], targets or [])}
+    for key, value in (given | dict(extra or {})).items():
+        if value is not None:
+            _assign(fields, key, value)
+    for assignment in assignments or ():
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise BadInput(f"--set takes KEY=VALUE, such as zone=Europe/Berlin, not {assignment!r}")
+        _assign(fields, key.strip(), _value(key.strip(), text))
+    if need_targets and not fields.get("targets"):
+        raise BadInput(
+            "name the column to predict with --target; `adaptsense inspect FILE` lists the columns"
+        )
+    try:
+        if fields.get("targets"):
+            return SensorSettings.model_validate(fields)
+        return SensorSettings.model_validate(fields | {"targets": ["(none)"]}).model_copy(
+            update={"targets": []}
+        )
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+        where = ".".join(str(part) for part in first["loc"] if "[" not in str(part) and "-" not in str(part))
+        raise BadInput(f"{where or 'settings'}: {problem.removeprefix('Value error, ')}") from None
+
+
+def _limits(options: list[str], targets: list[str]) -> dict[str, tuple[float, float]]:
+    from adaptsense.core.settings.reading import name_key
+
+    spellings, limits = {name_key(target): target for target in targets}, {}
+    for option in options:
+        column, _, bounds = option.rpartition("=")
+        try:
+            low, high = map(float, bounds.split(","))
+        except ValueError:
+            raise BadInput(
+                f"--limits takes COL=LOW,HIGH, such as activity=0.25,0.58, not {option!r}"
+            ) from None
+        limits[spellings.get(name_key(column), column)] = low, high
+    return limits
+
+
+def _value(key: str, text: str) -> Any:
+    """JSON if it is JSON, else text. One name stands for a list of one."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        value = text
+    if key in ("targets", "tags", "ignore", "categorical", "missing", "strategies"):
+        return value if value is None or isinstance(value, list) else [text]
+    return text if key in ("time", "id", "sheet") and value is not None else value
+
+
+def _assign(fields: dict[str, Any], key: str, value: Any) -> None:
+    by_column = key.startswith(("limits.", "plausible.", "units.", "declared."))  # names may hold dots
+    *groups, last = key.split(".", 1 if by_column else 8)
+    for group in groups:
+        fields = fields.setdefault(group, {})
+        if not isinstance(fields, dict):
+            raise BadInput(f"{key}: {group} is no group of settings")
+    fields[last] = value
+
+
+@contextmanager
+def file_bytes(path: Path) -> Iterator[bytes]:
+    """A file's content. A `BadInput` from the block gets the file, row and column into its message."""
+    from adaptsense.ingest.limits import MAX_BODY_BYTES, enforce
+
+    try:
+        enforce(path.stat().st_size, MAX_BODY_BYTES, "bytes", "Use a shorter period, or fewer columns.")
+        yield path.read_bytes()
+    except BadInput as error:
+        raise type(error)(f"{path}: {place(error.row, error.column)}{error}") from None
+
+
+def place(row: int | None, column: str | None) -> str:
+    parts = ([f"row {row}"] if row else []) + ([f"column {column!r}"] if column else [])
+    return f"{', '.join(parts)}: " if parts else ""
+
+
+def read_file(
+    path: Path, settings: "ReadingSettings", schema: "Schema | None" = None, *, expect: "Expect" = "both"
+) -> "Upload":
+    """Reads a file, and tells standard error what was left out, missing or rejected."""
+    from adaptsense.core.upload import Schema
+    from adaptsense.ingest import read
+
+    with file_bytes(path) as data:
+        upload = read(data, settings, schema or Schema(), expect=expect)
+    remarks = list(upload.notes)
+    if bad := sum(count for counts in upload.bad_cells.values() for count in counts.values()):
+        remarks.append(f"Cells that hold no usable value and count as missing: {bad:,}.")
+    for rejection in upload.rejected[:_SHOWN_REJECTIONS]:
+        remarks.append(f"Rejected {place(rejection.row, rejection.column)}{rejection.reason}")
+    if len(upload.rejected) > _SHOWN_REJECTIONS:
+        remarks.append("More was rejected; `adaptsense inspect` lists it.")
+    for remark in remarks:
+        print(f"{path}: {remark}", file=sys.stderr)
+    return upload
+
+
+def default_targets(path: Path) -> list[str] | None:
+    """An ARFF file's last attribute, which WEKA takes for the class. None for any other form."""
+    from adaptsense.ingest import arff_class
+
+    with file_bytes(path) as data:
+        name = arff_class(data)
+    return None if name is None else [name]

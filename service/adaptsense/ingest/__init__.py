@@ -1,0 +1,7 @@
+"""Bytes to clean rows and labels."""
+
+from adaptsense.ingest.previewing import preview
+from adaptsense.ingest.reader import arff_class, read
+from adaptsense.ingest.table import Expect
+
+__all__ = ["Expect", "arff_class", "preview", "read"]

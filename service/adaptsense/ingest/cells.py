@@ -1,0 +1,168 @@
+"""What one cell means. Every form and every size of table goes through these rules."""
+
+import math
+import re
+import unicodedata
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+from typing import Any
+
+from adaptsense.core.settings.reading import ReadingSettings
+
+
+class Kind(Enum):
+    NUMBER = auto()
+    MEASURE = auto()  # a number with a unit beside it
+    TRUTH = auto()  # 1 or 0 among numbers, a word among words
+    BLANK = auto()
+    FAULT = auto()  # a source's way to say that it has no reading
+    VAGUE = auto()  # a fault among numbers, a word among words
+    WITHDRAWN = auto()
+    WORD = auto()
+
+
+@dataclass(frozen=True)
+class Cell:
+    kind: Kind
+    number: float = math.nan
+    suffix: str = ""  # a number's qualifier, or a measure's unit
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(word.strip() for word in text.split(","))
+
+
+_BLANKS = _words(", nan, -nan, +nan, null, ?, nat, <na>, \\n, (null)")
+_FAULTS = _words(
+    """bad input, i/o timeout, calc failed, no data, pt created, comm fail, scan off, intf shut, over range,
+    under range, not connect, not connected, arc off-line, bad total, out of serv, no sample, no result,
+    unit down, bad output, scan timeout, no lab data, bad data, invalid data, bad quality, inp outrange,
+    set to bad, calc off, calc overflow, doserverdown, tag not found, n/a, n.a., inf, -inf, +inf, infinity,
+    -infinity, +infinity, ∞, -∞"""
+)
+_FAULT_FORMS = re.compile(
+    r"\[-\d+\].*|[+-]?1[.,]#[a-z]+\d*|-?nan\(\w*\)|#[a-z/0_ ]+[!?]|#n/a|#nv|#+|err:\d+|bad_\w+|\[…\]"
+)
+_VAGUE = _words(
+    """shutdown, bad, error, err, fail, failed, fault, configure, invalid, none, na, missing, unknown,
+    offline, timeout, overflow, underflow, undefined, pending, bdl, nd, n.d., <lod, <loq, <dl, -, --, ---,
+    –, —, ., *, ***, ???"""  # noqa: RUF001
+)
+
+_PLAIN = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
+_GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
+_DRESSED = re.compile(
+    r"(<=|>=|[<>≤≥])? ?([+-]?[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][+-]?\d+)?)(?: ?([%°].*)| (\D.*))?"
+)
+_FLAGS = _words("H, L, HH, LL, A, J, E, *")
+_UNIT = re.compile(r"[%°][^\s\d]{0,3}|[^\W\d][\w/%°.·-]{0,11}")
+_SIGNS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
+_UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff\ufeff\u200b]")
+EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+"""Numbers such as 1,234, whose mark may be a decimal or a thousands mark."""
+
+
+def text_of(cell: Any) -> str:
+    """A cell of any type as tidy text that can be stored. A whole number has no decimals."""
+    if isinstance(cell, str):
+        if not (cell.isascii() and cell.isprintable()):
+            cell = unicodedata.normalize("NFC", _UNPRINTABLE.sub("", cell))
+        return " ".join(cell.split())
+    if isinstance(cell, float):
+        return (
+            ""
+            if math.isnan(cell)
+            else str(int(cell))
+            if cell.is_integer() and abs(cell) < 1e19
+            else str(cell)
+        )
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return "" if cell is None else "[…]" if isinstance(cell, list | dict) else str(cell)
+
+
+def _number(digits: str, decimal: str) -> float | None:
+    if _PLAIN.fullmatch(digits) and (decimal in digits or not EITHER_WAY.fullmatch(digits)):
+        return float(digits.replace(",", "."))
+    if grouped := _GROUPED.fullmatch(digits):
+        return float(f"{grouped[1].replace(grouped[2], '')}.{grouped[4] or 0}")
+    return None
+
+
+def _undress(text: str) -> tuple[str, str, str] | None:
+    """A number's qualifier, digits and what follows them."""
+    if len(text) > 400:
+        return None
+    text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
+    if text[:1] == "(" and text[-1:] == ")":
+        text = f"-{text[1:-1]}"
+    elif text[-1:] == "-":
+        text = f"-{text[:-1]}"
+    match = _DRESSED.fullmatch(text)
+    return (match[1] or "", match[2], match[3] or match[4] or "") if match else None
+
+
+def digits_of(text: str) -> str:
+    """The number in a text as it is written, or nothing."""
+    parts = _undress(text)
+    return parts[1] if parts else ""
+
+
+def mark_shown(digits: str) -> str | None:
+    """The decimal mark that these digits prove, if any."""
+    if EITHER_WAY.fullmatch(digits):
+        return None
+    if _PLAIN.fullmatch(digits):
+        return "," if "," in digits else "." if "." in digits else None
+    grouped = _GROUPED.fullmatch(digits)
+    return (grouped[3] or {".": ",", ",": "."}.get(grouped[2])) if grouped else None
+
+
+def parse(text: str, decimal: str = ".") -> Cell:
+    """The meaning of a tidy text. `decimal` only decides numbers that could be read either way."""
+    folded = text.casefold()
+    if folded in _BLANKS:
+        return Cell(Kind.BLANK)
+    if folded in _FAULTS or _FAULT_FORMS.fullmatch(folded):
+        return Cell(Kind.FAULT)
+    if folded in _VAGUE:
+        return Cell(Kind.VAGUE)
+    if folded in ("true", "false"):
+        return Cell(Kind.TRUTH, float(folded == "true"))
+    if folded == "withdrawn":
+        return Cell(Kind.WITHDRAWN)
+    qualifier, digits, rest = _undress(text) or ("", "", "")
+    number = _number(digits, decimal)
+    if number is None:
+        return Cell(Kind.WORD)
+    if math.isinf(number):
+        return Cell(Kind.FAULT)
+    if not rest or rest in _FLAGS:
+        return Cell(Kind.NUMBER, number, f"{qualifier} {rest}".strip())
+    return Cell(Kind.MEASURE, number, rest) if not qualifier and _UNIT.fullmatch(rest) else Cell(Kind.WORD)
+
+
+@lru_cache(maxsize=64)
+def _sentinels(missing: tuple[str | float, ...]) -> tuple[frozenset[str], frozenset[float]]:
+    texts = [text_of(value) for value in missing]
+    numbers = (cell.number for cell in map(parse, texts) if cell.kind is Kind.NUMBER and not cell.suffix)
+    return frozenset(text.casefold() for text in texts), frozenset(numbers)
+
+
+class Rules:
+    """`parse`, together with the sentinels and values that the user declared."""
+
+    def __init__(self, settings: ReadingSettings, decimal: str) -> None:
+        self.decimal = decimal
+        self._missing, self.sentinels = _sentinels(tuple(settings.missing))
+        self._declared = {text_of(text).casefold(): value for text, value in settings.declared.items()}
+
+    def __call__(self, text: str, decimal: str | None = None) -> Cell:
+        folded = text.casefold()
+        if folded in self._declared:
+            return Cell(Kind.NUMBER, self._declared[folded], text)
+        cell = parse(text, decimal or self.decimal)
+        if folded in self._missing or (cell.number in self.sentinels and cell.kind is not Kind.TRUTH):
+            return Cell(Kind.FAULT)
+        return cell

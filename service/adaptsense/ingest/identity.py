@@ -1,0 +1,29 @@
+"""Row ids."""
+
+import re
+
+import numpy as np
+
+from adaptsense.core.data import Ints
+from adaptsense.ingest.limits import MAX_NAME_CHARACTERS
+from adaptsense.ingest.scan import Scan
+from adaptsense.ingest.table import Reading
+
+_WHOLE = re.compile(r"(\d+)[.,]0")
+
+
+def read_ids(reading: Reading, scan: Scan, column: int) -> tuple[Ints, list[str]] | None:
+    """Each row's index into the distinct ids; rows that get -1 are rejected. None if the column is empty."""
+    texts = scan.texts(column)
+    if not any(texts.distinct):
+        return None
+    ids = list(texts.distinct)
+    if all(_WHOLE.fullmatch(text) for text in ids if text):  # whole numbers that went through floats
+        ids = [text[:-2] for text in ids]
+    unusable = [code for code, text in enumerate(ids) if not 0 < len(text) <= MAX_NAME_CHARACTERS]
+    if not unusable:
+        return texts.codes, ids
+    rejected = np.isin(texts.codes, unusable)
+    reason = f"The id must have 1 to {MAX_NAME_CHARACTERS} characters."
+    reading.reject(scan.lines[rejected], reading.settings.id, reason)
+    return np.where(rejected, -1, texts.codes), ids

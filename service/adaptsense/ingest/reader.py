@@ -1,0 +1,51 @@
+"""The one path from bytes to an upload."""
+
+from adaptsense.core.settings.reading import ReadingSettings
+from adaptsense.core.upload import Schema, Upload
+from adaptsense.ingest.forms import open_table
+from adaptsense.ingest.layout import find_layout
+from adaptsense.ingest.long import read_long
+from adaptsense.ingest.table import Expect, Reading, Table
+from adaptsense.ingest.tags import Tags
+from adaptsense.ingest.wide import no_rows, read_wide
+
+NO_TARGETS = ReadingSettings.model_construct(targets=[])
+
+
+def read(
+    data: bytes, settings: ReadingSettings, schema: Schema, *, expect: Expect, content_type: str | None = None
+) -> Upload:
+    """Reads a table in any supported form. Pure, and safe to call from several threads.
+
+    The form is told from the bytes; `content_type` only improves the message for a broken body. The
+    upload's schema is the given object if the table changed nothing. A target without results has no entry.
+    Raises BadInput for a table that is unreadable, ambiguous or not this sensor's, and TooLarge past a limit.
+    """
+    reading = Reading(data, settings, schema, expect)
+    return read_table(reading, open_table(reading, content_type))
+
+
+def read_table(reading: Reading, table: Table) -> Upload:
+    tags, before = Tags(reading, table.nominal), reading.schema
+    if table.names or next(iter(table.rows()), None) is not None:
+        layout = find_layout(reading, table)
+        rows, results = (read_long if layout.long else read_wide)(reading, table, layout, tags)
+    else:
+        rows, results = no_rows(tags), {}
+    timed = rows.times is not None if before.timed is None and len(rows) else before.timed
+    schema = Schema(tuple(tags.all), timed, reading.numeric, reading.units, reading.memory)
+    bad_cells = {name: dict(counts) for name, counts in reading.bad_cells.items()}
+    return Upload(
+        before if schema == before else schema,
+        rows,
+        results,
+        reading.rejections(),
+        tuple(reading.notes),
+        bad_cells,
+    )
+
+
+def arff_class(data: bytes) -> str | None:
+    """The last attribute if the data is ARFF, else None."""
+    table = open_table(Reading(data, NO_TARGETS, Schema(), "both"), None)
+    return table.names[-1] if table.form == "ARFF" else None

@@ -1,0 +1,89 @@
+"""A table as every form delivers it, and the state of one reading of it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from adaptsense.core.data import Ints, Json
+from adaptsense.core.settings.reading import ReadingSettings
+from adaptsense.core.upload import Rejection, Schema
+from adaptsense.ingest.limits import MAX_REJECTIONS
+
+Expect: TypeAlias = Literal["rows", "labels", "both"]
+Row: TypeAlias = Sequence[Any]
+_BAD_TEXTS_PER_COLUMN = 20
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """Stands for a row that its form could not split into cells."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of cells that nobody has interpreted yet."""
+
+    form: str
+    names: Sequence[str]
+    rows: Callable[[], Iterable[Row | Unusable]]  # may be called again; a row has one cell per name
+    units: Mapping[int, str] = field(default_factory=dict)  # by column
+    nominal: frozenset[str] = frozenset()  # columns that the form itself declares categorical
+    separator: str | None = None
+    decimal: str | None = None  # where the form fixes it
+    events: bool = False  # the columns are `EVENT_COLUMNS`
+    lines: Sequence[int] | None = None  # each row's number for the user, where that is not its position
+
+
+EVENT_COLUMNS = ("time", "name", "value", "quality", "unit")
+
+
+class Reading:
+    """One call's inputs, and what it has to report. The given schema is never changed."""
+
+    def __init__(self, data: bytes, settings: ReadingSettings, schema: Schema, expect: Expect) -> None:
+        self.data = data
+        self.settings = settings
+        self.schema = schema
+        self.expect = expect
+        self.memory: Json = dict(schema.memory)
+        self.numeric = dict(schema.numeric)
+        self.units = dict(schema.units)
+        self.notes: list[str] = []
+        self.bad_cells: dict[str, Counter[str]] = {}
+        self.roles: dict[str, str] = {}  # of the columns that are neither tag nor target
+        self.left_out: dict[str, str] = {}  # why, by column
+        self._rejected: list[Rejection] = []
+        self._unlisted = 0
+
+    def recall(self, topic: str, key: str) -> Any:
+        """What earlier tables settled, or None."""
+        return self.memory[topic].get(key) if topic in self.memory else None
+
+    def remember(self, topic: str, key: str, value: Any) -> None:
+        """Keeps a JSON value for later tables."""
+        if self.recall(topic, key) != value:
+            self.memory[topic] = {**self.memory.get(topic, {}), key: value}
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def leave_out(self, column: str, why: str) -> None:
+        self.left_out[column] = why
+        self.notes.append(f"{column!r} is not used as a tag: {why}.")
+
+    def count_bad(self, column: str, text: str, count: int) -> None:
+        counts = self.bad_cells.setdefault(column, Counter())
+        counts[text[:80] if text[:80] in counts or len(counts) < _BAD_TEXTS_PER_COLUMN else "other"] += count
+
+    def reject(self, lines: Ints | Sequence[int] | Sequence[None], column: str | None, reason: str) -> None:
+        listed = lines[: MAX_REJECTIONS - len(self._rejected)]
+        self._rejected += [Rejection(None if line is None else int(line), column, reason) for line in listed]
+        self._unlisted += len(lines) - len(listed)
+
+    def rejections(self) -> tuple[Rejection, ...]:
+        rest = [Rejection(None, None, f"{self._unlisted:,} more were rejected.")] if self._unlisted else []
+        return (*sorted(self._rejected, key=lambda rejection: rejection.row or 0), *rest)

@@ -1,0 +1,63 @@
+"""Bias updates: what a learner's latest residuals say about its next ones."""
+
+import numpy as np
+
+from adaptsense.core.data import Floats, Ints
+from adaptsense.strategies.auto.regression import trailing_mean
+
+SPANS = (1, 4, 16, 64)
+TREND_SPAN = 16
+UPDATES = ("", "last residual", *(f"mean of {span} residuals" for span in SPANS[1:]), "trend of residuals")
+NEEDED = max(*SPANS, 2 * TREND_SPAN) + 2
+"""A bias rests on this many labels."""
+
+
+def median_of_three(values: Floats) -> Floats:
+    if len(values) < 3:
+        return values
+    middle = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
+    return np.concatenate([middle[:1], middle, middle[-1:]])
+
+
+def jump_limit(values: Floats) -> float:
+    """The largest step in this series that one label is believed about.
+
+    That is thrice a large ordinary step or, if more, the second largest recent step that lasted.
+    """
+    steps = np.abs(np.diff(values[-500:]))
+    steps = steps[steps > 1e-9 * np.median(np.abs(values))]
+    if len(steps) < 2:
+        return np.inf
+    lasting = np.sort(np.abs(np.diff(median_of_three(values[-500:]))))
+    large = np.sort(steps)[max(min(int(0.9 * len(steps)), len(steps) - 3), 0)]
+    return float(max(3 * large * (1 + 10 / len(steps)), lasting[-2]))
+
+
+def guarded(residuals: Floats, limits: Floats) -> Floats:
+    """Residuals by label, learner and outcome, each held to within its learner's limit of the two before.
+
+    So one wild label moves a bias by a bounded amount, and a real step counts fully from its second label.
+    """
+    if len(residuals) < 3:
+        return residuals
+    smooth = median_of_three(residuals[:3])[:2]
+    newer = np.concatenate([smooth, residuals[1:-1]])
+    older = np.concatenate([smooth, residuals[:-2]])
+    return np.clip(
+        residuals, np.minimum(newer, older) - limits[:, None], np.maximum(newer, older) + limits[:, None]
+    )
+
+
+def biases(residuals: Floats, times: Ints, origins: Ints, ages: Floats) -> Floats:
+    """By origin, learner, update and outcome: the residual expected `ages` after each origin.
+
+    An origin is the position of the latest label that may be used.
+    """
+    times = (times - times[0]).astype(float)
+    level, moment = trailing_mean(residuals, TREND_SPAN), trailing_mean(times, TREND_SPAN)
+    earlier = np.maximum(origins - TREND_SPAN, 0)
+    run = moment[origins] - moment[earlier]
+    ahead = np.divide(times[origins] + ages - moment[origins], run, out=np.zeros(len(run)), where=run > 0)
+    trend = level[origins] + (level[origins] - level[earlier]) * np.minimum(ahead, 20)[:, None, None]
+    means = [trailing_mean(residuals, span)[origins] for span in SPANS]
+    return np.stack([np.zeros_like(trend), *means, trend], axis=2)

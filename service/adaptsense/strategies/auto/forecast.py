@@ -1,0 +1,60 @@
+"""The blend of all candidates, reduced to the few numbers that a prediction needs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from adaptsense.core.data import Floats, Ints, Values
+from adaptsense.core.outputs import LEVELS
+from adaptsense.core.strategy import Prediction
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Everything but `origin`, `limits` and `coverage` goes by the age of the latest label, through `ages`."""
+
+    origin: Ints  # the time of the latest label
+    ages: Floats  # ascending
+    shares: Floats  # each learner's weight
+    offsets: Floats  # the weighted biases, by outcome
+    widths: Floats  # half an interval
+    limits: Floats  # of a numeric output; empty without
+    coverage: Floats
+
+    def at(self, table: Floats, times: Ints) -> Floats:
+        """Rows of a table by `ages`, interpolated to these times."""
+        place = np.interp(np.abs(times - self.origin), self.ages, np.arange(len(self.ages)))
+        below = place.astype(int)
+        part = (place - below)[:, None]
+        return (1 - part) * table[below] + part * table[np.minimum(below + 1, len(table) - 1)]
+
+    def blend(self, outcomes: Floats, times: Ints) -> Floats:
+        """By row and outcome, given the learners' outcomes."""
+        return (self.at(self.shares, times)[..., None] * outcomes).sum(axis=1) + self.at(self.offsets, times)
+
+    def half_widths(self, times: Ints) -> Floats:
+        """Past the longest horizon that was scored, intervals go on growing as they did up to it."""
+        widths = self.at(self.widths[:, None], times)[:, 0]
+        if len(self.ages) < 2 or not self.widths[-2] > 0:
+            return widths
+        growth = np.log(max(self.widths[-1] / self.widths[-2], 1)) / np.log(self.ages[-1] / self.ages[-2])
+        return widths * np.clip(np.abs(times - self.origin) / self.ages[-1], 1, 8) ** min(growth, 1)
+
+    def predict(self, outcomes: Floats, times: Ints, states: Values) -> Prediction:
+        blend = self.blend(outcomes, times)
+        if len(states):
+            chances = np.maximum(blend, 0) + 1e-3
+            chances /= chances.sum(axis=1, keepdims=True)
+            by_state = dict(zip(states.tolist(), chances.T, strict=True))
+            return Prediction(states[blend.round(9).argmax(axis=1)].astype(object), probabilities=by_state)
+        y, widths = blend[:, 0], self.half_widths(times)
+        return Prediction(y, y - widths, y + widths, self._chances(y, widths) if len(self.limits) else None)
+
+    def _chances(self, y: Floats, widths: Floats) -> dict[str, Floats]:
+        """Errors are taken to follow the Laplace distribution that agrees with the interval."""
+        scale = np.maximum(widths / -np.log1p(-self.coverage), 1e-300)
+        with np.errstate(over="ignore"):
+            low, high = (self.limits[:, None] - y) / scale
+        below = np.where(low <= 0, np.exp(-np.abs(low)) / 2, 1 - np.exp(-np.abs(low)) / 2)
+        above = np.where(high >= 0, np.exp(-np.abs(high)) / 2, 1 - np.exp(-np.abs(high)) / 2)
+        return dict(zip(LEVELS, (below, np.maximum(1 - below - above, 0), above), strict=True))

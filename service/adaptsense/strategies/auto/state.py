@@ -1,0 +1,139 @@
+"""What a model of `auto` remembers, and how new labels change it."""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from adaptsense.core.data import Examples, Floats, Ints, Values
+from adaptsense.core.outputs import Output
+from adaptsense.core.settings.auto import AutoSettings
+from adaptsense.strategies.auto.bias import NEEDED, UPDATES, biases, guarded
+from adaptsense.strategies.auto.forecast import Forecast
+from adaptsense.strategies.auto.panel import Panel
+from adaptsense.strategies.auto.trust import Track, conformal_width
+from adaptsense.strategies.auto.weights import HORIZONS, Evidence
+
+_ALERT = 0.03  # the share of each learner's weight that always follows its last residual
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The latest labels in time order, with the panel's scores for their rows."""
+
+    times: Ints
+    y: Values  # numbers, or fixed-width text
+    scores: Floats
+
+    @classmethod
+    def of(cls, examples: Examples, panel: Panel) -> "Tail":
+        y = np.clip(examples.y, -1e150, 1e150) if panel.coding.numeric else examples.y.astype(str)
+        return cls(examples.window.times, y, panel.scores(examples.window))
+
+    def __getitem__(self, index: slice | Ints) -> "Tail":
+        return Tail(self.times[index], self.y[index], self.scores[index])
+
+    def joined(self, new: "Tail") -> tuple["Tail", Ints]:
+        """Both in time order, and the positions that the new labels take."""
+        both = Tail(
+            np.concatenate([self.times, new.times]),
+            np.concatenate([self.y, new.y]),
+            np.concatenate([self.scores, new.scores]),
+        )
+        order = np.argsort(both.times, kind="stable")
+        return both[order], np.flatnonzero(order >= len(self.times))
+
+
+@dataclass(frozen=True)
+class State:
+    panel: Panel
+    tail: Tail
+    evidence: Evidence
+    track: Track
+
+    @classmethod
+    def first(cls, panel: Panel, examples: Examples) -> "State":
+        tail = Tail.of(examples[-NEEDED:], panel)
+        learners = tail.scores.shape[1]
+        return cls(panel, tail, Evidence.empty(learners), Track.empty(learners * len(UPDATES)))
+
+    def refitted(self, panel: Panel, examples: Examples) -> "State":
+        return replace(self, panel=panel, tail=Tail.of(examples[-NEEDED:], panel))
+
+    def scored(self, new: Examples, output: Output, settings: AutoSettings) -> "State":
+        """Score every candidate on labels that the panel has not seen, then remember those labels.
+
+        Each label is scored once per horizon, with only the labels that far before it in the bias.
+        Those never lie before the panel's last one, so no candidate knows more than its horizon allows.
+        """
+        coding = self.panel.coding
+        tail, at = self.tail.joined(Tail.of(new, self.panel))
+        at = at[at > 0]
+        fitted = max(int(np.searchsorted(tail.times, self.panel.through, side="right")) - 1, 0)
+        kept = tail[max(fitted + 1 - NEEDED, 0) :]
+        if not len(at):
+            return replace(self, tail=kept)
+        outcomes, truth = coding.decode(tail.scores), coding.outcomes(tail.y)
+        residuals = guarded(truth[:, None] - outcomes, self.panel.jumps)
+
+        def candidates(at: Ints, origins: Ints) -> tuple[Floats, Floats, Floats]:
+            ages = (tail.times[at] - tail.times[origins]).astype(float)
+            made = outcomes[at, :, None] + biases(residuals, tail.times, origins, ages)
+            made = made.reshape(len(at), -1, made.shape[-1])
+            return made, _believed(truth[at], made) if coding.numeric else truth[at], ages
+
+        evidence = deepcopy(self.evidence)
+        for horizon, ahead in enumerate(HORIZONS):
+            steps = np.clip(at - fitted, 1, ahead)
+            if (far := steps > ahead // 2).any():
+                made, true, ages = candidates(at[far], (at - steps)[far])
+                evidence.learn(horizon, made - true[:, None], ages, settings)
+
+        latest = np.searchsorted(tail.times, self.tail.times[-1], side="left")
+        made, true, ages = candidates(at, np.minimum(at - 1, latest))
+        forecast = self.forecast(output, settings)
+        blend = forecast.blend(outcomes[at], tail.times[at])
+        made = np.concatenate([made, blend[:, None]], axis=1)
+        track = self.track
+        if coding.numeric:
+            errors = np.abs(made[..., 0] - true)
+            if self.evidence.counts[0]:
+                inside = np.abs(blend - truth[at])[:, 0] <= forecast.half_widths(tail.times[at])
+                track = track.covered(inside, settings.coverage)
+        else:
+            errors = 1 - np.take_along_axis(true, made.argmax(axis=2), axis=1)
+        return State(self.panel, kept, evidence, track.scored(errors, ages))
+
+    def weights(self, settings: AutoSettings) -> Floats:
+        """By settled horizon, learner and update."""
+        weights = self.evidence.weights[self.evidence.settled]
+        weights = weights.reshape(len(weights), -1, len(UPDATES))
+        if settings.bias_update:
+            alert = _ALERT * weights.sum(axis=2)
+            weights *= 1 - _ALERT
+            weights[..., 1] += alert
+        return weights
+
+    def forecast(self, output: Output, settings: AutoSettings) -> Forecast:
+        tail, coding, settled = self.tail, self.panel.coding, self.evidence.settled
+        ages = self.evidence.ages[settled]
+        ages = np.maximum.accumulate(ages) * 1.01 ** np.arange(len(ages))
+        residuals = guarded(coding.outcomes(tail.y)[:, None] - coding.decode(tail.scores), self.panel.jumps)
+        updates = biases(residuals, tail.times, np.full(len(ages), len(residuals) - 1), ages)
+        weights = self.weights(settings)
+        widths = [conformal_width(errors, settings.coverage) for errors in self.evidence.errors[settled]]
+        return Forecast(
+            np.array(tail.times[-1]),
+            ages,
+            weights.sum(axis=2),
+            (weights[..., None] * updates).sum(axis=(1, 2)),
+            np.array(widths) * self.track.stretch,
+            np.array(output.limits or (), dtype=float),
+            np.array(settings.coverage),
+        )
+
+
+def _believed(truth: Floats, made: Floats) -> Floats:
+    """A label far outside all candidates says no more about which is best than one just outside."""
+    low, high = made.min(axis=1), made.max(axis=1)
+    return np.clip(truth, low - 5 * (high - low), high + 5 * (high - low))

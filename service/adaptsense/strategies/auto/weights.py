@@ -1,0 +1,112 @@
+"""Candidates' past errors at each horizon, and the weights that would have done best on them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.optimize import nnls
+
+from adaptsense.core.data import Bools, Floats, Ints
+from adaptsense.core.settings.auto import AutoSettings
+from adaptsense.strategies.auto.bias import UPDATES
+
+HORIZONS = (1, 4, 16, 64, 256, 1024)
+"""How many labels ahead of the latest one a row lies. A bias that helps one label ahead may harm at 256."""
+MEAN, LAST_VALUE = 0, 1
+"""Candidates are learners times UPDATES. The learner without tags comes first, and yields these two."""
+
+_HALF_LIFE = 150  # labels, or
+_HALF_LIFE_HORIZONS = 16  # this many horizons, if that is longer
+_SHRINKAGE = 1.0
+_KEPT_ERRORS = 200
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """By horizon, what is known about errors on labels that no learner had seen. Old errors fade."""
+
+    products: Floats  # the upper triangle of the sum of candidates' error products
+    mass: Floats  # the faded count of labels
+    log_ages: Floats  # the faded sum of the logarithms of the latest label's age
+    counts: Ints
+    errors: Floats  # a sample of the blend's latest absolute errors; NaN where there is none yet
+    weights: Floats  # by candidate
+
+    @classmethod
+    def empty(cls, learners: int) -> "Evidence":
+        size, horizons = learners * len(UPDATES), len(HORIZONS)
+        return cls(
+            np.zeros((horizons, size * (size + 1) // 2)),
+            np.zeros(horizons),
+            np.zeros(horizons),
+            np.zeros(horizons, dtype=np.int64),
+            np.full((horizons, _KEPT_ERRORS), np.nan),
+            np.tile(np.eye(size)[LAST_VALUE], (horizons, 1)),
+        )
+
+    @property
+    def settled(self) -> Ints:
+        """The horizons with enough labels to go by. The first always counts."""
+        return np.flatnonzero((self.mass >= 4 + np.array(HORIZONS) / 2) | (np.array(HORIZONS) == 1))
+
+    @property
+    def ages(self) -> Floats:
+        return np.exp(self.log_ages / np.maximum(self.mass, 1))
+
+    def learn(self, horizon: int, errors: Floats, ages: Floats, settings: AutoSettings) -> None:
+        """Add errors by label, candidate and outcome, in place: the caller owns the arrays.
+
+        For numbers the weights minimise Huber's loss, by reweighting; for states, the Brier score.
+        """
+        count, size, outcomes = errors.shape
+        ahead = HORIZONS[horizon]
+        fading = 0.5 ** (1 / max(_HALF_LIFE, _HALF_LIFE_HORIZONS * ahead))
+        recency, kept = fading ** np.arange(count)[::-1], fading**count
+        self.mass[horizon] = kept * self.mass[horizon] + recency.sum()
+        self.log_ages[horizon] = kept * self.log_ages[horizon] + recency @ np.log(np.maximum(ages, 1))
+
+        blended = np.abs(self.weights[horizon] @ errors)[:, 0]
+        sampled = (self.counts[horizon] + np.arange(count)) % max(ahead // 8, 1) == 0
+        self.errors[horizon] = np.append(self.errors[horizon], blended[sampled])[-_KEPT_ERRORS:]
+        self.counts[horizon] += count
+
+        upper = np.triu_indices(size)
+        earlier = kept * self.products[horizon]
+        for _ in range(3 if outcomes == 1 and count >= 20 else 1):
+            influence = recency
+            if outcomes == 1:
+                blended = np.abs(self.weights[horizon] @ errors)[:, 0]
+                typical = np.median(blended) if count >= 20 else np.nanmedian(self.errors[horizon])
+                floor = np.maximum(typical, 1e-3 * np.abs(errors).max(axis=(1, 2)) + 1e-300)
+                influence = recency / np.maximum(blended, floor)
+            scaled = (errors * np.sqrt(influence)[:, None, None]).transpose(0, 2, 1).reshape(-1, size)
+            self.products[horizon] = earlier + (scaled.T @ scaled)[upper]
+            products = np.zeros((size, size))
+            products[upper] = products[upper[::-1]] = self.products[horizon]
+            self.weights[horizon] = _weigh(products, _SHRINKAGE / (self.mass[horizon] / ahead + 1), settings)
+
+
+def _allowed(size: int, settings: AutoSettings) -> Bools:
+    candidate = np.arange(size)
+    return (candidate % len(UPDATES) == 0) | (candidate == LAST_VALUE) | settings.bias_update
+
+
+def _weigh(products: Floats, shrinkage: float, settings: AutoSettings) -> Floats:
+    """Weights that are not negative and sum to 1. Little evidence spreads them over the good candidates."""
+    allowed = np.flatnonzero(_allowed(len(products), settings))
+    losses = np.diag(products)[allowed]
+    weights = np.zeros(len(products))
+    if settings.weighting == "equal":
+        weights[allowed] = 1
+    elif products[LAST_VALUE, LAST_VALUE] <= 1e-12 * losses.max():
+        weights[LAST_VALUE] = 1
+    elif settings.weighting == "best":
+        weights[allowed[losses.argmin()]] = 1
+    else:
+        # With v = w / (w' P w), the least w' P w on the simplex is a non-negative least squares problem.
+        root = np.sqrt(losses / losses.max() + 1e-14)
+        correlations = products[np.ix_(allowed, allowed)] / losses.max() / np.outer(root, root)
+        factor = np.linalg.cholesky(correlations + (shrinkage + 1e-6) * np.eye(len(allowed)))
+        target = solve_triangular(factor, root.min() / root, lower=True)
+        weights[allowed] = nnls(factor.T, target, maxiter=100 * len(allowed))[0] / root
+    return weights / weights.sum()

@@ -1,0 +1,40 @@
+"""Checking a sensor's search settings against the catalogue, without a JVM."""
+
+from pathlib import Path
+
+from adaptsense.core.problems import BadInput
+from adaptsense.core.settings.search import NUMERIC_METRICS, SearchSettings
+from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.pipeline.catalogue import Catalogue
+from adaptsense.pipeline.given import read_given
+from adaptsense.pipeline.jars import load_catalogue
+from adaptsense.pipeline.space import EMPTY, Space
+from adaptsense.pipeline.table import Shape
+
+
+def check_settings(settings: SensorSettings, jars: Path | None) -> None:
+    """Raise BadInput unless the search settings can work for the task, or for some task if none is set yet."""
+    numeric = None if settings.task is None else settings.task == "regress"
+    check_search(settings.search, load_catalogue(jars), numeric)
+
+
+def check_search(search: SearchSettings, catalogue: Catalogue, numeric: bool | None) -> None:
+    for slot, names in search.only.items():
+        for name in names:
+            if name != EMPTY or slot == "predictor":
+                catalogue.find(name, slot)
+    for name in search.exclude:
+        catalogue.find(name, *dict.fromkeys(component.kind for component in catalogue))
+    start = None if search.start is None else read_given(catalogue, search.start)
+    objections = []
+    for numbers in (False, True) if numeric is None else (numeric,):
+        shape = Shape(rows=100, numeric=10, categorical=0, states=0 if numbers else 2, gaps=True)
+        if search.metric and (search.metric in NUMERIC_METRICS) != numbers:
+            objections.append(f"the metric {search.metric} is not for {'numbers' if numbers else 'states'}")
+        elif start and (objection := catalogue.objection(start, shape)):
+            objections.append(f"the start pipeline does not suit the task: {objection}")
+        elif not Space(catalogue, shape, search).defaults():
+            objections.append("search.only and search.exclude leave no pipeline that suits the task")
+        else:
+            return
+    raise BadInput("; ".join(dict.fromkeys(objections)))

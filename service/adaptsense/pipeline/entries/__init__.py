@@ -1,0 +1,5 @@
+"""Every built-in component, declared. Defaults are WEKA's, so that an omitted option means what it does there."""
+
+from adaptsense.pipeline.entries import metas, predictors, preprocessing
+
+BUILT_IN = (*preprocessing.ENTRIES, *predictors.ENTRIES, *metas.ENTRIES)

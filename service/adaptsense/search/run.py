@@ -1,0 +1,200 @@
+"""One search, from its log to its result."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from statistics import fmean
+
+from adaptsense.core.data import Json
+from adaptsense.core.problems import BadInput
+from adaptsense.core.settings.search import SearchSettings
+from adaptsense.core.strategy import SearchLog, Trial
+from adaptsense.pipeline.space import Space
+from adaptsense.search.budget import Budget, Timed
+from adaptsense.search.evidence import recall
+from adaptsense.search.problem import Configuration, Problem
+from adaptsense.search.proposals import Proposal, Proposer, loading_forest
+from adaptsense.search.race import Race
+from adaptsense.search.score import COMPLETE, OUT_OF_TIME, Score
+from adaptsense.weka.engine import Engine
+
+_ROUND = 8  # trials that race against the same bar, under a budget in trials
+_LOOK_SECONDS = 0.5  # between two looks at the log, to record trials and to see a cancellation
+_WIND_DOWN_SECONDS = 0.06  # for interrupted trials to report the folds that they finished
+
+
+def search(
+    engine: Engine,
+    problem: Problem,
+    settings: SearchSettings,
+    log: SearchLog,
+    seconds: float,
+    *,
+    batch: int = 0,
+    given: Sequence[Configuration] = (),
+    best: int = 1,
+    constants: bool = True,
+    guided: bool = True,
+) -> Json:
+    """Search for `settings.trials` trials if that is set, or else for `seconds`.
+
+    `given` are scored first, led by the incumbent. Without `constants`, a pipeline that ignores the tags
+    cannot win. Without `guided`, this is random search. The result holds
+    - "best": up to `best` entries, at least one, of "pipeline", "validation_error" and any "choices";
+    - "trials": how many pipelines were scored on a whole fold or more;
+    - "history": how many earlier trials trained the forest;
+    - "note", where there is something to tell.
+    """
+    began = time.monotonic()
+    space = Space(engine.catalogue, problem.shape, settings)
+    choices = {name: values[0] for name, values in problem.choices.items()}
+    defaults = [Configuration.of(pipeline, choices) for pipeline in space.defaults()[:1]]
+    if not (given or defaults):
+        raise BadInput("search.only and search.exclude leave no pipeline that suits the data")
+    default = (defaults or given)[0]
+    budget = Budget(problem, default) if settings.trials else Timed(problem, default, seconds)
+    earlier = recall(log.history(), engine.catalogue)
+    proposer = Proposer(
+        space, problem, budget, given or defaults, earlier, trials=settings.trials, guided=guided
+    )
+    race = Race(engine, problem, budget, settings.seed, constants)
+    running = _Search(race, proposer, budget, log, batch, best, f"{settings.seed} {batch}")
+    resumed = log.resumed()
+    running.resume(resumed, [Score.of(trial, engine.catalogue) for trial in resumed])
+    threads = ThreadPoolExecutor(engine.workers, "trial")
+    try:
+        if settings.trials:
+            running.in_rounds(threads, settings.trials)
+        else:
+            spent = max((trial.detail.get("at", 0) for trial in resumed), default=0)
+            running.until(threads, engine.workers, began - spent, seconds, guided)
+    finally:
+        race.stop.set()
+        threads.shutdown(wait=False, cancel_futures=True)
+    return running.result((given or defaults)[0], keep=bool(given))
+
+
+class _Search:
+    def __init__(
+        self, race: Race, proposer: Proposer, budget: Budget, log: SearchLog, batch: int, best: int, seed: str
+    ) -> None:
+        self._race, self._proposer, self._budget, self._log = race, proposer, budget, log
+        self._batch, self._best, self._seed = batch, best, seed
+        self._tried: list[Configuration] = []
+        self._scores: list[Score] = []
+        self._leaders: list[Score] = []  # the best complete ones; of equals, the earliest
+        self._recorded = 0
+
+    def resume(self, trials: Sequence[Trial], scores: Sequence[Score | None]) -> None:
+        self._recorded = len(trials)
+        for score in filter(None, scores):
+            self._tried.append(score.configuration)
+            self._absorb(score)
+
+    def in_rounds(self, threads: ThreadPoolExecutor, trials: int) -> None:
+        """Each round is proposed and raced from the rounds before it alone, and recorded as a whole."""
+        while self._recorded < trials:
+            count = min(trials - self._recorded, _ROUND, max(self._recorded, 3) if self._recorded else 1)
+            futures = [self._submit(threads, proposal) for proposal in self._propose(count)]
+            while wait(futures, _LOOK_SECONDS).not_done:
+                if self._log.cancelled():
+                    return
+            scores = [future.result() for future in futures]
+            for score in scores:
+                self._absorb(score)
+            self._record(scores)
+            if not scores or self._log.cancelled():
+                return
+
+    def until(
+        self, threads: ThreadPoolExecutor, workers: int, began: float, seconds: float, guided: bool
+    ) -> None:
+        """Workers never wait for each other, and one trial is always queued so that none waits for a proposal."""
+        proposals: deque[Proposal] = deque()
+        unrecorded: deque[Future[Score]] = deque()  # in proposal order
+        running: set[Future[Score]] = set()
+        deadline, looked, exhausted = began + seconds, began, False
+        while time.monotonic() < deadline:
+            if not (proposals or exhausted) and len(running) <= workers:
+                done = len(self._scores)
+                proposals.extend(self._propose(max(workers, min(max(done, 3), max(8, done // 8), 32))))
+                exhausted = not proposals
+            while proposals and len(running) <= workers:
+                unrecorded.append(self._submit(threads, proposals.popleft()))
+                running.add(unrecorded[-1])
+            if not running:
+                break
+            finished, running = wait(
+                running, min(_LOOK_SECONDS, deadline - time.monotonic()), FIRST_COMPLETED
+            )
+            for future in finished:
+                self._absorb(future.result())
+            if guided and self._leaders and deadline - time.monotonic() > 1:
+                loading_forest()
+            if time.monotonic() - looked > _LOOK_SECONDS:
+                looked, ready = time.monotonic(), []
+                while unrecorded and unrecorded[0] not in running:
+                    ready.append(unrecorded.popleft().result())
+                self._record(ready, at=round(looked - began, 2))
+                if self._log.cancelled():
+                    break
+        self._race.stop.set()
+        for future in wait(running, _WIND_DOWN_SECONDS).done:
+            self._absorb(future.result())
+            running.remove(future)
+        last = [future.result() for future in unrecorded if future not in running]
+        last = [score for score in last if score.losses or score.status != OUT_OF_TIME]
+        self._record(last, at=round(time.monotonic() - began, 2))
+
+    def result(self, first: Configuration, keep: bool) -> Json:
+        """With `keep`, the first configuration wins if time ran out before it was shown to be worse."""
+        leaders, notes = self._leaders, []
+        own = next(
+            (score for score in self._scores if score.configuration == first), Score(first, OUT_OF_TIME)
+        )
+        if own.status == OUT_OF_TIME and (keep or not leaders):
+            done = len(own.losses)
+            if not (leaders and done and fmean(leaders[0].losses[:done]) < fmean(own.losses)):
+                leaders = [own, *leaders][: self._best]
+                kept = "the pipeline that it started from" if keep else "the default pipeline"
+                notes.append(
+                    f"The search ended before it had scored {kept} on every fold, so that one stands."
+                )
+        elif not leaders:
+            leaders = [own]
+            notes.append(
+                f"No pipeline could be scored on every fold. The first was {own.status}: {own.message}."
+            )
+        if short := sum(score.status == "out of memory" for score in self._scores):
+            notes.append(f"{short} of the trials ran out of memory; a larger heap would let them run.")
+        best = [
+            {"pipeline": score.configuration.pipeline.json(), "validation_error": score.error}
+            | ({"choices": dict(score.configuration.choices)} if score.configuration.choices else {})
+            for score in leaders
+        ]
+        trials = sum(bool(score.losses) for score in self._scores)
+        result = {"best": best, "trials": trials, "history": self._proposer.remembered}
+        return result | ({"note": " ".join(notes)} if notes else {})
+
+    def _propose(self, count: int) -> list[Proposal]:
+        return self._proposer.propose(count, self._tried, self._scores, f"{self._seed} {len(self._tried)}")
+
+    def _submit(self, threads: ThreadPoolExecutor, proposal: Proposal) -> Future[Score]:
+        first = not self._tried
+        self._tried.append(proposal.configuration)
+        return threads.submit(self._race.run, proposal.configuration, favoured=proposal.favoured, first=first)
+
+    def _absorb(self, score: Score) -> None:
+        self._scores.append(score)
+        if score.status == COMPLETE:
+            self._leaders = sorted([*self._leaders, score], key=lambda one: fmean(one.losses))[: self._best]
+            self._budget.follow(self._leaders[0])
+            if len(self._leaders) == self._best:
+                self._race.bar = self._leaders[-1]
+
+    def _record(self, scores: Sequence[Score], **detail: float) -> None:
+        if scores:
+            numbered = enumerate(scores, self._recorded)
+            self._log.record([score.trial(self._batch, number, **detail) for number, score in numbered])
+            self._recorded += len(scores)

@@ -1,0 +1,57 @@
+"""How one configuration fared, and its stored form, the trial."""
+
+from dataclasses import dataclass
+from statistics import fmean
+
+from adaptsense.core.data import Json
+from adaptsense.core.problems import BadInput
+from adaptsense.core.strategy import Trial
+from adaptsense.pipeline.catalogue import Catalogue
+from adaptsense.search.problem import Configuration
+
+COMPLETE = "complete"
+OUT_OF_TIME = "out of time"
+
+
+@dataclass(frozen=True)
+class Score:
+    configuration: Configuration
+    status: str
+    losses: tuple[float, ...] = ()  # of the whole folds that it ran
+    estimate: float | None = None  # of its error on all folds
+    sample: float | None = None  # its loss on the first fold when trained on a sample
+    seconds: float = 0
+    message: str | None = None
+
+    @property
+    def error(self) -> float | None:
+        return fmean(self.losses) if self.losses else None
+
+    def trial(self, batch: int, number: int, **detail: float) -> Trial:
+        configuration = self.configuration
+        fields: Json = {"summary": configuration.pipeline.summary, "folds": list(self.losses), **detail}
+        optional = {"estimate": self.estimate, "sample": self.sample, "message": self.message}
+        fields |= {name: value for name, value in optional.items() if value is not None}
+        if configuration.choices:
+            fields["choices"] = dict(configuration.choices)
+        return Trial(
+            batch, number, configuration.pipeline.json(), self.status, self.error, self.seconds, fields
+        )
+
+    @classmethod
+    def of(cls, trial: Trial, catalogue: Catalogue) -> "Score | None":
+        """None where the catalogue no longer has the trial's pipeline."""
+        try:
+            pipeline = catalogue.read(trial.pipeline)
+        except BadInput:
+            return None
+        detail = trial.detail
+        return cls(
+            Configuration.of(pipeline, detail.get("choices", {})),
+            trial.status,
+            tuple(detail.get("folds", ())),
+            detail.get("estimate"),
+            detail.get("sample"),
+            trial.seconds,
+            detail.get("message"),
+        )

@@ -1,0 +1,81 @@
+"""The search that strategies and the command line share: the best pipeline for one table."""
+
+import time
+
+from adaptsense.core.data import Json
+from adaptsense.core.problems import BadInput
+from adaptsense.core.settings.search import SearchSettings
+from adaptsense.core.strategy import SearchLog
+from adaptsense.pipeline.catalogue import Catalogue
+from adaptsense.pipeline.given import read_given
+from adaptsense.pipeline.parts import Pipeline
+from adaptsense.pipeline.space import Space
+from adaptsense.pipeline.table import Shape, Table
+from adaptsense.search.problem import Configuration, Validation
+from adaptsense.search.run import search
+from adaptsense.weka.engine import Engine
+
+LEAST_ROWS = 10
+
+
+def default_pipeline(catalogue: Catalogue, shape: Shape, settings: SearchSettings) -> Pipeline:
+    """A random forest, or the soundest pipeline that the settings leave."""
+    for narrowed in (settings, SearchSettings()):
+        if defaults := Space(catalogue, shape, narrowed).defaults():
+            return defaults[0]
+    raise AssertionError("a forest suits all data")
+
+
+def start_pipeline(catalogue: Catalogue, settings: SearchSettings) -> Pipeline | None:
+    return None if settings.start is None else read_given(catalogue, settings.start)
+
+
+def search_table(
+    engine: Engine,
+    table: Table,
+    settings: SearchSettings,
+    log: SearchLog,
+    seconds: float,
+    *,
+    batch: int = 0,
+    incumbent: Pipeline | None = None,
+    held: Table | None = None,
+    best: int = 1,
+    guided: bool = True,
+) -> Json:
+    """As `search`, from the incumbent or the settings' `start`. The result also names its "metric"."""
+    began = time.monotonic()
+    default = default_pipeline(engine.catalogue, table.shape, settings)
+    first = incumbent or start_pipeline(engine.catalogue, settings)
+    if reason := _pointless(table, settings):
+        entry = {"pipeline": (first or default).json(), "validation_error": None}
+        return {"best": [entry], "trials": 0, "history": 0, "note": f"There was no search, since {reason}."}
+    if first is None and default not in Space(engine.catalogue, table.shape, settings):
+        raise BadInput("search.only and search.exclude leave no pipeline that suits the data")
+    problem = Validation(table, settings, seconds, [default, first or default], held)
+    result = search(
+        engine,
+        problem,
+        settings,
+        log,
+        seconds - (time.monotonic() - began),
+        batch=batch,
+        given=[Configuration(first)] if first else [],
+        best=best,
+        constants=settings.validation == "shuffled",
+        guided=guided,
+    )
+    if problem.sampled:
+        sampled = f"To fit the budget, trials learnt from a sample of {problem.rows:,} rows."
+        result["note"] = f"{result.get('note', '')} {sampled}".strip()
+    return result | {"metric": problem.metric, "folds": problem.folds}
+
+
+def _pointless(table: Table, settings: SearchSettings) -> str | None:
+    if not settings.tune:
+        return "search.tune is off"
+    if len(table) < LEAST_ROWS:
+        return f"it takes {LEAST_ROWS} labelled rows to compare pipelines"
+    if table.y.min() == table.y.max():
+        return "all labels are the same"
+    return None if table.shape.columns else "no tag has a reading"

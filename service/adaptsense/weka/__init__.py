@@ -1,0 +1,1 @@
+"""WEKA in child processes. Only `jvm`, which runs in a child, imports JPype."""

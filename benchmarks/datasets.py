@@ -18,9 +18,7 @@ LIMITS = {
 
 
 def load(folder: Path, name: str, task: str = "regress", **settings: Any) -> tuple[Dataset, SensorSettings]:
-    frame = pd.read_csv(folder / f"{name}.csv", float_precision="round_trip").drop(
-        columns="CO", errors="ignore"
-    )
+    frame = pd.read_csv(folder / f"{name}.csv").drop(columns="CO", errors="ignore")
     targets = list(LIMITS[name]) or ["NOX"]
     tags = frame.drop(columns=targets)
     results = {target: frame[target].to_numpy(float) for target in targets}

@@ -1,1 +1,52 @@
 """The command line. Commands import what they need when they run, so `--help` is quick."""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from adaptsense.cli import admin, backtest, demo, inspect, serving
+from adaptsense.core.problems import BadInput
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+)
+for command in (demo.demo, serving.serve, serving.worker, inspect.inspect, backtest.backtest):
+    app.command()(command)
+for chore in (admin.migrate, admin.backup, admin.restore, admin.export):
+    app.command(rich_help_panel="Administration")(chore)
+app.command("import", rich_help_panel="Administration")(admin.import_)
+app.add_typer(admin.keys, name="keys", rich_help_panel="Administration")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(version("adaptsense"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Adaptive soft sensors: predict a plant's lab results from its instruments, and keep learning."""
+
+
+def main() -> None:
+    try:
+        app()
+    except BadInput as error:
+        _fail(str(error))
+    except OSError as error:
+        if error.filename is None:
+            raise
+        _fail(f"{os.fsdecode(error.filename)}: {error.strerror}")
+
+
+def _fail(message: str) -> None:
+    print(f"adaptsense: {message}", file=sys.stderr)
+    sys.exit(2)

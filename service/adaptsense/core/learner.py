@@ -32,9 +32,7 @@ class Learner:
         if outdated and self.strategy.traits.incremental:
             return self._rebuild(record, output, current, batch)
         adapted = self._adapt(record, output, fit, batch, search=True)
-        if adapted is fit and outdated:
-            return self._redo(record, output, fit, fit.model)
-        return adapted
+        return adapted or (self._redo(record, output, fit) if outdated else fit)
 
     def search_in_background(self, record: LaneRecord, output: Output, version: Version) -> None:
         """Run the search that the version's model asked for, if it did and that has not been done."""
@@ -55,7 +53,7 @@ class Learner:
             elif fit.after < 0:
                 again = self._start(record, output, fit.through)
             else:
-                again = self._redo(record, output, fit, fit.model)
+                again = self._redo(record, output, fit)
             if again is not None:
                 fits[output.name] = replace(fit, model=again.model)
         whole = replace(version, fits=fits, whole=True)
@@ -71,11 +69,12 @@ class Learner:
             step = replace(step, found=found or (None if batch else self._search(INITIAL, None, step)))
         return Fit(self.strategy.start(step), -1, batch)
 
-    def _adapt(self, record: LaneRecord, output: Output, fit: Fit, batch: int, *, search: bool) -> Fit:
+    def _adapt(self, record: LaneRecord, output: Output, fit: Fit, batch: int, *, search: bool) -> Fit | None:
+        """None while too few new labels have gathered."""
         traits = self.strategy.traits
         needed = self.settings.min_rows if traits.gathers else 1
         if len(record.labels(output, after=fit.through, through=batch, last=needed)) < needed:
-            return fit
+            return None
         step = Step(self.settings, output, record, fit.through, batch)
         if traits.search == "each" and search:
             step = replace(step, found=self._search(self.lane.name, fit.model, step))
@@ -84,9 +83,9 @@ class Learner:
         model = self.strategy.adapt(fit.model, step)
         return fit if model is fit.model else Fit(model, fit.through, batch)
 
-    def _redo(self, record: LaneRecord, output: Output, fit: Fit, model: Model) -> Fit:
+    def _redo(self, record: LaneRecord, output: Output, fit: Fit) -> Fit:
         step = Step(self.settings, output, record, fit.after, fit.through)
-        return replace(fit, model=self.strategy.adapt(model, step))
+        return replace(fit, model=self.strategy.adapt(fit.model, step))
 
     def _rebuild(self, record: LaneRecord, output: Output, current: Version, batch: int) -> Fit | None:
         """Replay from a version that learnt no label which was revised after it was made."""
@@ -106,7 +105,7 @@ class Learner:
         if fit is None:
             return None
         for number in batches[-REPLAY_BATCHES - 1 :]:
-            fit = self._adapt(record, output, fit, number, search=False)
+            fit = self._adapt(record, output, fit, number, search=False) or fit
         return fit
 
     def _search(self, owner: str, model: Model | None, step: Step) -> Found | None:

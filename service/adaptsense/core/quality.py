@@ -13,6 +13,7 @@ Quality = Literal["good", "uncertain", "bad"]
 FROZEN_ROWS = 15
 """A tag is frozen when it equals this many earlier readings, unless it often did so in the history."""
 PROFILE_ROWS = 20_000
+MISSING = "missing"
 _OFTEN = 0.02
 
 
@@ -50,38 +51,46 @@ def frozen(window: Window) -> Bools:
     return result
 
 
+def tag_faults(window: Window, tags: Sequence[Tag], profile: Profile) -> dict[str, Bools]:
+    """By fault, the wanted rows' cells that have it. The window needs a lookback of FROZEN_ROWS."""
+    added = len(tags) - len(profile.ranges)
+    spans = [span or (np.nan, np.nan) for span in (*profile.ranges, *[None] * added)]
+    low, high = np.array(spans).reshape(-1, 2).T
+    numeric = np.array([not tag.categorical for tag in tags], dtype=bool)
+    rests = np.array([*profile.rests, *[True] * added], dtype=bool)
+    # A number is far off beyond the range's own width (a constant's own size); a category, if it is new.
+    with np.errstate(over="ignore"):
+        margin = np.where(numeric, np.where(high > low, high - low, np.abs(high)), 0)
+        far = (window.x < low - margin) | (window.x > high + margin)
+    return {
+        MISSING: np.isnan(window.x),
+        "frozen": frozen(window) & numeric & ~rests,
+        "far outside the training range": far,
+    }
+
+
 def judge(
     window: Window, tags: Sequence[Tag], profile: Profile, matters: Collection[int] | None
 ) -> list[tuple[Quality, list[str]]]:
-    """Each wanted row's quality and reasons. The window needs a lookback of FROZEN_ROWS."""
-    known = [column for column, span in enumerate(profile.ranges) if span is not None]
-    low, high = np.array([profile.ranges[column] for column in known]).reshape(-1, 2).T
-    numeric = np.array([not tags[column].categorical for column in known], dtype=bool)
-    rests = np.array([profile.rests[column] for column in known], dtype=bool)
-    x = window.x[:, known]
-    # A category is new beyond the codes seen; a number is far off beyond the range's own width.
-    margin = np.where(numeric, np.where(high > low, high - low, np.inf), 0)
-    faults = {
-        "is missing": np.isnan(x),
-        "is frozen": frozen(window)[:, known] & numeric & ~rests,
-        "is far outside the training range": (x < low - margin) | (x > high + margin),
-    }
-    faulty = np.logical_or.reduce(list(faults.values()))
-    relevant = np.array([matters is None or column in matters for column in known], dtype=bool)
-    # Frozen and far-off tags are doubtful; only those without a reading count as unusable.
-    missing = faults["is missing"]
-    too_few = 2 * missing.sum(axis=1) > len(known)
-    if relevant.any():
-        too_few |= missing[:, relevant].all(axis=1)
+    """Each wanted row's quality and reasons. Tags that the training rows never had do not count.
+
+    Too few tags are usable when more than half of all are missing, or every one that matters.
+    """
+    known = np.zeros(len(tags), dtype=bool)
+    known[: len(profile.ranges)] = [span is not None for span in profile.ranges]
+    relevant = known & (np.isin(np.arange(len(tags)), list(matters)) if matters is not None else True)
+    faults = tag_faults(window, tags, profile)
+    missing = faults[MISSING] & known
+    too_few = (2 * missing.sum(axis=1) > known.sum()) | (relevant.any() & missing[:, relevant].all(axis=1))
     stopped = ~window.rows.running[window.at]
+    doubtful = (np.logical_or.reduce(list(faults.values())) & relevant).any(axis=1)
     verdicts: list[tuple[Quality, list[str]]] = [("good", []) for _ in range(len(window))]
-    for row in np.flatnonzero(stopped | too_few | (faulty & relevant).any(axis=1)):
-        reasons = ["the plant is not running"] * int(stopped[row]) + ["too few tags are usable"] * int(
-            too_few[row]
-        )
+    for row in np.flatnonzero(stopped | too_few | doubtful):
+        grave = {"the plant is not running": stopped[row], "too few tags are usable": too_few[row]}
+        reasons = [reason for reason, holds in grave.items() if holds]
         quality: Quality = "bad" if reasons else "uncertain"
         for fault, cells in faults.items():
-            named = np.flatnonzero(cells[row] & (relevant | too_few[row]))
-            reasons += [f"{tags[known[column]].name} {fault}" for column in named]
+            named = np.flatnonzero(cells[row] & (known if too_few[row] else relevant))
+            reasons += [f"{tags[column].name} is {fault}" for column in named.tolist()]
         verdicts[row] = (quality, reasons)
     return verdicts

@@ -30,6 +30,8 @@ class NewRows:
     times: Ints | None
     lines: Ints  # each row's number among the table's data rows, from 1
     partial: bool = False  # made from long data, so a later table may bring more of the same row
+    # For each data row of a wide table, its position here: a duplicate's is its twin's, a rejected one's -1.
+    origins: Ints | None = None  # None where that is the identity, or the data is long
 
     def __len__(self) -> int:
         return len(self.x)

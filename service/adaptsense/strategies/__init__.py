@@ -43,3 +43,8 @@ def lanes_of(settings: SensorSettings) -> list[str]:
     if settings.strategies is not None:
         return list(dict.fromkeys(settings.strategies))
     return [*PIPELINES, "last-value", "auto", *(["sable-xv-rc"] if settings.task == "regress" else [])]
+
+
+def check_strategy(name: str, strategy: Strategy, settings: SensorSettings) -> None:
+    if strategy.traits.numeric_only and settings.task == "classify":
+        raise BadInput(f"{name} predicts numbers, so it cannot run when the task is classify")

@@ -1,6 +1,6 @@
 """A sensor's settings as a whole."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
@@ -11,12 +11,10 @@ from adaptsense.core.settings.reading import ReadingSettings
 from adaptsense.core.settings.sable import SableSettings
 from adaptsense.core.settings.search import SearchSettings
 
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
+
 
 class SensorSettings(ReadingSettings):
-    task: Literal["classify", "regress"] | None = None
-    """By default `regress` for numeric targets and `classify` for text."""
-    limits: dict[str, tuple[float, float]] = Field(default_factory=dict)
-    """By target, the values below and above which its state is `low` and `high`."""
     label_delay: Annotated[int, Field(ge=0, le=10**9)] | Duration | None = None
     """How long after its sample a label counts as known in backtests and backfills: rows, or a duration."""
     label_tolerance: Duration | None = None
@@ -27,6 +25,8 @@ class SensorSettings(ReadingSettings):
     """The lanes to run."""
     serve: str | None = None
     """The strategy that answers predictions. By default `auto`, or else the first one."""
+    paused: bool = False
+    """While paused, batches are scored but not learnt. The first batch after the pause catches up."""
     keep_days: float = Field(30, ge=0, le=36_500)
     """How long a replaced version's model is kept for late labels."""
     search: SearchSettings = SearchSettings()

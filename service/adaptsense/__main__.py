@@ -1,0 +1,3 @@
+from adaptsense.cli import main
+
+main()

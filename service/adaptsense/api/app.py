@@ -1,0 +1,57 @@
+"""The application."""
+
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from anyio import to_thread
+from fastapi import FastAPI
+
+from adaptsense.api import problems
+from adaptsense.api.common import Reply
+from adaptsense.api.gate import Gate
+from adaptsense.api.metrics import make_registry
+from adaptsense.api.routes import exports, models, sensors, system, tables
+from adaptsense.service.context import Service
+from adaptsense.strategies import NAMES
+
+REQUEST_THREADS = 24
+"""Each may hold two database connections, which the pool allows for."""
+
+
+def make_app(service: Service) -> FastAPI:
+    def warm() -> None:
+        """So that the first prediction waits neither for imports nor for the JVM."""
+        for name in NAMES:
+            service.strategy(name)
+        service.engine.healthy()
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        to_thread.current_default_thread_limiter().total_tokens = REQUEST_THREADS
+        threading.Thread(target=warm, daemon=True).start()
+        yield
+
+    app = FastAPI(
+        lifespan=lifespan,
+        title="adaptsense",
+        version=version("adaptsense"),
+        summary="Adaptive soft sensors",
+        docs_url=None,
+        redoc_url=None,
+        default_response_class=Reply,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = service
+    app.state.registry, seconds = make_registry(service)
+    app.add_middleware(Gate, service=service, seconds=seconds)
+    problems.install(app)
+    for module in (tables, sensors, exports, models, system):
+        for router in module.routers:
+            app.include_router(router)
+    # The gate checks keys before FastAPI sees a request, so the document has to be told about them.
+    document = app.openapi()
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"key": []}]
+    return app

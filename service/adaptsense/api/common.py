@@ -1,0 +1,54 @@
+"""What routes share: access by scope, parameters and the JSON reply."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from pydantic_core import to_json
+
+from adaptsense.api.problems import MEDIA_TYPE, Problem
+from adaptsense.core.settings.sensor import NAME_PATTERN
+from adaptsense.service.context import Service
+from adaptsense.store.keys import Key, Scope
+
+MAX_NUMBER = 2**31 - 2
+
+Name = Annotated[str, Path(pattern=NAME_PATTERN, description="The sensor's name")]
+Number = Annotated[int, Path(ge=1, le=MAX_NUMBER)]
+Before = Annotated[int | None, Query(ge=0, le=MAX_NUMBER, description="Only those with a lower number")]
+Limit = Annotated[int, Query(ge=1, le=1000)]
+
+
+def service_of(request: Request) -> Service:
+    return request.app.state.service
+
+
+def key_of(request: Request) -> Key:
+    return request.scope["key"]
+
+
+def router(scope: Scope, tag: str, *, filters_itself: bool = False) -> APIRouter:
+    """Routes for keys of at least that scope.
+
+    A key for one sensor opens only routes whose path names that sensor, and those that filter what they show.
+    """
+
+    async def authorise(request: Request) -> None:
+        key = key_of(request)
+        if not key.allows(scope):
+            raise HTTPException(
+                403, f"this call needs a key with the {scope} scope, and this one has {key.scope}"
+            )
+        if key.sensor not in (None, request.path_params.get("name")) and not filters_itself:
+            raise HTTPException(403, f"this key is for the sensor {key.sensor} alone")
+
+    refusal = {"description": "A problem", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+    return APIRouter(tags=[tag], dependencies=[Depends(authorise)], responses={"4XX": refusal})
+
+
+class Reply(Response):
+    """JSON, written in one pass."""
+
+    media_type = "application/json"
+
+    def render(self, content: Any) -> bytes:
+        return to_json(content, inf_nan_mode="null")

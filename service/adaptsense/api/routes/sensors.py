@@ -1,0 +1,108 @@
+"""Sensors: create, read, operate and delete."""
+
+from typing import Annotated, Any
+
+from fastapi import Body, Header, Query, Request, Response
+from pydantic import Field
+
+from adaptsense.api.common import MAX_NUMBER, Before, Limit, Name, Reply, key_of, router, service_of
+from adaptsense.core.settings.base import Settings
+from adaptsense.core.settings.sensor import NAME_PATTERN, SensorSettings
+from adaptsense.service import errors, lineage, operating, overview
+
+listing = router("read", "sensors", filters_itself=True)
+read = router("read", "sensors")
+admin = router("admin", "sensors")
+routers = (listing, read, admin)
+
+
+class NewSensor(SensorSettings):
+    name: str = Field(pattern=NAME_PATTERN)
+    """Letters, digits, `_`, `.` and `-`."""
+
+
+class Pin(Settings):
+    version: int = Field(ge=1, le=MAX_NUMBER)
+    strategy: str | None = None
+    """By default, the one that serves."""
+
+
+@admin.post("/v1/sensors", status_code=201)
+def create_sensor(request: Request, sensor: NewSensor) -> Response:
+    """Only `name` and `targets` are required."""
+    settings = SensorSettings.model_validate(sensor.model_dump(exclude={"name"}))
+    operating.create(service_of(request), key_of(request).actor, sensor.name, settings)
+    return Reply(
+        overview.describe(service_of(request), sensor.name), 201, {"Location": f"/v1/sensors/{sensor.name}"}
+    )
+
+
+@listing.get("/v1/sensors")
+def list_sensors(request: Request) -> Response:
+    """Every sensor that the key may read, and how many workers are alive."""
+    return Reply(overview.describe_all(service_of(request), key_of(request).sensor))
+
+
+@read.get("/v1/sensors/{name}")
+def get_sensor(request: Request, name: Name) -> Response:
+    """Settings, `ready`, `batches`, `pending`, the latest prediction and each lane's progress."""
+    return Reply(overview.describe(service_of(request), name))
+
+
+@admin.patch("/v1/sensors/{name}")
+def change_sensor(
+    request: Request, name: Name, changes: Annotated[dict[str, Any], Body(examples=[{"serve": "batch"}])]
+) -> Response:
+    """Change the settings that are named, such as `serve`, `strategies` or `paused`."""
+    operating.change(service_of(request), key_of(request).actor, name, changes)
+    return get_sensor(request, name)
+
+
+@admin.delete("/v1/sensors/{name}", status_code=204)
+def delete_sensor(request: Request, name: Name) -> None:
+    """With all its rows, labels and versions."""
+    operating.delete(service_of(request), key_of(request).actor, name)
+
+
+@admin.put("/v1/sensors/{name}/pin")
+def pin_version(request: Request, name: Name, pin: Pin) -> Response:
+    """Serve this version until it is unpinned; an earlier one is a rollback. The lanes carry on."""
+    operating.pin(service_of(request), key_of(request).actor, name, pin.strategy, pin.version)
+    return get_sensor(request, name)
+
+
+@admin.delete("/v1/sensors/{name}/pin")
+def unpin_version(request: Request, name: Name) -> Response:
+    """Serve the strategy's latest version again."""
+    operating.unpin(service_of(request), key_of(request).actor, name)
+    return get_sensor(request, name)
+
+
+@read.get("/v1/sensors/{name}/errors", responses={304: {"description": "Nothing has changed"}})
+def get_errors(
+    request: Request,
+    name: Name,
+    since: Annotated[
+        int | None, Query(ge=0, description="An earlier `cursor`: list only the batches that changed")
+    ] = None,
+    if_none_match: Annotated[str, Header()] = "",
+) -> Response:
+    """The errors document."""
+    known = {tag.strip().removeprefix("W/").strip('"') for tag in if_none_match.split(",")}
+    tag, document = errors.document(service_of(request), name, since, unless=known)
+    headers = {"ETag": f'"{tag}"', "Cache-Control": "private, no-cache"}
+    return (
+        Response(status_code=304, headers=headers) if document is None else Reply(document, headers=headers)
+    )
+
+
+@read.get("/v1/sensors/{name}/tags")
+def get_tag_health(request: Request, name: Name) -> Response:
+    """Each tag's health over the latest rows, and the latest rejections."""
+    return Reply(overview.tag_health(service_of(request), name))
+
+
+@read.get("/v1/sensors/{name}/audit")
+def get_sensor_audit(request: Request, name: Name, before: Before = None, limit: Limit = 100) -> Response:
+    """Changes to the sensor, newest first."""
+    return Reply({"entries": lineage.audit_log(service_of(request), name, before, limit)})

@@ -1,0 +1,82 @@
+"""Keys, the audit log, metrics and health."""
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import Field
+from sqlalchemy import select
+
+from adaptsense.api.common import Before, Limit, Number, Reply, key_of, router, service_of
+from adaptsense.api.problems import problem
+from adaptsense.core.settings.base import Settings
+from adaptsense.core.settings.sensor import NAME_PATTERN
+from adaptsense.service import access, lineage
+from adaptsense.store.keys import Scope
+
+anyone = router("read", "system", filters_itself=True)
+read = router("read", "system")
+admin = router("admin", "system")
+public = APIRouter(tags=["system"])
+routers = (anyone, read, admin, public)
+
+
+class NewKey(Settings):
+    name: str = Field(pattern=r"^[^\x00-\x1f]{1,100}$")
+    scope: Scope = "read"
+    sensor: str | None = Field(None, pattern=NAME_PATTERN)
+    """The only sensor that the key opens."""
+
+
+@admin.post("/v1/keys", status_code=201)
+def create_key(request: Request, key: NewKey) -> Response:
+    """The reply holds the key, which cannot be read again."""
+    created = access.create(service_of(request), key_of(request).actor, key.name, key.scope, key.sensor)
+    return Reply(created, 201, {"Cache-Control": "no-store"})
+
+
+@admin.get("/v1/keys")
+def list_keys(request: Request) -> Response:
+    """Names and scopes, revoked keys included."""
+    return Reply({"keys": access.every(service_of(request))})
+
+
+@anyone.get("/v1/whoami")
+def get_own_key(request: Request) -> Response:
+    """The name and scope of the key that asks."""
+    return Reply(key_of(request))
+
+
+@admin.delete("/v1/keys/{id}", status_code=204)
+def revoke_key(request: Request, id: Number) -> None:
+    """It stops working at once."""
+    access.revoke(service_of(request), key_of(request).actor, id)
+
+
+@admin.get("/v1/audit")
+def get_audit(request: Request, before: Before = None, limit: Limit = 100) -> Response:
+    """Every change, newest first."""
+    return Reply({"entries": lineage.audit_log(service_of(request), None, before, limit)})
+
+
+@read.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def get_metrics(request: Request) -> Response:
+    """For Prometheus."""
+    return Response(generate_latest(request.app.state.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@public.get("/health/live", openapi_extra={"security": []})
+async def live() -> Response:
+    """The process answers."""
+    return Reply({"status": "live"})
+
+
+@public.get("/health/ready", openapi_extra={"security": []}, responses={503: {"description": "Not ready"}})
+def ready(request: Request) -> Response:
+    """The database answers, and the JVM that predicts is running."""
+    service = service_of(request)
+    with service.database.read() as connection:
+        connection.execute(select(1))
+    return (
+        Reply({"status": "ready"})
+        if service.engine.healthy()
+        else problem(503, "the JVM does not start; the log has the cause")
+    )

@@ -1,0 +1,160 @@
+"""The calls that take a table."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Header, Query, Request, Response
+from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
+
+from adaptsense import ingest
+from adaptsense.api.common import Name, Reply, key_of, router, service_of
+from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.core.upload import Rejection, Schema
+from adaptsense.service import intake
+
+write = router("write", "tables")
+anyone = router("read", "tables", filters_itself=True)
+routers = (write, anyone)
+
+DryRun = Annotated[bool, Query(description="Store nothing")]
+IdempotencyKey = Annotated[
+    str | None,
+    Header(min_length=1, max_length=200, description="A repeat with the same key gets the first reply"),
+]
+_ROWS = {"type": "array", "items": {"type": "object"}}
+_TABLE = {
+    "requestBody": {
+        "required": True,
+        "description": "A table: CSV, JSON, xlsx, ARFF or line protocol, gzipped or not",
+        "content": {
+            "application/json": {
+                "schema": {"type": "object", "properties": {"rows": _ROWS}, "required": ["rows"]}
+            },
+            "text/csv": {"schema": {"type": "string"}},
+        },
+    }
+}
+
+
+class Prediction(BaseModel):
+    id: str | None
+    time: str | None
+    values: dict[str, float | None] | None
+    intervals: dict[str, tuple[float, float]] | None
+    state: str | None
+    probabilities: dict[str, dict[str, float]] | None
+    quality: Literal["good", "uncertain", "bad"]
+    reasons: list[str]
+    strategy: str
+    version: int | None
+
+
+class Predictions(BaseModel):
+    predictions: list[Prediction]
+    rejected: list[Rejection]
+    notes: list[str]
+
+
+class Receipt(BaseModel):
+    batch: int | None
+    rows: int
+    labels: dict[Literal["new", "corrected", "withdrawn", "unchanged", "waiting"], int]
+    rejected: list[Rejection]
+    notes: list[str]
+    preview: dict[str, Any] | None = None
+
+
+async def _body(request: Request) -> bytes:
+    return b"".join([chunk async for chunk in request.stream()])
+
+
+async def _receive(
+    request: Request, name: str, call: intake.Call, key: str | None, **flags: bool
+) -> dict[str, Any]:
+    content_type, actor = request.headers.get("content-type"), key_of(request).actor
+    delivery = intake.Delivery(call, await _body(request), content_type, actor, key, **flags)
+    return await run_in_threadpool(intake.receive, service_of(request), name, delivery)
+
+
+def _accepted(receipt: dict[str, Any], dry_run: bool) -> Response:
+    return Reply(receipt, 200 if dry_run else 202)
+
+
+_TAKES_LABELS: dict[str, Any] = {
+    "status_code": 202,
+    "response_model": Receipt,
+    "openapi_extra": _TABLE,
+    "responses": {200: {"model": Receipt, "description": "What would be stored, and how the table was read"}},
+}
+
+
+@write.post("/v1/sensors/{name}/predict", response_model=Predictions, openapi_extra=_TABLE)
+async def predict(
+    request: Request, name: Name, dry_run: DryRun = False, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """Store rows of tags, and predict them."""
+    return Reply(await _receive(request, name, "predict", idempotency_key, dry_run=dry_run))
+
+
+@write.post("/v1/sensors/{name}/invocations", openapi_extra=_TABLE)
+async def invocations(
+    request: Request, name: Name, dry_run: DryRun = False, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """Predict, with MLflow's reply: per row a value or state, or for several targets a record of them."""
+    reply = await _receive(request, name, "predict", idempotency_key, dry_run=dry_run)
+    return Reply({"predictions": [_bare(prediction) for prediction in reply["predictions"]]})
+
+
+def _bare(prediction: dict[str, Any]) -> Any:
+    """MLflow's reply has no place for quality, so a bad prediction is null."""
+    values = prediction["values"]
+    if prediction["quality"] == "bad":
+        return None
+    return (
+        prediction["state"] if values is None else next(iter(values.values())) if len(values) == 1 else values
+    )
+
+
+@write.post("/v1/sensors/{name}/history", **_TAKES_LABELS)
+async def add_history(
+    request: Request,
+    name: Name,
+    more: Annotated[bool, Query(description="Only append; further history follows")] = False,
+    dry_run: DryRun = False,
+    idempotency_key: IdempotencyKey = None,
+) -> Response:
+    """Store past rows with their labels, and start the initial search."""
+    return _accepted(
+        await _receive(request, name, "history", idempotency_key, more=more, dry_run=dry_run), dry_run
+    )
+
+
+@write.post("/v1/sensors/{name}/labels", **_TAKES_LABELS)
+async def add_labels(
+    request: Request, name: Name, dry_run: DryRun = False, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """Lab results by row id or sample time. What is new or changed makes a batch."""
+    return _accepted(await _receive(request, name, "labels", idempotency_key, dry_run=dry_run), dry_run)
+
+
+@write.post("/v1/sensors/{name}/batches", **_TAKES_LABELS)
+async def add_batch(
+    request: Request, name: Name, dry_run: DryRun = False, idempotency_key: IdempotencyKey = None
+) -> Response:
+    """Rows with their labels, as one batch."""
+    return _accepted(await _receive(request, name, "batches", idempotency_key, dry_run=dry_run), dry_run)
+
+
+@anyone.post("/v1/inspect", openapi_extra=_TABLE)
+async def inspect(
+    request: Request,
+    settings: Annotated[str | None, Query(description="A sensor's settings, as JSON")] = None,
+) -> Response:
+    """How a table would be read, without a sensor."""
+    parsed = None if settings is None else SensorSettings.model_validate_json(settings)
+    body, content_type = await _body(request), request.headers.get("content-type")
+    return Reply(
+        await run_in_threadpool(
+            ingest.preview, body, parsed, Schema(), expect="both", content_type=content_type
+        )
+    )

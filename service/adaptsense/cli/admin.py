@@ -1,0 +1,112 @@
+"""Commands for whoever looks after the installation. They work on its database directly."""
+
+from contextlib import closing
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from adaptsense.cli.opening import open_service
+from adaptsense.core.problems import BadInput
+
+ACTOR = "command line"
+Existing = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
+keys = typer.Typer(no_args_is_help=True, help="Create, list and revoke API keys.")
+
+
+class Scope(StrEnum):
+    read = "read"
+    write = "write"
+    admin = "admin"
+
+
+def migrate() -> None:
+    """Create the database's tables, or bring them up to this release."""
+    with closing(open_service(upgrade=True)) as service:
+        print(f"{service.database.url} is up to date")
+
+
+def backup(file: Path) -> None:
+    """Write everything to a new file, while the service runs."""
+    from adaptsense.service import archives
+
+    with closing(open_service()) as service:
+        print(f"backed up to {file}: {', '.join(archives.back_up(service, file)) or 'no sensor'}")
+
+
+def restore(file: Existing) -> None:
+    """Load a backup into an empty database."""
+    from adaptsense.service import archives
+
+    with closing(open_service()) as service:
+        print(f"restored: {', '.join(archives.restore(service, ACTOR, file)) or 'no sensor'}")
+
+
+def export(sensor: str, file: Path) -> None:
+    """Write one sensor's data and recipes to a new file."""
+    from adaptsense.service import archives
+
+    with closing(open_service()) as service:
+        archives.export_sensor(service, sensor, file)
+        print(f"exported {sensor} to {file}")
+
+
+def import_(
+    file: Existing, name: Annotated[str | None, typer.Option(help="Another name for it.")] = None
+) -> None:
+    """Add an exported sensor. A worker then refits its models."""
+    from adaptsense.service import archives
+
+    with closing(open_service()) as service:
+        print(f"imported {archives.import_sensor(service, ACTOR, file, _sensor_name(name))}")
+
+
+@keys.command()
+def create(
+    name: str,
+    scope: Scope = Scope.read,
+    sensor: Annotated[str | None, typer.Option(help="The only sensor that it opens.")] = None,
+) -> None:
+    """Print a new key, which cannot be read again."""
+    from adaptsense.service import access
+
+    with closing(open_service()) as service:
+        print(access.create(service, ACTOR, name, scope.value, _sensor_name(sensor))["key"])
+
+
+@keys.command("list")
+def list_() -> None:
+    """Show the keys' ids, names and scopes."""
+    from adaptsense.service import access
+
+    with closing(open_service()) as service:
+        for key in access.every(service):
+            print(
+                key["id"],
+                key["name"],
+                key["scope"],
+                key["sensor"] or "all sensors",
+                "revoked" if key["revoked"] else "in use",
+                sep="\t",
+            )
+
+
+@keys.command()
+def revoke(id: Annotated[int, typer.Argument(min=1, max=2**31 - 1)]) -> None:
+    """Stop a key from working."""
+    from adaptsense.service import access
+
+    with closing(open_service()) as service:
+        access.revoke(service, ACTOR, id)
+        print(f"revoked key {id}")
+
+
+def _sensor_name(name: str | None) -> str | None:
+    import re
+
+    from adaptsense.core.settings.sensor import NAME_PATTERN
+
+    if name is not None and not re.fullmatch(NAME_PATTERN, name):
+        raise BadInput("a sensor's name is a letter or digit, then up to 99 letters, digits, `_`, `.` or `-`")
+    return name

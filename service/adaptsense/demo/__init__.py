@@ -1,0 +1,1 @@
+"""A simulated plant, and its replay through the REST API."""

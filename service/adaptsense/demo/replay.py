@@ -1,0 +1,55 @@
+"""Play the reactor's historian and lab against a running service."""
+
+import time
+from collections.abc import Iterator
+from itertools import islice
+
+import httpx
+
+from adaptsense.core.data import Json
+from adaptsense.demo.reactor import LIMITS, TARGET, UNITS, simulate
+
+SENSOR = "reactor"
+_HISTORY_ROWS = 1152  # four days
+_SHIFT_ROWS = 96  # eight hours
+_LAB_EVERY = 3  # rows
+_ROWS_A_REQUEST = 12
+_SETTINGS = {
+    "name": SENSOR,
+    "targets": [TARGET],
+    "time": "time",
+    "limits": {TARGET: LIMITS},
+    "units": UNITS,
+    "search": {"initial_seconds": 8, "batch_seconds": 2},
+}
+
+
+def replay(http: httpx.Client, pause: float = 0.5, seed: int = 0) -> Iterator[Json]:
+    """Send the history, then shift after shift of rows and lab results. Yields the errors after each."""
+    path, plant = f"/v1/sensors/{SENSOR}", simulate(seed)
+    http.post("/v1/sensors", json=_SETTINGS).raise_for_status()
+    history = [
+        row if index % _LAB_EVERY == 0 else _tags(row)
+        for index, row in enumerate(islice(plant, _HISTORY_ROWS))
+    ]
+    http.post(f"{path}/history", json={"rows": history}).raise_for_status()
+    _wait_for(http, path, "ready", True)
+    while True:
+        shift = list(islice(plant, _SHIFT_ROWS))
+        for start in range(0, _SHIFT_ROWS, _ROWS_A_REQUEST):
+            rows = [_tags(row) for row in shift[start : start + _ROWS_A_REQUEST]]
+            http.post(f"{path}/predict", json={"rows": rows}).raise_for_status()
+            time.sleep(pause)
+        results = [{"time": row["time"], TARGET: row[TARGET]} for row in shift[::_LAB_EVERY]]
+        http.post(f"{path}/labels", json={"rows": results}).raise_for_status()
+        _wait_for(http, path, "pending", 0)
+        yield http.get(f"{path}/errors").raise_for_status().json()
+
+
+def _tags(row: Json) -> Json:
+    return {name: cell for name, cell in row.items() if name != TARGET}
+
+
+def _wait_for(http: httpx.Client, path: str, field: str, value: object) -> None:
+    while http.get(path).raise_for_status().json()[field] != value:
+        time.sleep(0.25)

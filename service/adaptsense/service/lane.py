@@ -1,0 +1,146 @@
+"""A stored lane as the step function uses it, for the length of one step."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import SQLAlchemyError
+
+from adaptsense.core.data import Json
+from adaptsense.core.lane import INITIAL, Predicted, Version
+from adaptsense.core.learner import Learner
+from adaptsense.core.outputs import Output
+from adaptsense.core.problems import Interrupted
+from adaptsense.core.strategy import HISTORY_TRIALS, Found, SearchLog, Trial
+from adaptsense.service.context import Service
+from adaptsense.store import lanes, searches, versions
+from adaptsense.store.database import Stored
+from adaptsense.store.record import StoredRecord
+from adaptsense.store.sensors import Sensor
+
+_CANCEL_POLL_SECONDS = 0.5
+
+
+@dataclass
+class StoredLane:
+    service: Service
+    sensor: Sensor
+    id: int
+    name: str
+    lagging: bool = False  # a later batch is waiting
+    skipped_search: bool = False
+    _loaded: dict[int, Version | None] = field(default_factory=dict)
+
+    @property
+    def waits_for_searches(self) -> bool:
+        return self.sensor.settings.search.trials is not None
+
+    @property
+    def learner(self) -> Learner:
+        return Learner(self.service.strategy(self.name), self.sensor.settings, self)
+
+    def record(self, batch: int) -> StoredRecord:
+        return StoredRecord(self.connect, self.sensor, batch)
+
+    @contextmanager
+    def connect(self, *, write: bool = False) -> Iterator[Connection]:
+        """Trouble with the database interrupts a step; it is no failure of the strategy."""
+        database = self.service.database
+        try:
+            with database.write() if write else database.read() as connection:
+                yield connection
+        except SQLAlchemyError as error:
+            raise Interrupted(f"the database failed: {error}") from error
+
+    def numbered(self, number: int | None) -> Version | None:
+        if number is not None and number not in self._loaded:
+            with self.connect() as connection:
+                self._loaded[number] = versions.get(connection, self.id, number)
+        return None if number is None else self._loaded[number]
+
+    def version(self, through: int) -> Version | None:
+        with self.connect() as connection:
+            number = versions.number_through(connection, self.id, through)
+        return self.numbered(number)
+
+    def checkpoint(self, before: int) -> Version | None:
+        with self.connect() as connection:
+            number = versions.number_through(connection, self.id, before - 1, whole=True)
+        version = self.numbered(number)
+        return self.checkpoint(version.batch) if version and not version.whole else version
+
+    def restore(self, version: Version) -> None:
+        record = versions.record_of(self.id, version)
+        with self.connect(write=True) as connection:
+            versions.restore(connection, record)
+        self._loaded[version.number] = version
+
+    def predicted(self, batch: int) -> Predicted:
+        with self.connect() as connection:
+            return lanes.predicted(connection, self.id, batch)
+
+    def found(self, owner: str, output: Output, *, before: int) -> Found | None:
+        with self.connect() as connection:
+            return searches.latest_found(connection, self.sensor.id, owner, output.name, before=before)
+
+    def search(
+        self, owner: str, output: Output, batch: int, run: Callable[[SearchLog], Json]
+    ) -> Found | None:
+        identity = {"sensor_id": self.sensor.id, "owner": owner, "output": output.name, "batch": batch}
+        with self.connect(write=True) as connection:
+            search = searches.find(connection, **identity)
+            if search is None and self.lagging and owner != INITIAL and not self.waits_for_searches:
+                self.skipped_search = True
+                return None
+            search = search or searches.begin(connection, **identity)
+        if search.finished is None:
+            try:
+                result = run(_Log(self, search))
+            except Interrupted:
+                raise
+            except Exception as error:
+                with self.connect(write=True) as connection:
+                    searches.finish(connection, search.id, failure=str(error))
+                raise
+            with self.connect(write=True) as connection:
+                searches.finish(connection, search.id, result=result)
+        found = self.found(owner, output, before=batch + 1)
+        return found if found and found.batch == batch else None
+
+
+def history_owners(service: Service, owner: str) -> list[str]:
+    """Whose trials make up an owner's search history."""
+    inherits = owner != INITIAL and service.strategy(owner).traits.search in ("initial", "each")
+    return [INITIAL, owner] if inherits else [owner]
+
+
+@dataclass
+class _Log:
+    lane: StoredLane
+    search: Stored
+    _cancelled: bool = False
+    _asked: float = float("-inf")
+
+    def history(self) -> Sequence[Trial]:
+        search, owners = self.search, history_owners(self.lane.service, self.search.owner)
+        with self.lane.connect() as connection:
+            return searches.history(
+                connection, search.sensor_id, owners, search.output, before=search.id, limit=HISTORY_TRIALS
+            )
+
+    def resumed(self) -> Sequence[Trial]:
+        with self.lane.connect() as connection:
+            return searches.trials_of(connection, self.search.id)
+
+    def record(self, trials: Sequence[Trial]) -> None:
+        with self.lane.connect(write=True) as connection:
+            searches.add_trials(connection, self.search.id, trials)
+
+    def cancelled(self) -> bool:
+        if not self._cancelled and time.monotonic() - self._asked > _CANCEL_POLL_SECONDS:
+            with self.lane.connect() as connection:
+                self._cancelled = searches.is_cancelled(connection, self.search.id)
+            self._asked = time.monotonic()
+        return self._cancelled

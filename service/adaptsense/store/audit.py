@@ -1,0 +1,21 @@
+"""The audit log. Entries outlive the sensors that they name."""
+
+from typing import Any
+
+from sqlalchemy import Connection, insert, select
+
+from adaptsense.store.database import Stored, now
+from adaptsense.store.tables import audit
+
+
+def add(connection: Connection, actor: str, sensor: str | None, action: str, /, **detail: Any) -> None:
+    connection.execute(
+        insert(audit).values(time=now(), actor=actor, sensor=sensor, action=action, detail=detail)
+    )
+
+
+def newest(connection: Connection, sensor: str | None, *, before: int | None, limit: int) -> list[Stored]:
+    query = select(audit) if sensor is None else select(audit).filter_by(sensor=sensor)
+    if before is not None:
+        query = query.where(audit.c.id < before)
+    return list(connection.execute(query.order_by(audit.c.id.desc()).limit(limit)))

@@ -1,0 +1,39 @@
+"""Frozen values to JSON columns and back, and NULLs to blanks."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from adaptsense.core.data import Values
+
+T = TypeVar("T")
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def dump(value: Any) -> Any:
+    return _adapter(type(value)).dump_python(value, mode="json")
+
+
+def load(kind: type[T], stored: Any) -> T:
+    """None gives the kind's empty value."""
+    return _adapter(kind).validate_python(stored or {})
+
+
+def to_values(cells: Sequence[Any], *, numeric: bool) -> Values:
+    return np.array(cells, dtype=float if numeric else object)
+
+
+def to_cells(values: Values) -> list[Any]:
+    """None for a blank."""
+    return [None if cell != cell else cell for cell in values.tolist()]
+
+
+def value_columns(cell: float | str | None) -> dict[str, Any]:
+    return {"number": None, "text": cell} if isinstance(cell, str) else {"number": cell, "text": None}
+
+
+def value_of(record: Any) -> float | str | None:
+    return record.number if record.text is None else record.text

@@ -1,0 +1,53 @@
+"""Copy a sensor's records from one database to another, of either kind."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import Connection, Table, insert, select
+
+from adaptsense.store import tables
+
+_CHUNK = 1000
+_VERSIONS_CHUNK = 10  # each holds a model
+
+
+def copy_sensor(source: Connection, target: Connection, name: str, new_name: str, *, models: bool) -> None:
+    """Queued jobs are left behind. Without `models`, versions keep their recipes and lose their arrays."""
+    sensor = source.execute(select(tables.sensors).filter_by(name=name)).one()
+    mine = {"sensor_id": sensor.id}
+    owner = {"sensor_id": _add(target, tables.sensors, {**sensor._asdict(), "name": new_name})}
+    for table in (tables.rows, tables.results, tables.labels, tables.batches, tables.replies):
+        copy_table(source, target, table, mine, owner)
+    for lane in source.execute(select(tables.lanes).filter_by(**mine).order_by(tables.lanes.c.id)).all():
+        new = {
+            "lane_id": _add(
+                target, tables.lanes, {**lane._asdict(), **owner, "job": None, "search_job": None}
+            )
+        }
+        copy_table(source, target, tables.scores, {"lane_id": lane.id}, new)
+        copy_table(
+            source, target, tables.versions, {"lane_id": lane.id}, new if models else {**new, "arrays": None}
+        )
+    for search in source.execute(
+        select(tables.searches).filter_by(**mine).order_by(tables.searches.c.id)
+    ).all():
+        new = {"search_id": _add(target, tables.searches, {**search._asdict(), **owner})}
+        copy_table(source, target, tables.trials, {"search_id": search.id}, new)
+
+
+def copy_table(
+    source: Connection, target: Connection, table: Table, where: Mapping[str, Any], values: Mapping[str, Any]
+) -> None:
+    """In order, with `values` in place of those columns. The target gives out serial ids afresh."""
+    columns = [
+        column for column in table.c if column.name not in values and column is not table.autoincrement_column
+    ]
+    query = select(*columns).filter_by(**where).order_by(*table.primary_key)
+    size = _VERSIONS_CHUNK if table is tables.versions else _CHUNK
+    for chunk in source.execute(query, execution_options={"yield_per": size}).partitions():
+        target.execute(insert(table), [{**record._asdict(), **values} for record in chunk])
+
+
+def _add(target: Connection, table: Table, record: dict[str, Any]) -> int:
+    del record["id"]
+    return target.execute(insert(table).values(record).returning(table.c.id)).scalar_one()

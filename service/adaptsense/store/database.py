@@ -1,0 +1,97 @@
+"""Connections and transactions."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, TypeAlias, TypeVar
+
+from sqlalchemy import URL, Connection, Row, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
+
+from adaptsense.core.problems import BadInput
+
+CHUNK = 5000
+"""Values per IN list and rows per INSERT; both databases limit a statement's parameters."""
+_BUSY_MS = 120_000
+T = TypeVar("T")
+Stored: TypeAlias = Row[*tuple[Any, ...]]
+"""One record as a query returned it."""
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def chunks(values: Sequence[T]) -> Iterator[Sequence[T]]:
+    for start in range(0, len(values), CHUNK):
+        yield values[start : start + CHUNK]
+
+
+class Database:
+    """Thread-safe. A committed transaction survives power loss."""
+
+    def __init__(self, url: str) -> None:
+        self.url = _checked(url)
+        self.sqlite = self.url.get_backend_name() == "sqlite"
+        self.engine = create_engine(
+            self.url, pool_size=8, max_overflow=40, pool_timeout=120, hide_parameters=True
+        )
+        # SQLite's own waiting polls and is unfair, so this process's writers queue here first.
+        self._turn: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()
+        if self.sqlite:
+            event.listen(self.engine, "connect", _configure_sqlite)
+
+    def read(self) -> Connection:
+        """Each statement sees what was committed before it."""
+        return self.engine.connect()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """All statements see one moment."""
+        with self.engine.connect() as connection:
+            if self.sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def write(self, *, commit: bool = True) -> Iterator[Connection]:
+        """One transaction. Whoever changes a sensor's data locks that sensor first."""
+        with self._turn, self.engine.connect() as connection:
+            if self.sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            if commit:
+                connection.commit()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _checked(url: str) -> URL:
+    advice = "ADAPTSENSE_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE"
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        raise BadInput(advice) from None
+    if parsed.get_backend_name() in ("postgres", "postgresql"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
+        raise BadInput(advice)
+    return parsed
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = "IMMEDIATE"
+    for pragma in (
+        f"busy_timeout={_BUSY_MS}",
+        "journal_mode=WAL",
+        "synchronous=FULL",
+        "fullfsync=ON",
+        "foreign_keys=ON",
+        "journal_size_limit=67108864",
+    ):
+        connection.execute(f"PRAGMA {pragma}")

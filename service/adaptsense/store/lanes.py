@@ -1,0 +1,105 @@
+"""Lanes and their scores."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+
+from adaptsense.core.document import Score
+from adaptsense.core.lane import Predicted
+from adaptsense.core.metrics import Tally
+from adaptsense.core.packing import pack, unpack
+from adaptsense.core.strategy import Prediction
+from adaptsense.store import codec
+from adaptsense.store.database import Stored
+from adaptsense.store.tables import lanes, scores, searches, sensors
+
+_OF_SENSOR = select(lanes).where(lanes.c.sensor_id == bindparam("sensor")).order_by(lanes.c.id)
+_SCORES = select(*scores.c["batch", "tally", "version", "failures", "skipped_search"]).where(
+    scores.c.lane_id == bindparam("lane")
+)
+_CHANGED = _SCORES.where(scores.c.changed > bindparam("since"))
+
+
+def of_sensor(connection: Connection, sensor_id: int) -> dict[str, Stored]:
+    return {lane.strategy: lane for lane in connection.execute(_OF_SENSOR, {"sensor": sensor_id})}
+
+
+def get(connection: Connection, lane_id: int) -> Stored | None:
+    """The lane, with its sensor's name as `sensor`."""
+    query = select(lanes, sensors.c.name.label("sensor")).join(sensors).where(lanes.c.id == lane_id)
+    return connection.execute(query).first()
+
+
+def with_jobs(connection: Connection) -> list[Stored]:
+    query = select(*lanes.c["id", "job", "search_job"])
+    return list(connection.execute(query.where(lanes.c.job.is_not(None) | lanes.c.search_job.is_not(None))))
+
+
+def add(connection: Connection, sensor_id: int, strategy: str) -> None:
+    connection.execute(insert(lanes).values(sensor_id=sensor_id, strategy=strategy))
+
+
+def remove(connection: Connection, sensor_id: int, strategy: str) -> None:
+    connection.execute(delete(lanes).filter_by(sensor_id=sensor_id, strategy=strategy))
+    connection.execute(delete(searches).filter_by(sensor_id=sensor_id, owner=strategy))
+
+
+def change(connection: Connection, lane_id: int, **values: Any) -> None:
+    connection.execute(update(lanes).where(lanes.c.id == lane_id).values(values))
+
+
+def clear_job(connection: Connection, lane_id: int, job: str) -> None:
+    for column in (lanes.c.job, lanes.c.search_job):
+        connection.execute(update(lanes).where(lanes.c.id == lane_id, column == job).values({column: None}))
+
+
+def search_done(connection: Connection, lane_id: int, version: int) -> None:
+    connection.execute(update(lanes).filter_by(id=lane_id, wants_search=version).values(wants_search=0))
+
+
+def add_score(connection: Connection, lane_id: int, score: Score, predicted: bytes, cursor: int) -> None:
+    values = {"lane_id": lane_id, "changed": cursor, "predicted": predicted}
+    connection.execute(insert(scores), {**codec.dump(score), **values})
+
+
+def rescore(connection: Connection, lane_id: int, tallies: Mapping[int, Tally], cursor: int) -> None:
+    for batch, tally in tallies.items():
+        values = {"tally": codec.dump(tally), "changed": cursor}
+        connection.execute(update(scores).filter_by(lane_id=lane_id, batch=batch).values(values))
+
+
+def scores_changed(connection: Connection, lane_id: int, *, since: int) -> list[Score]:
+    found = connection.execute(_CHANGED, {"lane": lane_id, "since": since})
+    return sorted((codec.load(Score, row._asdict()) for row in found), key=lambda score: score.batch)
+
+
+def tallies(connection: Connection, lane_id: int, *, first: int = 0) -> dict[int, Tally]:
+    query = select(scores.c.batch, scores.c.tally).where(scores.c.lane_id == lane_id, scores.c.batch >= first)
+    return {
+        batch: codec.load(Tally, tally) for batch, tally in connection.execute(query.order_by(scores.c.batch))
+    }
+
+
+def pack_predicted(predicted: Predicted) -> bytes:
+    """A row without a predicted state is stored as empty text."""
+    groups = {}
+    for name, made in predicted.outputs.items():
+        y = np.array([state or "" for state in made.y], dtype=str) if made.y.dtype == object else made.y
+        bounds = {} if made.low is None or made.high is None else {"low": made.low, "high": made.high}
+        groups[name] = {"keys": predicted.keys, "y": y, **bounds}
+    return pack(groups)
+
+
+def predicted(connection: Connection, lane_id: int, batch: int) -> Predicted:
+    groups = unpack(
+        connection.execute(select(scores.c.predicted).filter_by(lane_id=lane_id, batch=batch)).scalar_one()
+    )
+    outputs = {}
+    for name, arrays in groups.items():
+        y = arrays["y"]
+        if y.dtype.kind == "U":
+            y = np.array([state or None for state in y.tolist()], dtype=object)
+        outputs[name] = Prediction(y, arrays.get("low"), arrays.get("high"))
+    return Predicted(next(iter(groups.values()))["keys"], outputs)

@@ -1,0 +1,132 @@
+"""Rows, lab results and batches, read for people: by page, or thinned for a chart."""
+
+from typing import Any
+
+from sqlalchemy import BigInteger, ColumnElement, Connection, func, literal, select, tuple_
+
+from adaptsense.core.outputs import Output
+from adaptsense.store.database import Stored
+from adaptsense.store.tables import batches, labels, results, rows
+
+Span = tuple[int, int]
+"""First and last time, both included."""
+ALWAYS: Span = (-(2**62), 2**62)
+
+
+def _past(columns: tuple[ColumnElement[Any], ...], place: tuple[int, int]) -> ColumnElement[bool]:
+    return tuple_(*columns) > tuple_(*(literal(value, BigInteger) for value in place))
+
+
+def rows_after(
+    connection: Connection, sensor_id: int, span: Span, place: tuple[int, int], limit: int, *, served: bool
+) -> list[Stored]:
+    """In order of time and key. With `served`, only the rows that clients got a prediction for."""
+    order = (rows.c.time, rows.c.key)
+    query = select(rows).where(
+        rows.c.sensor_id == sensor_id, rows.c.time.between(max(span[0], place[0]), span[1])
+    )
+    if served:
+        query = query.where(rows.c.served.is_not(None))
+    return list(connection.execute(query.where(_past(order, place)).order_by(*order).limit(limit)))
+
+
+def last_rows(connection: Connection, sensor_id: int, limit: int) -> list[Stored]:
+    """Newest first."""
+    query = select(*rows.c["key", "id", "time", "served"]).where(rows.c.sensor_id == sensor_id)
+    return list(connection.execute(query.order_by(rows.c.time.desc(), rows.c.key.desc()).limit(limit)))
+
+
+def results_after(
+    connection: Connection,
+    sensor_id: int,
+    span: Span,
+    place: tuple[int, int],
+    limit: int,
+    *,
+    revisions: bool,
+    waiting: bool | None,
+) -> list[Stored]:
+    """In order of sample time and id. Those that wait for a row id have no time, and come first."""
+    time = func.coalesce(results.c.sampled, literal(ALWAYS[0], BigInteger))
+    of_row = (rows.c.sensor_id == results.c.sensor_id) & (rows.c.key == results.c.row_key)
+    query = select(results, time.label("place"), rows.c.id.label("given_id"), rows.c.batch).outerjoin(
+        rows, of_row
+    )
+    query = query.where(
+        results.c.sensor_id == sensor_id, time.between(*span), _past((time, results.c.id), place)
+    )
+    if not revisions:
+        query = query.where(results.c.current, results.c.number.is_not(None) | results.c.text.is_not(None))
+    if waiting is not None:
+        query = query.where(results.c.row_key.is_(None) if waiting else results.c.row_key.is_not(None))
+    return list(connection.execute(query.order_by(time, results.c.id).limit(limit)))
+
+
+def newest_batches(connection: Connection, sensor_id: int, *, before: int | None, limit: int) -> list[Stored]:
+    query = select(batches).where(batches.c.sensor_id == sensor_id, batches.c.number > 0)
+    if before is not None:
+        query = query.where(batches.c.number < before)
+    return list(connection.execute(query.order_by(batches.c.number.desc()).limit(limit)))
+
+
+def span_of_rows(connection: Connection, sensor_id: int, within: Span) -> Span | None:
+    times = select(rows.c.time).where(rows.c.sensor_id == sensor_id, rows.c.time.between(*within)).limit(1)
+    first, last = (connection.scalar(times.order_by(order)) for order in (rows.c.time, rows.c.time.desc()))
+    return None if first is None or last is None else (first, last)
+
+
+def served_buckets(
+    connection: Connection, sensor_id: int, index: int, output: Output, span: Span, width: int
+) -> list[Stored]:
+    """Per bucket of time: its first time, and the extremes of the predictions and of their intervals.
+
+    For states, per bucket and state: its first time, the state and its count.
+    """
+    value, low, high = (rows.c.served[(field, index)] for field in ("y", "low", "high"))
+    within = (rows.c.sensor_id == sensor_id) & rows.c.time.between(*span) & rows.c.served.is_not(None)
+    if not output.numeric:
+        return _buckets(connection, rows.c.time, within, span, width, state=value.as_string())
+    return _buckets(
+        connection,
+        rows.c.time,
+        within,
+        span,
+        width,
+        value=value.as_float(),
+        low=low.as_float(),
+        high=high.as_float(),
+    )
+
+
+def label_buckets(
+    connection: Connection, sensor_id: int, output: Output, span: Span, width: int
+) -> list[Stored]:
+    """The same for labels, which have no intervals."""
+    within = (
+        (labels.c.sensor_id == sensor_id) & (labels.c.output == output.name) & labels.c.replaced.is_(None)
+    )
+    cells = {"value": labels.c.number} if output.numeric else {"state": labels.c.text}
+    return _buckets(connection, labels.c.time, within & labels.c.time.between(*span), span, width, **cells)
+
+
+def _buckets(
+    connection: Connection,
+    time: ColumnElement[int],
+    within: ColumnElement[bool],
+    span: Span,
+    width: int,
+    **cells: ColumnElement[Any],
+) -> list[Stored]:
+    bucket = (time - literal(span[0], BigInteger)) // literal(width, BigInteger)
+    named = (cell.label(name) for name, cell in cells.items())
+    points = select(time.label("time"), bucket.label("bucket"), *named).where(within).subquery().c
+    first = func.min(points.time).label("time")
+    if "state" in cells:
+        query = select(first, points.state, func.count().label("rows")).where(points.state.is_not(None))
+        return list(connection.execute(query.group_by(points.bucket, points.state).order_by(first)))
+    query = select(first, func.min(points.value).label("min"), func.max(points.value).label("max"))
+    if "low" in cells:
+        query = query.add_columns(func.min(points.low).label("low"), func.max(points.high).label("high"))
+    return list(
+        connection.execute(query.where(points.value.is_not(None)).group_by(points.bucket).order_by(first))
+    )

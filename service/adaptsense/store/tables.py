@@ -1,0 +1,249 @@
+"""The tables. Every time is microseconds since 1970 in UTC."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
+
+metadata = MetaData()
+_Json = JSON(none_as_null=True)
+_Serial = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+def _owner(table: str, *, primary_key: bool = False) -> Column[int]:
+    key = ForeignKey(f"{table}s.id", ondelete="CASCADE")
+    return Column(f"{table}_id", Integer, key, nullable=False, primary_key=primary_key)
+
+
+sensors = Table(
+    "sensors",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("name", Text, unique=True),
+    _required("created", BigInteger),
+    _required("settings", _Json),
+    _required("schema", _Json),
+    _required("revision", BigInteger),  # changes with settings and schema
+    _required("serve", Text),
+    Column("pinned", Integer),  # a version of the serving lane
+    _required("started", Boolean, default=False),  # the history is complete
+    _required("rows", BigInteger, default=0),
+    _required("batches", Integer, default=0),
+    _required("waiting", Integer, default=0),  # lab results without a row
+    Column("newest", BigInteger),  # the latest row's time
+    Column("row_received", BigInteger),
+    Column("label_received", BigInteger),
+    _required("cursor", BigInteger, default=0),  # counts changes to the errors document
+    Column("served", _Json),
+    Column("comparison", _Json),
+    Column("compared", Integer, default=-1),  # the batch that every lane had reached at the comparison
+    Column("troubles", _Json),  # the latest rejections, and counts of bad cells
+    sqlite_autoincrement=True,
+)
+
+rows = Table(
+    "rows",
+    metadata,
+    _owner("sensor", primary_key=True),
+    Column("key", BigInteger, primary_key=True),
+    Column("id", Text),  # None where the server assigns it
+    _required("time", BigInteger),
+    _required("x", LargeBinary),  # little-endian float64, one per tag that the sensor had by then
+    _required("running", Boolean),
+    _required("seen", Integer),
+    Column("batch", Integer),  # the first that labelled it
+    Column("served", _Json),
+    Index("rows_by_time", "sensor_id", "time", "key"),
+    Index(
+        "rows_by_id",
+        "sensor_id",
+        "id",
+        unique=True,
+        sqlite_where=text("id IS NOT NULL"),
+        postgresql_where=text("id IS NOT NULL"),
+    ),
+)
+
+# What the lab sent, one record per revision. Neither `number` nor `text` means withdrawn.
+results = Table(
+    "results",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    _owner("sensor"),
+    _required("target", Text),
+    Column("row_key", BigInteger),  # None while it waits for its row
+    Column("row_id", Text),  # the id that it waited for
+    Column("sampled", BigInteger),
+    Column("number", Double),
+    Column("text", Text),
+    Column("qualifier", Text),
+    _required("current", Boolean),
+    _required("received", BigInteger),
+    Index("results_by_row", "sensor_id", "row_key", "row_id"),
+    Index("results_by_time", "sensor_id", "sampled"),
+)
+
+# What models learn, by output. A record holds from `batch` until `replaced`.
+labels = Table(
+    "labels",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    _owner("sensor"),
+    _required("output", Text),
+    _required("row_key", BigInteger),
+    _required("time", BigInteger),  # of the row
+    _required("seen", Integer),  # of the row
+    Column("number", Double),
+    Column("text", Text),
+    _required("first_batch", Integer),
+    _required("batch", Integer),
+    Column("replaced", Integer),
+    Index("labels_by_row", "sensor_id", "row_key"),
+    Index("labels_by_batch", "sensor_id", "batch"),
+    Index("labels_by_time", "sensor_id", "output", "time", "row_key"),
+)
+
+batches = Table(
+    "batches",
+    metadata,
+    _owner("sensor", primary_key=True),
+    Column("number", Integer, primary_key=True),
+    _required("received", BigInteger),
+    _required("rows", BigInteger),  # how many rows and tags the sensor had
+    _required("tags", Integer),
+    _required("labelled", Integer),
+    _required("revised", Integer),
+    _required("horizon", BigInteger),  # the latest sample time in this and earlier batches
+    _required("paused", Boolean),
+    Column("served", _Json),
+)
+
+lanes = Table(
+    "lanes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _owner("sensor"),
+    _required("strategy", Text),
+    _required("through", Integer, default=-1),
+    Column("version", Integer),
+    Column("total", _Json),
+    _required("failures", Integer, default=0),
+    Column("failure", Text),  # of the latest step
+    Column("job", Text),  # the queued or running job that will advance it
+    Column("search_job", Text),  # the same for its background search
+    _required("wants_search", Integer, default=0),  # the version whose search is still to run, or 0
+    UniqueConstraint("sensor_id", "strategy"),
+    sqlite_autoincrement=True,
+)
+
+versions = Table(
+    "versions",
+    metadata,
+    _owner("lane", primary_key=True),
+    Column("number", Integer, primary_key=True),
+    _required("batch", Integer),
+    _required("created", BigInteger),
+    _required("fits", _Json),
+    _required("profile", _Json),
+    Column("arrays", LargeBinary),  # None once pruned
+    Index("versions_by_batch", "lane_id", "batch"),
+)
+
+scores = Table(
+    "scores",
+    metadata,
+    _owner("lane", primary_key=True),
+    Column("batch", Integer, primary_key=True),
+    _required("changed", BigInteger),  # the sensor's cursor at the last change
+    _required("tally", _Json),
+    Column("version", Integer),
+    _required("failures", _Json),
+    _required("skipped_search", Boolean),
+    _required("predicted", LargeBinary),
+    Index("scores_by_change", "lane_id", "changed"),
+)
+
+searches = Table(
+    "searches",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _owner("sensor"),
+    _required("owner", Text),
+    _required("output", Text),
+    _required("batch", Integer),
+    _required("started", BigInteger),
+    Column("finished", BigInteger),
+    _required("cancelled", Boolean, default=False),
+    Column("result", _Json),
+    Column("failure", Text),
+    UniqueConstraint("sensor_id", "owner", "output", "batch"),
+    sqlite_autoincrement=True,
+)
+
+trials = Table(
+    "trials",
+    metadata,
+    Column("search_id", Integer, ForeignKey("searches.id", ondelete="CASCADE"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    _required("trial", _Json),
+)
+
+replies = Table(
+    "replies",
+    metadata,
+    _owner("sensor", primary_key=True),
+    Column("key", Text, primary_key=True),  # an Idempotency-Key
+    _required("digest", Text),
+    _required("received", BigInteger),
+    _required("reply", _Json),
+)
+
+keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("name", Text),
+    _required("digest", Text, unique=True),
+    _required("scope", Text),
+    Column("sensor", Text),
+    _required("created", BigInteger),
+    Column("revoked", BigInteger),
+    sqlite_autoincrement=True,
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    Column("id", _Serial, primary_key=True),
+    _required("time", BigInteger),
+    _required("actor", Text),
+    Column("sensor", Text),
+    _required("action", Text),
+    _required("detail", _Json),
+    Index("audit_by_sensor", "sensor", "id"),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("beat", Double),  # seconds on the database's clock
+)

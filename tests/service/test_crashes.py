@@ -1,0 +1,72 @@
+"""Kills, restarts and full disks. `benchmarks/crashes.py` is the long form."""
+
+import resource
+
+import psutil
+import pytest
+
+from tests.chaos import assert_unharmed, replay_under_fire
+from tests.harness import Running, ended, until
+from tests.plants import as_rows, drifting, run, settings_for
+
+
+def test_random_kills_lose_and_double_nothing(tmp_path, database_url, engine, request):
+    dataset, names = drifting(), ["batch-smac", "last-value", "sable-xv-rc"]
+    postgres = database_url and request.getfixturevalue("postgres")
+    outcome = replay_under_fire(
+        tmp_path / "home", database_url, dataset, names, kills=5, postgres=postgres, seed=1
+    )
+    assert_unharmed(
+        outcome, dataset, run(dataset, settings_for(search={"trials": 4}), names, engine).errors()
+    )
+    assert outcome[3].total() == 5 + bool(postgres)
+
+
+def test_after_a_kill_predictions_stay_and_the_search_resumes(tmp_path):
+    plant = drifting()
+    with Running(tmp_path / "home") as service:
+        sensor = service.sensor(
+            strategies=["cumulative", "cumulative-smac"], search={"initial_seconds": 3, "batch_seconds": 3600}
+        )
+        sensor.post("history", as_rows(plant, 0, 120))
+        sensor.settle()
+        sensor.post("batches", as_rows(plant, 120, 160))
+        until(lambda: sensor.get()["lanes"]["cumulative"]["pending"] == 0)
+        before = sensor.predict(as_rows(plant, 160, 200), dry_run=True)
+        until(
+            lambda: (
+                sum(t["batch"] == 1 for t in sensor.get("trials", strategy="cumulative-smac")["trials"]) > 1
+            )
+        )
+        trials = sensor.get("trials", strategy="cumulative-smac", limit=2000)["trials"]
+
+        family = service.family()
+        service.process.kill()
+        until(lambda: all(map(ended, family)), 60, "the children to die with their parent")
+        service.start()
+        assert sensor.predict(as_rows(plant, 160, 200), dry_run=True) == before
+        stored = sensor.get("searches")["searches"][0]["trials"]
+        until(lambda: sensor.get("searches")["searches"][0]["trials"] > stored)
+        sensor.call("POST", "searches/cancel")
+        assert sensor.settle()["strategies"]["cumulative-smac"]["failures"] == []
+        assert sensor.get("trials", strategy="cumulative-smac", limit=2000)["trials"][: len(trials)] == trials
+
+        family = service.family()
+        service.process.terminate()
+        assert service.process.wait(60) == 0
+        until(lambda: all(map(ended, family)), 60, "a clean stop")
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs prlimit, which only Linux has")
+def test_a_full_disk_is_named_and_does_no_damage(tmp_path):
+    with Running(tmp_path / "home", worker=False) as service:
+        sensor = service.sensor()
+        sensor.post("history", as_rows(drifting(), 0, 120))
+        api, table = psutil.Process(service.process.pid), as_rows(drifting(20_000), 120)
+        room = (service.home / "adaptsense.db-wal").stat().st_size + 100_000
+        api.rlimit(resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
+        reply = service.http.post(f"{sensor.path}/batches", json={"rows": table})
+        assert (reply.status_code, "disk is full" in reply.json()["detail"]) == (507, True)
+        assert (sensor.get()["rows"], sensor.get()["batches"]) == (120, 0)
+        api.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+        assert sensor.post("batches", table)["rows"] == len(table)

@@ -1,0 +1,204 @@
+"""Migrations, archives, pruning, refits and failed adaptations, with the tasks run by hand."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from pydantic_core import to_json
+from sqlalchemy import select, update
+
+from adaptsense.core.problems import BadInput, Conflict, Interrupted
+from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.service import access, archives, errors, intake, lineage, operating, overview, tasks
+from adaptsense.service.context import Service
+from adaptsense.settings import Installation
+from adaptsense.store import keys, schema, tables
+from adaptsense.store.database import Database
+from adaptsense.strategies.last_value import LastValue
+from tests.plants import as_rows, drifting
+
+PLANT = drifting(280)
+NAMES = ["cumulative-smac", "sable-xv-rc", "auto", "last-value"]
+
+
+class Site:
+    """A service in this process, whose jobs run when the test says so."""
+
+    def __init__(self, home, url, engine):
+        installation = Installation(home=home, database_url=url)
+        installation.make_home()
+        self.service, self.queue = Service(installation, Database(installation.url), self, engine), []
+        with self.service.database.write() as connection:
+            schema.upgrade(connection)
+
+    def enqueue(self, connection, queue, task, *arguments):
+        self.queue.append((task, f"job {id(self)} {task} {arguments}", arguments))
+        return self.queue[-1][1]
+
+    def work(self):
+        while self.queue:
+            task, job, arguments = self.queue[0]
+            getattr(tasks, task)(self.service, job, *arguments)
+            self.queue.pop(0)
+
+    def send(self, call, rows, **flags):
+        return intake.receive(self.service, "plant", intake.Delivery(call, to_json({"rows": rows}), **flags))
+
+    def fill(self, names, **settings):
+        operating.create(
+            self.service,
+            "test",
+            "plant",
+            SensorSettings(targets=["y"], strategies=names, search={"trials": 2}, **settings),
+        )
+        self.send("history", as_rows(PLANT, 0, 120))
+        for start in (120, 160):
+            self.send("batches", as_rows(PLANT, start, start + 40))
+        self.work()
+        return self
+
+    def answers(self):
+        return self.send("predict", as_rows(PLANT, 240, 280), dry_run=True)["predictions"]
+
+    def errors(self):
+        return errors.document(self.service, "plant", None, unless=())[1]["strategies"]
+
+
+@pytest.fixture
+def site(tmp_path, database_url, engine):
+    site = Site(tmp_path / "home", database_url, engine)
+    yield site
+    site.service.database.close()
+
+
+@pytest.fixture
+def other(tmp_path, database_url, engine, request):
+    """An empty site on the other kind of database."""
+    url = None if database_url else request.getfixturevalue("postgres").new_database()
+    site = Site(tmp_path / "other", url, engine)
+    yield site
+    site.service.database.close()
+
+
+def test_the_migrations_make_the_declared_tables(site):
+    with site.service.database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+def test_a_database_from_a_newer_release_is_refused(site):
+    with site.service.database.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+        with pytest.raises(BadInput, match="newer release"):
+            schema.upgrade(connection)
+
+
+def test_an_export_moves_a_sensor_to_the_other_database(site, other, tmp_path):
+    site.fill(NAMES)
+    archives.export_sensor(site.service, "plant", tmp_path / "plant.export")
+    with closing(sqlite3.connect(tmp_path / "plant.export")) as file:
+        assert file.execute("SELECT count(*), count(arrays) FROM versions").fetchone() == (12, 0)
+    archives.import_sensor(other.service, "test", tmp_path / "plant.export", None)
+    other.work()
+    assert other.answers() == site.answers()
+    for each in (site, other):
+        each.send("batches", as_rows(PLANT, 200, 240))
+        each.work()
+    assert other.errors() == site.errors()
+    assert other.answers() == site.answers()
+    with pytest.raises(Conflict, match="exists already"):
+        archives.import_sensor(other.service, "test", tmp_path / "plant.export", None)
+
+
+def test_a_backup_restores_models_keys_and_work_still_to_do(site, other, tmp_path):
+    site.fill(["sable-2"]).send("batches", as_rows(PLANT, 200, 240))
+    key = access.create(site.service, "test", "historian", "write", None)["key"]
+    archives.back_up(site.service, tmp_path / "backup")
+    archives.restore(other.service, "test", tmp_path / "backup")
+    assert other.answers() == site.answers()
+    site.work()
+    other.work()
+    assert other.errors() == site.errors()
+    assert other.errors()["sable-2"]["through_batch"] == 3
+    with other.service.database.read() as connection:
+        assert keys.find(connection, key).scope == "write"
+    with pytest.raises(Conflict, match="empty"):
+        archives.restore(other.service, "test", tmp_path / "backup")
+    with pytest.raises(Conflict, match="exists"):
+        archives.back_up(site.service, tmp_path / "backup")
+
+
+@pytest.mark.parametrize("content", [b"", b"a,b\n1,2\n" * 200])
+def test_a_file_that_is_no_archive_is_refused(site, tmp_path, content):
+    (tmp_path / "file").write_bytes(content)
+    with pytest.raises(BadInput, match="no backup or export"):
+        archives.restore(site.service, "test", tmp_path / "file")
+
+
+def test_an_unreadable_model_is_refitted_from_its_recipe(site):
+    before = site.fill(["cumulative"]).answers()
+    with site.service.database.write() as connection:
+        connection.execute(update(tables.versions).values(arrays=b"damaged"))
+    site.service.serving_version.cache_clear()
+    (answer,) = site.send("predict", as_rows(PLANT, 0, 1))["predictions"]
+    assert (answer["quality"], answer["reasons"]) == ("bad", ["the model is being refitted from its recipe"])
+    site.work()
+    assert site.answers() == before
+
+
+def test_pruning_spares_what_matters_and_a_very_late_label_still_counts(site):
+    site.fill(["sable-2"], keep_days=0)
+    (served,) = site.send("predict", as_rows(PLANT, 200, 201))["predictions"]
+    site.send("batches", as_rows(PLANT, 201, 240))
+    site.work()
+    operating.pin(site.service, "test", "plant", None, 2)
+    tasks.prune(site.service, "plant")
+    pruned = {v["version"]: v["pruned"] for v in lineage.lane_versions(site.service, "plant", None, None, 10)}
+    assert pruned == {1: False, 2: False, 3: True, 4: False}
+    site.send("labels", as_rows(PLANT, 200, 201, tags=False))
+    site.work()
+    assert site.errors()["sable-2"]["batches"][-1]["mae"]["y"] == pytest.approx(
+        abs(served["values"]["y"] - PLANT.results["y"][200])
+    )
+    assert lineage.audit_log(site.service, "plant", None, 1)[0]["action"] == "prune models"
+
+
+def test_recent_versions_are_not_pruned(site):
+    tasks.prune(site.fill(["sable-2"]).service, "plant")
+    assert not any(
+        version["pruned"] for version in lineage.lane_versions(site.service, "plant", None, None, 10)
+    )
+
+
+def test_a_failed_adaptation_keeps_the_version_and_an_interrupted_one_is_retried(site, monkeypatch):
+    def adapt(*_):
+        raise trouble
+
+    before = site.fill(["last-value"]).answers()
+    site.send("batches", as_rows(PLANT, 200, 220))
+    with monkeypatch.context() as patched:
+        patched.setattr(LastValue, "adapt", adapt)
+        trouble = Interrupted("killed")
+        with pytest.raises(Interrupted):
+            site.work()
+        assert site.errors()["last-value"]["through_batch"] == 2
+        trouble = ArithmeticError("singular matrix")
+        site.work()
+    assert site.answers() == before
+    assert site.errors()["last-value"]["failures"] == [
+        {"batch": 3, "reason": "adaptation failed for y: singular matrix"}
+    ]
+    assert "singular" in overview.describe(site.service, "plant")["lanes"]["last-value"]["failure"]
+    site.send("batches", as_rows(PLANT, 220, 240))
+    site.work()
+    assert site.answers()[0]["values"]["y"] == PLANT.results["y"][239]
+
+
+def test_a_job_that_runs_twice_scores_each_batch_once(site):
+    site.fill(["sable-2"]).send("batches", as_rows(PLANT, 200, 240))
+    site.queue *= 2
+    site.work()
+    with site.service.database.read() as connection:
+        assert sorted(connection.scalars(select(tables.scores.c.batch))) == [0, 1, 2, 3]
+    assert site.errors()["sable-2"]["rows"] == 120

@@ -32,7 +32,7 @@ def grown(*batches, mechanism="AM4", **settings):
 
 
 def test_weights_follow_equations_7_to_11():
-    batch, x = regime(0.3, seed=1), regime(0, seed=2, rows=5)[:, :-1]
+    batch, x = regime(0.3, seed=1, rows=WINDOWS), regime(0, seed=2, rows=5)[:, :-1]
     pool = grown(regime(0), batch, scale=False, kernel=0.7)
     y, likelihoods = batch[:, -1], []
     for expert, fitted, opinions in zip(

@@ -11,7 +11,7 @@ from adaptsense.strategies.sable.numerics import ROUNDING, divide
 NUMERIC = -1
 MOST_CATEGORIES = 24
 LARGEST = 1e36
-"""A larger reading counts as missing and one below its inverse as 0, so that powers and ratios stay finite."""
+"""A larger reading counts as missing, and one below its inverse as 0, which keeps all sums finite."""
 WILD = 20
 ABSURD = 1000
 REGIME = 0.1
@@ -29,7 +29,7 @@ class Inputs:
     def extended(self, tags: Sequence[Tag], x: Floats) -> "Inputs":
         """With the tags and categories that first have a value in `x`, commoner categories first."""
         added = []
-        for index in np.flatnonzero(~np.isnan(x).all(axis=0)):
+        for index in np.flatnonzero(~np.isnan(x).all(axis=0)).tolist():
             held = self.columns[self.columns[:, 0] == index, 1].tolist()
             codes = [NUMERIC]
             if tags[index].categorical:
@@ -37,7 +37,7 @@ class Inputs:
                 seen, first, counts = np.unique(cells, return_index=True, return_counts=True)
                 codes = seen[np.lexsort((first, -counts))].tolist()
             added += [(index, code) for code in codes if code not in held][: MOST_CATEGORIES - len(held)]
-        return Inputs(np.vstack([self.columns, *added]))
+        return Inputs(np.vstack([self.columns, np.array(added, np.int64).reshape(-1, 2)]))
 
     def earlier_values(self, before: "Inputs") -> Floats:
         """What each appended input was until now: 0 for a known tag's new category, and else unknown."""

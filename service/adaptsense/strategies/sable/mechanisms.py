@@ -12,7 +12,7 @@ from adaptsense.strategies.sable.pls import Summary
 from adaptsense.strategies.sable.pool import Descriptors, Pool
 
 MECHANISMS = ("AM0", "AM1", "AM2", "AM3", "AM4")
-WINDOWS = 50
+WINDOWS = 32
 """The most examples that descriptors keep."""
 FOLDS = 10
 SCORED_PER_FOLD = 30

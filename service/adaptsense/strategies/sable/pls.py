@@ -55,7 +55,7 @@ class Summary:
 
 def _shortened(root: Floats, rows_per_column: int) -> Floats:
     """A square root of the same scatter, if this one is longer than allowed."""
-    return np.linalg.qr(root, "r") if len(root) > rows_per_column * root.shape[1] else root
+    return np.asarray(np.linalg.qr(root, "r")) if len(root) > rows_per_column * root.shape[1] else root
 
 
 def pls(x: Floats, y: Floats, latent: int, ridge: float = 0.0) -> tuple[Floats, Floats]:

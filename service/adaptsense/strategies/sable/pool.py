@@ -9,7 +9,9 @@ from adaptsense.core.data import Floats
 from adaptsense.strategies.sable.experts import Expert
 from adaptsense.strategies.sable.numerics import ROUNDING, divide
 
-CHUNK_CELLS = 100_000
+CHUNK_CELLS = 40_000
+FAR = 1e150
+"""Distances stop here, so that their squares are finite."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +107,10 @@ class _Windows:
 
     def weights(self, opinions: Floats, scores: Floats) -> Floats:
         """Equation 10, by expert and row."""
-        along_y = self.log_weights - _squared(opinions[..., None] * self.y_gain - self.y)
-        terms = _squared(scores * self.gains - self.scores)  # by window, expert, row and latent variable
+        along_y = self.log_weights - ((opinions[..., None] * self.y_gain).clip(-FAR, FAR) - self.y) ** 2
+        # By window, expert, row and latent variable. Most of SABLE's time goes here, so work in place.
+        terms = (scores * self.gains).clip(-FAR, FAR) - self.scores
+        np.square(terms, out=terms)
         np.subtract(along_y.transpose(2, 0, 1)[..., None], terms, out=terms)
         peak = terms.max(axis=0)
         terms -= peak
@@ -114,8 +118,3 @@ class _Windows:
         likelihoods = np.vecdot(peak + np.log(sums) + self.log_heights, self.powers)
         weights = np.exp(likelihoods - likelihoods.max(axis=0))
         return weights / weights.sum(axis=0)
-
-
-def _squared(distances: Floats) -> Floats:
-    """In place, and never infinite."""
-    return np.square(distances.clip(-1e150, 1e150, out=distances), out=distances)

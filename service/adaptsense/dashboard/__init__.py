@@ -1,0 +1,1 @@
+"""The dashboard's pages, and the backtest report that shares their charts."""

@@ -1,0 +1,152 @@
+"""A backtest as one HTML file, drawn by the dashboard's own scripts from data in the API's shapes."""
+
+import base64
+import hashlib
+import html
+import re
+from collections.abc import Mapping
+from dataclasses import asdict
+from datetime import timedelta
+from string import Template
+
+import numpy as np
+import pandas as pd
+from pydantic_core import to_json
+
+from adaptsense.backtest import Result
+from adaptsense.backtest.memory import MemoryLane
+from adaptsense.core.data import Ints, Json, Values
+from adaptsense.core.outputs import Output, present
+from adaptsense.dashboard.assets import STATIC, files, report_policy
+from adaptsense.dashboard.recommendation import best_strategy, recommendation
+from adaptsense.pipeline import recipes
+
+_POINTS = 800
+_SCORED = 1000
+_VERSIONS = 50
+_TRIALS = 500
+_MODULES = ("dom", "format", "strategies", "plot", "trend", "evidence", "recipes", "report")
+_PAGE = Template("""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="$policy">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>$title</title>
+<link rel="icon" href="data:,">
+<style>$style</style>
+</head>
+<body>
+<header class="bar"><span class="brand">adaptsense</span><span>Backtest report</span></header>
+<main>
+<h1>$title</h1>
+<section class="card recommendation"><h2>$advice</h2><p>$reasons</p></section>
+</main>
+<script type="application/json" id="backtest">$data</script>
+<script>$script</script>
+</body>
+</html>
+""")
+
+
+def render(result: Result, *, title: str, units: Mapping[str, str]) -> str:
+    """A page that loads nothing else. `units` goes by target. The recommendation needs no JavaScript."""
+    errors = result.errors()
+    advice, _, reasons = recommendation(errors).partition(". ")
+    script = _script()
+    return _PAGE.substitute(
+        policy=report_policy(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+        title=html.escape(title),
+        style=(STATIC / "style.css").read_text(encoding="utf-8"),
+        advice=html.escape(f"{advice}."),
+        reasons=html.escape(reasons),
+        # Without "<", no text in the data can end its element.
+        data=to_json(_data(result, errors, units), inf_nan_mode="null").decode().replace("<", "\\u003c"),
+        script=script,
+    )
+
+
+def _script() -> str:
+    """Plotly, then the modules joined into one scope; so their top-level names must differ."""
+    sources = [(STATIC / f"{name}.js").read_text(encoding="utf-8") for name in _MODULES]
+    joined = re.sub(r"^import [^;]*;\n|^export ", "", "\n".join(sources), flags=re.MULTILINE)
+    return f'{files()["plotly.min.js"].read_text(encoding="utf-8")}\n;(() => {{"use strict";\n{joined}}})();'
+
+
+def _data(result: Result, errors: Json, units: Mapping[str, str]) -> Json:
+    settings, record = result.settings, result.record
+    held_out = np.flatnonzero(record.seen >= 0)
+    return {
+        "sensor": {
+            **settings.model_dump(mode="json", include={"targets", "task", "limits", "zone"}),
+            "label_delay": _delay(settings.label_delay),
+            "units": dict(units),
+            "timed": record.dataset.timed,
+            "rows": len(record.dataset),
+            "history": len(record.dataset) - len(held_out),
+            "tags": len(record.tags),
+            "batches": int(record.batches.max()),
+        },
+        "errors": errors,
+        "best": best_strategy(errors),
+        "outputs": {
+            output.name: {
+                "labels": _buckets(result, output, held_out, record.values[output.name][held_out]),
+                "lanes": {name: _lane(result, lane, output) for name, lane in result.lanes.items()},
+            }
+            for output in settings.outputs
+        },
+    }
+
+
+def _delay(delay: timedelta | int | None) -> Json | None:
+    if not delay:
+        return None
+    return {"seconds": delay.total_seconds()} if isinstance(delay, timedelta) else {"rows": delay}
+
+
+def _lane(result: Result, lane: MemoryLane, output: Output) -> Json:
+    keys = np.concatenate([predicted.keys for predicted in lane.predictions])
+    y, low, high = (
+        np.concatenate([getattr(predicted.outputs[output.name], field) for predicted in lane.predictions])
+        for field in ("y", "low", "high")
+    )
+    truth = result.record.truth(output, keys)
+    both = np.flatnonzero(present(truth) & present(y))[-_SCORED:]
+    versions = [
+        {"version": version.number, "batch": version.batch, "recipe": version.fits[output.name].model.recipe}
+        for version in lane.versions
+        if output.name in version.fits
+    ][-_VERSIONS:]
+    piped = [version for version in versions if recipes.has_pipeline(version["recipe"])]
+    latest = versions[-1]["recipe"] if versions else {}
+    return {
+        "predictions": _buckets(result, output, keys, y, low=low, high=high),
+        "scored": {"labels": truth[both].tolist(), "predictions": y[both].tolist()},
+        "versions": versions,
+        "net": recipes.svg(latest) if recipes.has_pipeline(latest) else None,
+        "similarity": {
+            "versions": [version["version"] for version in piped],
+            "matrix": recipes.similarity_matrix([version["recipe"] for version in piped]),
+        },
+        "trials": [asdict(trial) for trial in lane.trials(lane.name, output)[-_TRIALS:]],
+    }
+
+
+def _buckets(result: Result, output: Output, keys: Ints, values: Values, **interval: Values) -> Json:
+    """These rows' values in equal stretches of the held-out time, each keeping its extremes or its states."""
+    dataset = result.record.dataset
+    first, last = dataset.rows.times[result.record.seen >= 0][[0, -1]]
+    table = pd.DataFrame({"time": dataset.rows.times[keys], "value": values, **interval})[present(values)]
+    table["bucket"] = (table["time"] - first) // ((last - first) // _POINTS + 1)
+    if output.numeric:
+        ends = {end: (end, "min" if end == "low" else "max") for end in interval}
+        extremes = {"min": ("value", "min"), "max": ("value", "max"), **ends}
+        found = table.groupby("bucket").agg(time=("time", "min"), **extremes)
+    else:
+        groups = table.groupby(["bucket", table["value"].rename("group")])
+        found = groups.agg(time=("time", "min"), state=("value", "first"), rows=("time", "size"))
+    found = found.sort_values("time")
+    times = found["time"].to_numpy(np.int64)
+    moments = np.datetime_as_string(times.astype("datetime64[us]"), unit="ms", timezone="UTC")
+    return found.to_dict("list") | {"time": (moments if dataset.timed else times + 1).tolist()}

@@ -1,0 +1,142 @@
+// Signing in, choosing the page by the address, and polling.
+// A page is `{node, poll}`. It gets `refresh`, which polls again at once.
+import { Problem, get, session } from "./api.js";
+import { connectPage } from "./connect.js";
+import { newSensorPage } from "./create.js";
+import { el, field, fill, notice } from "./dom.js";
+import { sentence } from "./format.js";
+import { modelsPage } from "./models.js";
+import { overviewPage } from "./overview.js";
+import { dropCharts } from "./plot.js";
+import { sensorPage } from "./sensor.js";
+
+const POLL_MS = 2000;
+const ROUTES = [
+  [/^#\/new$/, newSensorPage],
+  [/^#\/sensors\/(\w[\w.-]*)$/, sensorPage],
+  [/^#\/sensors\/(\w[\w.-]*)\/models$/, modelsPage],
+  [/^#\/sensors\/(\w[\w.-]*)\/connect$/, connectPage],
+  [/^/, overviewPage],
+];
+const [main, menu, connection] = ["page", "menu", "connection"].map((id) => document.getElementById(id));
+let visit = null; // the page on show, with its poll's state
+
+function open() {
+  const [, key] = /^#key=(.*)$/.exec(location.hash) ?? [];
+  if (key !== undefined) {
+    history.replaceState(null, "", "#/");
+    session.key = new URLSearchParams(`key=${key.replace(/[+&]/g, encodeURIComponent)}`).get("key");
+  }
+  if (!session.key) return signIn();
+  document.title = "adaptsense";
+  if (!session.who) {
+    return show({ node: el("div"), poll: async () => ((session.who = await get("whoami")), open()) });
+  }
+  const [pattern, page] = ROUTES.find(([pattern]) => pattern.test(location.hash));
+  show(page(pattern.exec(location.hash)[1], poll));
+}
+
+function show(page) {
+  clearTimeout(visit?.timer);
+  visit = { page };
+  dropCharts(main);
+  main.replaceChildren(page.node);
+  scrollTo(0, 0);
+  connected();
+  showMenu();
+  if (page.poll) poll();
+}
+
+/** One poll at a time. One that is asked for meanwhile follows at once. */
+async function poll() {
+  const mine = visit;
+  if (mine.polling) return void (mine.again = true);
+  clearTimeout(mine.timer);
+  [mine.polling, mine.again] = [true, false];
+  try {
+    await mine.page.poll();
+    mine.answered = new Date();
+    if (mine === visit) connected();
+  } catch (error) {
+    if (mine === visit) failed(error);
+  }
+  mine.polling = false;
+  if (mine === visit) mine.timer = setTimeout(() => document.hidden || poll(), mine.again ? 0 : POLL_MS);
+}
+
+function connected() {
+  fill(connection);
+  main.classList.remove("stale");
+}
+
+function failed(error) {
+  if (!(error instanceof Problem)) reportError(error);
+  if (error.status === 401) return signIn("This key is unknown or revoked.");
+  if (error.status === 403 || error.status === 404) {
+    return show({
+      node: notice("neutral", sentence(error.message), el("a", { href: "#/" }, "Back to the overview")),
+    });
+  }
+  const age = visit.answered ? `What you see is from ${visit.answered.toLocaleTimeString()}. ` : "";
+  const advice = "Check that adaptsense is running, and read its log. This page keeps trying.";
+  fill(connection, notice("bad", "Disconnected", `${sentence(error.message)} ${age}${advice}`));
+  main.classList.add("stale");
+}
+
+function showMenu() {
+  const { who } = session;
+  const link = (href, text) =>
+    el("a", { href, "aria-current": (location.hash || "#/") === href && "page" }, text);
+  const own = who && [
+    el("span.key", `Key: ${who.name} (${who.scope}${who.sensor ? ` on ${who.sensor}` : ""})`),
+    el("button", { onclick: () => signIn() }, "Sign out"),
+  ];
+  fill(
+    menu,
+    who && link("#/", "Overview"),
+    who && session.creates && link("#/new", "New sensor"),
+    link("docs", "API"),
+    own,
+  );
+}
+
+function signIn(refusal) {
+  session.key = null;
+  const input = el("input", {
+    type: "password",
+    required: true,
+    pattern: "[ -~]+",
+    title: "A key is plain ASCII.",
+  });
+  const submit = (event) => {
+    event.preventDefault();
+    session.key = input.value.trim();
+    open();
+  };
+  const form = el(
+    "form.card.narrow.stack",
+    { onsubmit: submit },
+    el("h1", "Sign in"),
+    refusal && notice("bad", refusal),
+    field("API key", input),
+    el("button.primary", "Sign in"),
+    el(
+      "p.hint",
+      "The service printed its admin key when it first started. To make another, run ",
+      el("code.nowrap", "adaptsense keys create"),
+      " on its machine.",
+    ),
+  );
+  show({ node: form });
+  input.focus();
+}
+
+addEventListener("hashchange", open);
+document.addEventListener("visibilitychange", () => document.hidden || !visit?.page.poll || poll());
+// Feeds load beside the poll, and try again by themselves. A fault that lasts fails the poll too.
+addEventListener("unhandledrejection", (event) => {
+  if (!(event.reason instanceof Problem)) return;
+  event.preventDefault();
+  if (event.reason.status >= 500) failed(event.reason);
+});
+addEventListener("DOMContentLoaded", open);

@@ -1,0 +1,107 @@
+// Watch a sensor train, and see how to connect the plant to it.
+import { feed, get } from "./api.js";
+import { card, el, fill, notice, table } from "./dom.js";
+import { NONE, count } from "./format.js";
+import { sensorFrame, verdict } from "./frame.js";
+import { laneState } from "./models.js";
+import { strategyName } from "./strategies.js";
+
+export function connectPage(name, refresh) {
+  const frame = sensorFrame(name, "Connect", refresh);
+  const [state, commands] = [el("div.stack"), el("div.stack")];
+  const example = feed(({ sensor, tags }) => fill(commands, steps(sensor, tags)));
+  return {
+    node: el(
+      "div.stack",
+      frame.node,
+      state,
+      card(
+        "Connect the plant",
+        "Set ADAPTSENSE_API_KEY to a key with the write scope. Tables may be CSV, JSON or xlsx.",
+        commands,
+      ),
+    ),
+    async poll() {
+      const { sensor } = await frame.load();
+      const training =
+        sensor.started && Object.values(sensor.lanes).some((lane) => lane.through_batch === null);
+      const searches = training ? (await get(`sensors/${name}/searches`, { limit: 20 })).searches : [];
+      const ready = notice(
+        "good",
+        "Ready to predict",
+        `Version ${sensor.version} of ${sensor.serve} serves. How good it is shows once new lab results arrive.`,
+      );
+      fill(
+        state,
+        sensor.ready && !sensor.latest ? ready : verdict(sensor),
+        training && trainingCard(sensor, searches),
+      );
+      example([sensor.started, sensor.tags], null, async () => ({
+        sensor,
+        ...(await get(`sensors/${name}/tags`)),
+      }));
+    },
+  };
+}
+
+function trainingCard(sensor, searches) {
+  const lanes = Object.entries(sensor.lanes);
+  const done = lanes.filter(([, lane]) => lane.through_batch !== null).length;
+  const trials = searches.reduce((sum, search) => sum + search.trials, 0);
+  const hint = `${done} of ${count(lanes.length, "strategy", "strategies")} trained on ${count(sensor.rows, "row")}${trials ? `; ${count(trials, "pipeline")} tried` : ""}. You can leave this page.`;
+  const rows = lanes.map(([strategy, lane]) => [
+    strategyName(strategy),
+    laneState(sensor, lane),
+    lane.version ?? NONE,
+  ]);
+  return card(
+    "Training",
+    hint,
+    el("progress", { max: lanes.length, value: done }),
+    table(["Strategy", "State", "#Version"], rows),
+  );
+}
+
+/** In single quotes nothing is special to a POSIX shell, so a tag's name can never become a command. */
+const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+
+function steps(sensor, tags) {
+  const step = (title, text, part, data) => {
+    const address = quoted(new URL(`v1/sensors/${sensor.name}/${part}`, location.href).href);
+    const command = `curl ${address} \\\n  -H "Authorization: Bearer $ADAPTSENSE_API_KEY" \\\n  --data-binary ${data}`;
+    return el("div", el("h2", title), el("p", text), el("pre", { "aria-label": title }, command));
+  };
+  const targets = sensor.targets.join(", ");
+  if (!sensor.started)
+    return step(
+      "Send the history",
+      `Past rows of tags, with ${targets} wherever the lab measured.`,
+      "history",
+      "@history.csv",
+    );
+  const time = sensor.timed ? [[sensor.time ?? "time", `${new Date().toISOString().slice(0, 16)}Z`]] : [];
+  const row = Object.fromEntries([...time, ...tags.map((tag) => [tag.name, tag.latest])]);
+  const [identity, match] = sensor.timed
+    ? ["a time", "the sample's time"]
+    : [`a column named ${sensor.id}`, `the row's ${sensor.id}`];
+  return [
+    step(
+      "Try it",
+      "This predicts from the latest readings, and stores nothing.",
+      "predict?dry_run=true",
+      quoted(JSON.stringify({ rows: [row] })),
+    ),
+    step(
+      "Send rows as they come",
+      `A table of the tags, with ${identity}. The reply has a prediction for each row.`,
+      "predict",
+      "@rows.csv",
+    ),
+    step(
+      "Send lab results",
+      `A table of ${match} and ${targets}. Each request makes a batch, which is scored and then learnt.`,
+      "labels",
+      "@lab.csv",
+    ),
+  ];
+}

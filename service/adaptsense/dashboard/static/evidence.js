@@ -1,0 +1,234 @@
+// How the strategies did, from the errors document. The sensor page and the report both show these.
+import { badge, card, choices, el, empty, fill, heading, small, table } from "./dom.js";
+import { NONE, count, entry, errorOf, number, percent, sortedStates, titled } from "./format.js";
+import { MUTED, SHADES, axis, chart, namedAxis, plain } from "./plot.js";
+import { LAST_VALUE, SIGNIFICANCE, colourOf, dashOf, strategyName } from "./strategies.js";
+
+const SMOOTHED_BATCHES = 10;
+const LISTED_FAILURES = 50;
+const NOT_SCORED = "Nothing is scored yet. This fills in when the first batch of lab results arrives.";
+
+/** `marked` is the strategy to point out, and `mark` the word for why. */
+export function leaderboard() {
+  const body = el("div");
+  const hint =
+    "Every strategy predicted each batch before learning from it. A gain is the share of the reference's error " +
+    "avoided; rank 1 is best in every batch.";
+  return {
+    node: card("Leaderboard", hint, body),
+    show(errors, output, marked, mark) {
+      const lanes = Object.entries(errors.strategies);
+      if (!errors.rows) return fill(body, empty(NOT_SCORED));
+      const references = [LAST_VALUE, "baseline"].filter((name) => name in errors.strategies);
+      const figures = figureColumns(output).filter(([, text]) =>
+        lanes.some(([, lane]) => text(lane) !== NONE),
+      );
+      const loss = (lane) => -(lane.gain[references[0]] ?? -(errorOf(lane, output) ?? Infinity));
+      const unranked = (lane) => 2 * lane.bound + (lane.rank === null);
+      lanes.sort(([, a], [, b]) => unranked(a) - unranked(b) || loss(a) - loss(b));
+      const rows = lanes.map(([name, lane]) => ({
+        marked: name === marked,
+        cells: [
+          [
+            strategyName(name),
+            name === marked && el("span.flag", mark),
+            lane.bound && small("a bound: it sees the future"),
+          ],
+          ...figures.map(([, text]) => text(lane)),
+          ...references.map((reference) => (name === reference ? NONE : gainCell(lane, reference))),
+          lane.rank?.toFixed(1) ?? NONE,
+          lane.rows.toLocaleString("en"),
+        ],
+      }));
+      const gains = references.map((name) => `Gain over ${name}`);
+      fill(
+        body,
+        table(["Strategy", ...figures.map(([title]) => `#${title}`), ...gains, "#Mean rank", "#Rows"], rows),
+      );
+    },
+  };
+}
+
+function figureColumns(output) {
+  const figure = (field) => (lane) => number(entry(lane[field], output.name), 3);
+  return [
+    [titled("Mean abs. error", output.unit), figure("mae")],
+    ["Bias", figure("bias")],
+    ["R²", (lane) => entry(lane.r2, output.name)?.toLocaleString("en", { maximumFractionDigits: 2 }) ?? NONE],
+    ["Wrong states", (lane) => percent(lane.error_rate, 1)],
+  ];
+}
+
+function gainCell(lane, reference) {
+  const [gain, p] = [lane.gain[reference], lane.p_value[reference]];
+  if (gain == null) return NONE;
+  const text = el("span.gain", `${gain > 0 ? "+" : gain < 0 ? "−" : ""}${percent(Math.abs(gain))}`);
+  if (p == null) return [text, el("span.hint", gain ? "too few batches" : "the same")];
+  const verdict =
+    p >= SIGNIFICANCE
+      ? el("span.hint", "could be chance")
+      : gain > 0
+        ? badge("good", "better")
+        : badge("caution", "worse");
+  return el("span.nowrap", { title: p < 0.001 ? "p < 0.001" : `p = ${number(p, 2)}` }, text, verdict);
+}
+
+export function batchErrors() {
+  const [plot, tools] = [chart(340), el("div")];
+  let [smooth, redraw] = [false, null];
+  const self = {
+    node: el(
+      "section.card",
+      { "aria-label": "Error per batch" },
+      heading("Error per batch", "Click a name to hide its line.", tools),
+      plot.node,
+    ),
+    show(errors, output, marked) {
+      if (!errors.rows) return plot.say(NOT_SCORED);
+      const options = [
+        [false, "Each batch"],
+        [true, `Mean of ${SMOOTHED_BATCHES}`],
+      ];
+      fill(
+        tools,
+        choices("Smoothing", options, smooth, (chosen) => ((smooth = chosen), redraw())),
+      );
+      redraw = () => self.show(errors, output, marked);
+      const traces = Object.entries(errors.strategies).map(([name, lane]) => {
+        const batches = lane.batches.filter((batch) => errorOf(batch, output) !== null);
+        return {
+          name,
+          uid: name,
+          x: batches.map((batch) => batch.batch),
+          y: batches.map((_, at) =>
+            pooled(batches.slice(smooth ? Math.max(0, at + 1 - SMOOTHED_BATCHES) : at, at + 1), output),
+          ),
+          mode: batches.length > 30 ? "lines" : "lines+markers",
+          marker: { size: name === marked ? 7 : 4 },
+          line: { color: colourOf(name), dash: dashOf(name), width: name === marked ? 3 : 1.4 },
+          zorder: Number(name === marked),
+        };
+      });
+      const few = traces.every((trace) => trace.x.length < 9);
+      plot.draw(`${output.name} ${smooth}`, traces, {
+        showlegend: true,
+        hovermode: "x unified",
+        xaxis: axis("Batch", { tickformat: "d", dtick: few ? 1 : undefined }),
+        yaxis: output.numeric
+          ? axis(titled("Mean absolute error", output.unit), { rangemode: "tozero", hoverformat: ".3~g" })
+          : axis("Wrong states", { rangemode: "tozero", tickformat: ".0%", hoverformat: ".1%" }),
+      });
+    },
+  };
+  return self;
+}
+
+function pooled(batches, output) {
+  const sum = (term) => batches.reduce((total, batch) => total + term(batch), 0);
+  return sum((batch) => batch.rows * errorOf(batch, output)) / sum((batch) => batch.rows);
+}
+
+/** A parity plot for numbers and a confusion matrix for states; a target with limits has both. */
+export function agreement() {
+  const [plot, tools, hint] = [chart(340), el("div"), el("span")];
+  let [states, redraw] = [false, null];
+  const self = {
+    node: el(
+      "section.card",
+      { "aria-label": "Against the lab" },
+      heading("Against the lab", hint, tools),
+      plot.node,
+    ),
+    show(strategy, lane, scored, output) {
+      redraw = () => self.show(strategy, lane, scored, output);
+      const options = [
+        [false, "Values"],
+        [true, "States"],
+      ];
+      fill(
+        tools,
+        output.numeric &&
+          lane.confusion &&
+          choices("View", options, states, (chosen) => ((states = chosen), redraw())),
+      );
+      if (lane.confusion && (states || !output.numeric)) {
+        fill(hint, `${strategy}: ${percent(lane.error_rate, 1)} of states wrong`);
+        drawConfusion(plot, strategy, lane.confusion);
+      } else if (output.numeric && scored.labels.length) {
+        fill(hint, `${strategy}, latest ${count(scored.labels.length, "label")}`);
+        drawParity(plot, strategy, scored, output);
+      } else plot.say(NOT_SCORED);
+    },
+  };
+  return self;
+}
+
+function drawParity(plot, strategy, { labels, predictions }, output) {
+  const ends = [Math.min(...labels, ...predictions), Math.max(...labels, ...predictions)];
+  const traces = [
+    { x: ends, y: ends, mode: "lines", line: { color: MUTED, width: 1 }, hoverinfo: "skip" },
+    {
+      x: labels,
+      y: predictions,
+      mode: "markers",
+      marker: { color: colourOf(strategy), size: 5, opacity: 0.55 },
+      hovertemplate: "Lab %{x:.5~g}<br>Predicted %{y:.5~g}<extra></extra>",
+    },
+  ];
+  plot.draw(`parity ${strategy} ${output.name}`, traces, {
+    showlegend: false,
+    xaxis: axis(titled("Lab result", output.unit)),
+    yaxis: axis(titled("Prediction", output.unit)),
+  });
+}
+
+/** Shaded by the share of each lab state, so that a rare state's misses show as clearly as a common one's. */
+function drawConfusion(plot, strategy, confusion) {
+  const states = sortedStates(
+    Object.entries(confusion).flatMap(([state, row]) => [state, ...Object.keys(row)]),
+  );
+  const counts = states.map((state) => states.map((guess) => entry(entry(confusion, state), guess) ?? 0));
+  const trace = {
+    type: "heatmap",
+    z: counts.map((row) => row.map((cell) => cell / (row.reduce((a, b) => a + b) || 1))),
+    text: counts,
+    texttemplate: states.length <= 12 ? "%{text}" : "",
+    hovertext: states.map((state) =>
+      states.map((guess) => `Lab ${plain(state)}<br>Predicted ${plain(guess)}`),
+    ),
+    hovertemplate: "%{hovertext}<br>%{text} rows<extra></extra>",
+    colorscale: SHADES,
+    zmin: 0,
+    zmax: 1,
+    showscale: false,
+    xgap: 2,
+    ygap: 2,
+  };
+  plot.draw(`confusion ${strategy}`, [trace], {
+    xaxis: namedAxis("Predicted state", states, { showgrid: false }),
+    yaxis: namedAxis("Lab state", states, { showgrid: false }),
+  });
+}
+
+/** Hidden while there are none. */
+export function failureList() {
+  const body = el("div.limited");
+  const node = card(
+    "Failures",
+    "After a failure, a strategy keeps its previous version and tries again with the next batch.",
+    body,
+  );
+  node.hidden = true;
+  return {
+    node,
+    show(errors) {
+      const all = Object.entries(errors.strategies).flatMap(([name, lane]) =>
+        lane.failures.map((failure) => ({ name, ...failure })),
+      );
+      const latest = all.sort((a, b) => b.batch - a.batch).slice(0, LISTED_FAILURES);
+      node.hidden = !all.length;
+      const rows = latest.map(({ name, batch, reason }) => [strategyName(name), batch || "history", reason]);
+      fill(body, table(["Strategy", "Batch", "Reason"], rows));
+    },
+  };
+}

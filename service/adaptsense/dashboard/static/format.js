@@ -1,0 +1,95 @@
+// Numbers, units and times as people read them.
+
+export const NONE = "–";
+
+export function number(value, digits = 4) {
+  if (value == null) return NONE;
+  if (typeof value === "string") return value;
+  const size = Math.abs(value);
+  if (size && (size < 1e-4 || size >= 1e9)) return value.toExponential(digits - 1);
+  const whole = size >= 10 ** digits;
+  return value.toLocaleString(
+    "en",
+    whole ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits },
+  );
+}
+
+export const count = (amount, one, many = `${one}s`) =>
+  `${amount.toLocaleString("en")} ${amount === 1 ? one : many}`;
+export const percent = (share, decimals = 0) =>
+  share == null ? NONE : `${(100 * share).toFixed(decimals)}%`;
+export const range = (ends) => (ends ? `${number(ends[0])} to ${number(ends[1])}` : NONE);
+export const titled = (name, unit) => (unit ? `${name} (${unit})` : name);
+export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
+
+/** An object's own entry: a tag or state may be named `constructor`. */
+export const entry = (object, name) => (object && Object.hasOwn(object, name) ? object[name] : undefined);
+
+export function duration(seconds) {
+  const steps = [
+    [172800, 86400, "days"],
+    [7200, 3600, "h"],
+    [120, 60, "min"],
+    [-Infinity, 1, "s"],
+  ];
+  const [, size, unit] = steps.find(([least]) => seconds >= least);
+  return `${Math.max(0, Math.floor(seconds / size))} ${unit}`;
+}
+
+/** What a sensor's models predict: each numeric target, or the one joined state. */
+export function outputsOf(sensor) {
+  if (sensor.task === "classify")
+    return [{ name: "state", title: sensor.targets.join(", "), numeric: false }];
+  return sensor.targets.map((name) => {
+    const unit = entry(sensor.units, name);
+    return { name, title: titled(name, unit), numeric: true, unit, limits: entry(sensor.limits, name) };
+  });
+}
+
+/** The figure that strategies are judged by: the mean absolute error, or the share of wrong states. */
+export const errorOf = (errors, output) =>
+  (output.numeric ? entry(errors?.mae, output.name) : errors?.error_rate) ?? null;
+
+export function errorText(errors, output) {
+  const error = errorOf(errors, output);
+  if (error == null) return NONE;
+  return output.numeric ? `${number(error, 3)} ${output.unit ?? ""}`.trim() : `${percent(error, 1)} wrong`;
+}
+
+/** Low before normal before high, part by part; other states by name. */
+export function sortedStates(states) {
+  const key = (state) =>
+    state.replace(/\b(low|normal|high)\b/g, (level) => ["low", "normal", "high"].indexOf(level));
+  return [...new Set(states)].sort((a, b) => key(a).localeCompare(key(b), "en", { numeric: true }));
+}
+
+const offsets = new Map();
+
+/** For a zone as the settings name it, a function from an instant to its offset, both in milliseconds. */
+function offsetIn(zone) {
+  const fixed = (text) => {
+    const parts = /^(?:(?:UTC|GMT)?(?:([+-])(\d\d?)(?::?(\d\d))?(?::\d\d)?)?|Z)$/i.exec(text.trim());
+    return parts && (parts[1] === "-" ? -1 : 1) * (60 * (parts[2] ?? 0) + Number(parts[3] ?? 0)) * 60000;
+  };
+  if (fixed(zone) !== null) return () => fixed(zone);
+  if (!offsets.has(zone)) {
+    const format = new Intl.DateTimeFormat("en", { timeZone: zone.trim(), timeZoneName: "longOffset" });
+    offsets.set(zone, (instant) => fixed(format.formatToParts(instant).at(-1).value));
+  }
+  return offsets.get(zone);
+}
+
+/** What the zone's clocks showed at a time, without an offset: Plotly knows no zones. */
+export function wallClock(time, zone) {
+  const instant = new Date(time).getTime();
+  return new Date(instant + offsetIn(zone)(instant)).toISOString().slice(0, -1).replace("T", " ");
+}
+
+/** The reverse of `wallClock`, in milliseconds. Plotly leaves out the parts of a time that are zero. */
+export function instantOf(clock, zone) {
+  const [year, month = 1, day = 1, hour = 0, minute = 0, second = 0] = clock.split(/[- :]/).map(Number);
+  const naive = Date.UTC(year, month - 1, day, hour, minute, 0, 1000 * second);
+  return naive - offsetIn(zone)(naive - offsetIn(zone)(naive));
+}
+
+export const moment = (time, zone) => (time ? `${wallClock(time, zone).slice(0, 16)} ${zone}` : NONE);

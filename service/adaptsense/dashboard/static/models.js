@@ -1,0 +1,265 @@
+// A sensor's lanes and versions: what is inside them, and which one serves.
+import { confirm, download } from "./actions.js";
+import { call, feed, get, send, session } from "./api.js";
+import { badge, el, empty, fill, heading, small, table } from "./dom.js";
+import { NONE, count, entry, errorText, moment } from "./format.js";
+import { sensorFrame } from "./frame.js";
+import { blend, mechanisms, petriNet, searchProgress, similarityMatrix, summaryOf } from "./recipes.js";
+import { meaningOf, strategyName } from "./strategies.js";
+
+const PAGE = 50;
+
+export function modelsPage(name, refresh) {
+  const path = `sensors/${name}`;
+  const frame = sensorFrame(name, "Models", refresh);
+  const operate = operations(name, refresh);
+  const [serving, lanes, versions] = [el("div"), el("div"), el("section.card", { "aria-label": "Versions" })];
+  const [net, weights, adaptations, search, similarity] = [
+    petriNet(),
+    blend(),
+    mechanisms(),
+    searchProgress(),
+    similarityMatrix(),
+  ];
+  let view = {}; // the user's choice of `strategy`, `version`, and the page of versions `before` a number
+  const look = (next) => ((view = next), refresh());
+
+  const drawing = feed(({ version, svg, file, fetchAs }) => {
+    net.show(version, svg);
+    const save = (format) => async () => download(`${file}.${format}`, await fetchAs(format));
+    const button = (format) =>
+      el("button", { title: `Save ${file}.${format}`, onclick: save(format) }, format.toUpperCase());
+    fill(net.tools, ["svg", "pnml", "json"].map(button));
+  });
+  const trials = feed((found) => search.show(...found));
+  const alike = feed((found) => similarity.show(...found));
+  const lineage = feed(({ sensor, strategy, output, listed }) => {
+    const shown = listed.find((each) => each.version === view.version) ?? listed[0] ?? { recipe: {} };
+    fill(versions, versionList(sensor, strategy, listed, shown, view, look, operate));
+    weights.show(shown);
+    adaptations.show(strategy, listed.toReversed());
+    const query = { strategy, output };
+    const fetchAs = async (format) =>
+      (await call("GET", `${path}/versions/${shown.version}/pipeline`, { query: { ...query, format } })).text;
+    const file = `${name}-${output}-${strategy}-${shown.version}`;
+    drawing(file, null, async () => ({
+      version: shown,
+      file,
+      fetchAs,
+      svg: shown.recipe.net && (await fetchAs("svg")),
+    }));
+    const piped = listed.some((each) => each.recipe.pipeline);
+    alike([query, piped], sensor.lanes[strategy].version, async () => [
+      strategy,
+      piped ? await get(`${path}/similarity`, query) : { versions: [] },
+    ]);
+  });
+
+  return {
+    node: el(
+      "div.stack",
+      frame.node,
+      el("section.card", { "aria-label": "Strategies" }, serving, lanes),
+      versions,
+      weights.node,
+      net.node,
+      adaptations.node,
+      el("div.columns", search.node, similarity.node),
+      session.operates && el("div", el("button.danger", { onclick: operate.remove }, "Delete this sensor")),
+    ),
+    async poll() {
+      const { sensor, output } = await frame.load();
+      const strategy = view.strategy in sensor.lanes ? view.strategy : sensor.serve;
+      const lane = sensor.lanes[strategy];
+      const query = { strategy, output: output.name };
+      fill(serving, servingHeading(sensor, operate));
+      fill(lanes, laneTable(sensor, output, strategy, look, operate));
+      lineage(
+        [query, view.before, sensor.serve, sensor.pinned && sensor.version],
+        [lane.version, sensor.version],
+        async () => {
+          const found = await get(`${path}/versions`, { strategy, before: view.before, limit: PAGE });
+          const listed = found.versions.map((each) => ({
+            ...each,
+            recipe: entry(each.outputs, output.name)?.recipe ?? {},
+          }));
+          return { sensor, ...query, listed };
+        },
+      );
+      const searching = sensor.started && (lane.pending || lane.searching);
+      trials(query, searching ? Date.now() : lane.through_batch, async () => [
+        strategy,
+        (await get(`${path}/trials`, query)).trials,
+      ]);
+    },
+  };
+}
+
+/** Each of these asks first, since it changes what the plant is told. */
+function operations(name, refresh) {
+  const path = `sensors/${name}`;
+  const ask = (title, text, verb, method, part, body) =>
+    confirm({ title, text, verb, act: async () => (await send(method, path + part, { body }), refresh()) });
+  return {
+    serve: (strategy) =>
+      ask(
+        `Serve ${strategy}?`,
+        "Its latest version answers from the next row on, and it keeps adapting.",
+        "Serve",
+        "PATCH",
+        "",
+        { serve: strategy },
+      ),
+    pin: (verb, strategy, version) =>
+      ask(
+        `Serve version ${version} of ${strategy}?`,
+        "It answers from the next row on, and stays until you unpin it. The strategies carry on learning meanwhile.",
+        verb,
+        "PUT",
+        "/pin",
+        { strategy, version },
+      ),
+    unpin: () =>
+      ask("Unpin?", "The strategy's latest version answers from the next row on.", "Unpin", "DELETE", "/pin"),
+    pause: () =>
+      ask(
+        "Pause adaptation?",
+        "Batches are scored but not learnt. After you resume, the next batch catches up.",
+        "Pause",
+        "PATCH",
+        "",
+        { paused: true },
+      ),
+    resume: () =>
+      ask(
+        "Resume adaptation?",
+        "The next batch also learns the labels that came during the pause.",
+        "Resume",
+        "PATCH",
+        "",
+        { paused: false },
+      ),
+    remove: () =>
+      confirm({
+        title: `Delete ${name}?`,
+        text: "All its rows, lab results and versions are deleted for good, and the plant gets no more predictions from it.",
+        verb: "Delete",
+        word: name,
+        act: async () => (await send("DELETE", path), (location.hash = "#/")),
+      }),
+  };
+}
+
+function servingHeading(sensor, operate) {
+  const state = sensor.ready
+    ? `Version ${sensor.version} of ${sensor.serve} serves${sensor.pinned ? ", and is pinned" : ""}.`
+    : `${sensor.serve} will serve once it has a version.`;
+  const hint = `${state} ${sensor.paused ? "Adaptation is paused. " : ""}Click a strategy to look inside it.`;
+  const buttons = [
+    sensor.pinned && el("button.primary", { onclick: operate.unpin }, "Unpin"),
+    el(
+      "button",
+      { onclick: sensor.paused ? operate.resume : operate.pause },
+      sensor.paused ? "Resume adaptation" : "Pause adaptation",
+    ),
+  ];
+  return heading(
+    "Strategies",
+    hint,
+    session.operates ? buttons : el("span.hint", "Changes need an admin key."),
+  );
+}
+
+function laneTable(sensor, output, chosen, look, operate) {
+  const rows = Object.entries(sensor.lanes).map(([strategy, lane]) => ({
+    marked: strategy === chosen,
+    cells: [
+      el("button.link", { onclick: () => look({ strategy }) }, strategyName(strategy)),
+      el("span.hint", meaningOf(strategy)),
+      errorText(lane.errors, output),
+      lane.version ?? NONE,
+      laneState(sensor, lane),
+      el(
+        "div.tools",
+        strategy === sensor.serve
+          ? el("span.flag", "serves")
+          : session.operates &&
+              el(
+                "button",
+                {
+                  disabled: !lane.version,
+                  "aria-label": `Serve ${strategy}`,
+                  onclick: () => operate.serve(strategy),
+                },
+                "Serve",
+              ),
+      ),
+    ],
+  }));
+  return table(["Strategy", "After each batch", "#Error", "#Version", "State", ""], rows);
+}
+
+export function laneState(sensor, lane) {
+  if (!sensor.started) return "waiting for history";
+  if (lane.through_batch === null) return badge("neutral", "training");
+  if (lane.failure) return [badge("caution", "failed"), small(lane.failure)];
+  return el(
+    "span.nowrap",
+    lane.pending
+      ? `${count(lane.pending, "batch", "batches")} behind`
+      : lane.searching
+        ? "searching"
+        : "up to date",
+  );
+}
+
+function versionList(sensor, strategy, listed, shown, view, look, operate) {
+  const oldest = listed.at(-1)?.version;
+  const paging = [
+    view.before && el("button", { "data-strategy": strategy, onclick: () => look({ strategy }) }, "Newest"),
+    oldest > 1 &&
+      el(
+        "button",
+        { "data-page": `${strategy} ${oldest}`, onclick: () => look({ strategy, before: oldest }) },
+        "Older",
+      ),
+  ];
+  const action = ({ version, serving }) => {
+    const verb = strategy === sensor.serve && version < sensor.version ? "Roll back" : "Pin";
+    const label = `${verb}${verb === "Pin" ? "" : " to"} version ${version} of ${strategy}`;
+    const button = el(
+      "button",
+      { "aria-label": label, onclick: () => operate.pin(verb, strategy, version) },
+      verb,
+    );
+    const pinned = serving && sensor.pinned;
+    return el(
+      "div.tools",
+      serving && el("span.flag", pinned ? "pinned" : "serves"),
+      session.operates && !pinned && button,
+    );
+  };
+  const rows = listed.map((each) => ({
+    marked: each === shown,
+    cells: [
+      el(
+        "button.link",
+        {
+          "data-page": `${strategy} ${view.before}`,
+          onclick: () => look({ strategy, before: view.before, version: each.version }),
+        },
+        `Version ${each.version}`,
+      ),
+      el("span.nowrap", each.batch ? `batch ${each.batch}` : "history"),
+      el("span.nowrap", moment(each.created, sensor.zone)),
+      [summaryOf(each.recipe), each.pruned && small("Pruned: pinning first refits it from its recipe.")],
+      action(each),
+    ],
+  }));
+  return [
+    heading(`Versions of ${strategy}`, "Click a version to see its model below.", paging),
+    rows.length
+      ? el("div.limited.short", table(["Version", "Learnt through", "Made", "Model", ""], rows))
+      : empty("It has no version yet."),
+  ];
+}

@@ -1,0 +1,84 @@
+// Every sensor at a glance, those that need attention first.
+import { ago, get, session } from "./api.js";
+import { badge, el, fill, small, table } from "./dom.js";
+import { NONE, count, entry, errorText, number, outputsOf } from "./format.js";
+import { LAST_VALUE } from "./strategies.js";
+import { findings, qualityBadge, severity } from "./trust.js";
+
+const HEADINGS = [
+  "Sensor",
+  "Verdict",
+  "Latest prediction",
+  "Served error",
+  "Last received",
+  "Backlog and failures",
+];
+
+export function overviewPage() {
+  const [body, total] = [el("section.card.sensors"), el("span.hint")];
+  const add = () => session.creates && el("a.button.primary", { href: "#/new" }, "New sensor");
+  return {
+    node: el("div.stack", el("div.toolbar", el("h1", "Overview"), total, el("div.last", add())), body),
+    async poll() {
+      const { sensors, workers } = await get("sensors");
+      const judged = sensors.map((sensor) => [sensor, findings({ ...sensor, workers })[0]]);
+      judged.sort(([, a], [, b]) => Math.min(severity(a), 2) - Math.min(severity(b), 2));
+      fill(total, `${count(sensors.length, "sensor")}, ${count(workers, "worker")}`);
+      const advice = session.creates
+        ? "Choose New sensor, and drop a historian export with some lab results in it."
+        : "Sign in with an admin key to make one from a historian export.";
+      const none = el("div.empty", el("h2", "There is no sensor yet"), el("p", advice));
+      fill(
+        body,
+        sensors.length
+          ? table(
+              HEADINGS,
+              judged.map((each) => row(...each)),
+            )
+          : none,
+      );
+    },
+  };
+}
+
+function row(sensor, finding) {
+  const outputs = outputsOf(sensor);
+  const failures = Object.values(sensor.lanes).reduce((sum, lane) => sum + lane.failures, 0);
+  const troubles = [
+    sensor.started && sensor.pending > 0 && el("div", `${count(sensor.pending, "step")} to do`),
+    sensor.waiting > 0 && el("div", `${count(sensor.waiting, "label")} waiting`),
+    failures > 0 && badge("caution", count(failures, "failure")),
+  ].filter(Boolean);
+  return [
+    [
+      el("a", { href: `#/sensors/${sensor.name}` }, el("strong", sensor.name)),
+      small(sensor.ready ? `${sensor.serve}, version ${sensor.version}` : sensor.serve),
+    ],
+    el("span", { title: finding.text }, badge(finding.level, finding.title)),
+    sensor.latest ? latest(sensor.latest, outputs) : NONE,
+    outputs.map((output) => [
+      el("div", el("strong", errorText(sensor.served, output))),
+      sensor.lanes[LAST_VALUE]?.errors.rows > 0 &&
+        small(`last lab value: ${errorText(sensor.lanes[LAST_VALUE].errors, output)}`),
+    ]),
+    [
+      el("div.nowrap", `row ${ago(sensor.row_received)}`),
+      el("div.nowrap", `label ${ago(sensor.label_received)}`),
+    ],
+    troubles.length ? troubles : el("span.hint", "none"),
+  ];
+}
+
+function latest(prediction, outputs) {
+  const value = (output) =>
+    output.numeric
+      ? `${number(entry(prediction.values, output.name))} ${output.unit ?? ""}`
+      : prediction.state;
+  return outputs.map((output, index) => [
+    el("div", el("strong", value(output)), " ", !index && qualityBadge(prediction.quality)),
+    small(
+      output.numeric ? output.name : output.title,
+      outputs.length === 1 && output.numeric && prediction.state && `, ${prediction.state}`,
+    ),
+  ]);
+}

@@ -1,0 +1,104 @@
+// The backtest report, below its recommendation. report.py joins this module with those that it imports.
+import { card, el, fill, pairs, select, tile } from "./dom.js";
+import { agreement, batchErrors, failureList, leaderboard } from "./evidence.js";
+import { count, duration, outputsOf } from "./format.js";
+import { chart } from "./plot.js";
+import { blend, mechanisms, petriNet, searchProgress, similarityMatrix } from "./recipes.js";
+import { meaningOf } from "./strategies.js";
+import { drawTrend } from "./trend.js";
+
+function showReport({ sensor, errors, best, outputs: results }) {
+  const outputs = outputsOf(sensor);
+  const strategies = Object.keys(errors.strategies);
+  let [output, strategy] = [outputs[0], best ?? strategies[0]];
+  const [board, perBatch, againstLab, failures] = [leaderboard(), batchErrors(), agreement(), failureList()];
+  const [net, weights, adaptations, search, similarity] = [
+    petriNet(),
+    blend(),
+    mechanisms(),
+    searchProgress(),
+    similarityMatrix(),
+  ];
+  const [trend, meaning] = [chart(340), el("span.hint")];
+
+  function show() {
+    const { labels, lanes } = results[output.name];
+    const lane = lanes[strategy];
+    const latest = lane.versions.at(-1) ?? { recipe: {} };
+    fill(meaning, meaningOf(strategy));
+    board.show(errors, output, best, "lowest error");
+    perBatch.show(errors, output, strategy);
+    failures.show(errors);
+    drawTrend(trend, `${output.name} ${strategy}`, {
+      sensor,
+      output,
+      strategy,
+      predictions: lane.predictions,
+      labels,
+    });
+    againstLab.show(strategy, errors.strategies[strategy], lane.scored, output);
+    weights.show(latest);
+    net.show(latest, lane.net);
+    adaptations.show(strategy, lane.versions);
+    search.show(strategy, lane.trials);
+    similarity.show(strategy, lane.similarity);
+  }
+
+  const chooseOutput = (name) => ((output = outputs.find((each) => each.name === name)), show());
+  const chooseStrategy = (name) => ((strategy = name), show());
+  const delay = sensor.label_delay;
+  document.querySelector("main").append(
+    el(
+      "div.tiles",
+      tile(
+        "History",
+        count(sensor.history, "row"),
+        `of ${count(sensor.rows, "row")} and ${count(sensor.tags, "tag")}`,
+      ),
+      tile(
+        "Scored",
+        count(errors.rows, "label"),
+        `in ${count(sensor.batches, "batch", "batches")}, each predicted before it was learnt`,
+      ),
+      tile(
+        "Label delay",
+        delay?.seconds ? duration(delay.seconds) : delay ? count(delay.rows, "row") : "None",
+        !delay && "If your lab takes longer than a batch, set --label-delay, or these errors are too low.",
+      ),
+    ),
+    el(
+      "div.toolbar",
+      outputs.length > 1 &&
+        el(
+          "label",
+          "Target",
+          select(
+            "Target",
+            outputs.map((each) => [each.name, each.title]),
+            output.name,
+            chooseOutput,
+          ),
+        ),
+    ),
+    board.node,
+    failures.node,
+    el(
+      "div.toolbar",
+      el("label", "Look at", select("Strategy", pairs(strategies), strategy, chooseStrategy)),
+      meaning,
+    ),
+    card(
+      "Held-out rows",
+      "Predictions for the rows that have a lab result. Drag to zoom, and double-click to return.",
+      trend.node,
+    ),
+    el("div.columns", perBatch.node, againstLab.node),
+    weights.node,
+    net.node,
+    adaptations.node,
+    el("div.columns", search.node, similarity.node),
+  );
+  show();
+}
+
+showReport(JSON.parse(document.getElementById("backtest").textContent));

@@ -1,0 +1,116 @@
+// One sensor: whether it can be trusted, and the evidence.
+import { ago, errorsOf, feed, get } from "./api.js";
+import { el, fill, tile } from "./dom.js";
+import { agreement, batchErrors, failureList, leaderboard } from "./evidence.js";
+import { NONE, count, entry, errorText, moment, number, percent, range } from "./format.js";
+import { sensorFrame, verdict } from "./frame.js";
+import { healthCards } from "./health.js";
+import { historyCard } from "./history.js";
+import { LAST_VALUE, strategyName } from "./strategies.js";
+import { qualityBadge } from "./trust.js";
+
+const BATCHES = 200;
+
+export function sensorPage(name, refresh) {
+  const frame = sensorFrame(name, "Sensor", refresh);
+  const [summary, trend, health] = [el("div.stack"), historyCard(name, refresh), healthCards(name)];
+  const [board, perBatch, againstLab, failures] = [leaderboard(), batchErrors(), agreement(), failureList()];
+  const loadErrors = errorsOf(name, BATCHES);
+  const scored = feed((found) => againstLab.show(...found));
+  const evidence = el(
+    "div.stack",
+    { hidden: true },
+    trend.node,
+    board.node,
+    el("div.columns", perBatch.node, againstLab.node),
+    failures.node,
+    health.node,
+  );
+  return {
+    node: el("div.stack", frame.node, summary, evidence),
+    async poll() {
+      const [{ sensor, output }, errors] = await Promise.all([frame.load(), loadErrors()]);
+      fill(
+        summary,
+        verdict(sensor),
+        el(
+          "div.tiles",
+          latestTile(sensor, output),
+          errorTile(sensor, output),
+          servingTile(sensor),
+          dataTile(sensor),
+        ),
+      );
+      evidence.hidden = !sensor.rows && !sensor.waiting;
+      if (evidence.hidden) return;
+      trend.show(sensor, output);
+      board.show(errors, output, sensor.serve, "serves");
+      perBatch.show(errors, output, sensor.serve);
+      failures.show(errors);
+      health.show(sensor);
+      const [strategy, lane] = [sensor.serve, errors.strategies[sensor.serve]];
+      if (!lane) return;
+      scored([strategy, output.name], lane.through_batch, async () => {
+        const found =
+          output.numeric && (await get(`sensors/${name}/scored`, { strategy, output: output.name }));
+        return [strategy, lane, found, output];
+      });
+    },
+  };
+}
+
+function latestTile({ latest, zone }, output) {
+  const title = `Latest ${output.numeric ? output.name : output.title}`;
+  if (!latest) return tile(title, NONE, "No prediction yet");
+  const value = output.numeric
+    ? [number(entry(latest.values, output.name)), el("span.unit", output.unit)]
+    : latest.state;
+  const interval = entry(latest.intervals, output.name);
+  const [likeliest] = Object.entries(entry(latest.probabilities, output.name) ?? {}).sort(
+    ([, a], [, b]) => b - a,
+  );
+  const details = [
+    interval && `interval ${range(interval)}`,
+    output.numeric && latest.state && `state ${latest.state}`,
+    !output.numeric && likeliest?.[0] === latest.state && `probability ${percent(likeliest[1])}`,
+  ];
+  const place = latest.time ? moment(latest.time, zone) : `row ${latest.id}`;
+  return tile(title, [value, qualityBadge(latest.quality)], details.filter(Boolean).join(", "), place);
+}
+
+function errorTile({ served, lanes }, output) {
+  const reference = lanes[LAST_VALUE]?.errors;
+  const coverage = entry(served.coverage, output.name);
+  const basis = `${output.numeric ? "mean absolute, " : ""}over ${count(served.rows, "lab result")}`;
+  return tile(
+    "Served error",
+    [
+      errorText(served, output),
+      reference?.rows > 0 && el("span.unit", ` last lab value: ${errorText(reference, output)}`),
+    ],
+    served.rows ? basis : "No served prediction has a lab result yet",
+    coverage !== undefined && `${percent(coverage)} of them within the interval`,
+  );
+}
+
+function servingTile(sensor) {
+  const lanes = Object.values(sensor.lanes);
+  const failures = lanes.reduce((sum, lane) => sum + lane.failures, 0);
+  return tile(
+    "Serving",
+    [strategyName(sensor.serve), sensor.pinned && el("span.flag", "pinned")],
+    sensor.ready
+      ? `version ${sensor.version}, after ${count(sensor.batches, "batch", "batches")}`
+      : "no version yet",
+    `${sensor.started && sensor.pending ? `${count(sensor.pending, "step")} to do` : "no backlog"}, ${failures ? count(failures, "failure") : "no failures"}`,
+  );
+}
+
+function dataTile(sensor) {
+  return tile(
+    "Last row received",
+    ago(sensor.row_received),
+    sensor.label_received ? `last lab result ${ago(sensor.label_received)}` : "no lab result yet",
+    `${count(sensor.rows, "row")} stored`,
+  );
+}

@@ -1,0 +1,118 @@
+// Predictions, their interval, lab results and limits over time, from buckets as GET /series gives them.
+import { number, sortedStates, wallClock } from "./format.js";
+import { INK, MUTED, axis, namedAxis, plain } from "./plot.js";
+import { colourOf } from "./strategies.js";
+
+const GAP = 12; // usual steps without a prediction, after which the line breaks
+const LAB_MARKER = { color: "#fff", size: 5.5, line: { color: INK, width: 1.2 } };
+
+/** `span` is the x range in milliseconds or row numbers; without it the chart fits its data. */
+export function drawTrend(plot, about, { sensor, output, strategy, predictions, labels, span }) {
+  const place = (time) => (sensor.timed ? wallClock(time, sensor.zone) : time);
+  const placed = (buckets) => ({ ...buckets, time: buckets.time ?? [], x: (buckets.time ?? []).map(place) });
+  const build = output.numeric ? numberTrend : stateTrend;
+  const { traces, layout } = build(placed(predictions), placed(labels), output, colourOf(strategy));
+  const xaxis = sensor.timed
+    ? axis(`Time (${sensor.zone})`, { type: "date", hoverformat: "%Y-%m-%d %H:%M:%S" })
+    : axis("Row", { type: "linear", tickformat: ",d" });
+  plot.draw(about, traces, { ...layout, showlegend: true, xaxis: { ...xaxis, range: span?.map(place) } });
+}
+
+function numberTrend(predictions, labels, output, colour) {
+  const runs = unbrokenRuns(predictions.time);
+  const hovertemplate = `%{x}<br>%{y:.5~g} ${plain(output.unit ?? "")}`;
+  const line = joined(runs.map((run) => extremes(predictions, run)));
+  const band = joined(runs.map((run) => outline(predictions, run)));
+  const dots = joined([extremes(labels, [...labels.time.keys()])]);
+  const crowded = dots.x.length > 500;
+  const traces = [
+    { ...band, name: "Interval", mode: "none", fill: "toself", fillcolor: `${colour}2e`, hoverinfo: "skip" },
+    {
+      ...dots,
+      name: "Lab result",
+      mode: "markers",
+      hovertemplate,
+      marker: crowded ? { color: INK, size: 3 } : LAB_MARKER,
+    },
+    {
+      ...line,
+      name: "Prediction",
+      // A prediction that stands alone makes no line.
+      mode: runs.some((run) => run.length === 1) ? "lines+markers" : "lines",
+      marker: { size: 3 },
+      line: { color: colour, width: 1.5, simplify: false },
+      hovertemplate,
+      legendrank: 1,
+    },
+  ];
+  const shapes = (output.limits ?? []).map((limit) => ({
+    type: "line",
+    xref: "paper",
+    x0: 0,
+    x1: 1,
+    y0: limit,
+    y1: limit,
+    line: { color: "#b3261e", width: 1, dash: "dash" },
+  }));
+  const annotations = (output.limits ?? []).map((limit, index) => ({
+    text: `${index ? "High" : "Low"} limit<br>${number(limit)}`,
+    xref: "paper",
+    x: 1,
+    xanchor: "left",
+    y: limit,
+    align: "left",
+    showarrow: false,
+    font: { size: 11, color: MUTED },
+  }));
+  const margin = { l: 8, r: output.limits ? 64 : 12, t: 12, b: 8 };
+  return {
+    traces: traces.filter((trace) => trace.x.length),
+    layout: { yaxis: axis(output.title, { fixedrange: true }), shapes, annotations, margin },
+  };
+}
+
+/** Lab results stand just above their state's line and predictions just below, so that neither hides the other. */
+function stateTrend(predictions, labels, output, colour) {
+  const states = sortedStates([...(predictions.state ?? []), ...(labels.state ?? [])]);
+  const trace = (name, buckets, shift, color) => ({
+    name,
+    mode: "markers",
+    x: buckets.x,
+    y: (buckets.state ?? []).map((state) => states.indexOf(state) + shift),
+    text: (buckets.state ?? []).map(plain),
+    hovertemplate: "%{x}<br>%{text}",
+    marker: { symbol: "line-ns", size: 11, line: { color, width: 2 } },
+  });
+  return {
+    traces: [trace("Prediction", predictions, -0.12, colour), trace("Lab result", labels, 0.12, INK)],
+    layout: { yaxis: namedAxis(output.title, states) },
+  };
+}
+
+/** The buckets' indexes, split where the plant sent nothing for a while. */
+function unbrokenRuns(times) {
+  const steps = times.slice(1).map((time, index) => new Date(time) - new Date(times[index]));
+  const usual = [...steps].sort((a, b) => a - b)[steps.length >> 1];
+  const runs = [];
+  times.forEach((_, index) =>
+    index && steps[index - 1] <= GAP * usual ? runs.at(-1).push(index) : runs.push([index]),
+  );
+  return runs;
+}
+
+/** Both extremes of every bucket, which is what keeps a single spike visible. */
+const extremes = ({ x, min, max }, run) =>
+  run.flatMap((at) => (min[at] === max[at] ? [min[at]] : [min[at], max[at]]).map((y) => [x[at], y]));
+
+function outline({ x, low, high }, run) {
+  const known = run.filter((at) => low?.[at] != null);
+  return [...known.map((at) => [x[at], high[at]]), ...known.reverse().map((at) => [x[at], low[at]])];
+}
+
+/** Lists of points as one trace's coordinates, with a break between them. */
+function joined(parts) {
+  const points = parts
+    .filter((part) => part.length)
+    .flatMap((part, index) => (index ? [[null, null], ...part] : part));
+  return { x: points.map(([x]) => x), y: points.map(([, y]) => y) };
+}

@@ -51,7 +51,7 @@ def test_a_rollback_pins_what_serves_while_lanes_carry_on(sensor):
         "unpin version",
         "change settings",
     ]
-    assert sensor.get("audit")["entries"][0]["detail"] == {"serve": {"from": None, "to": "last-value"}}
+    assert sensor.get("audit")["entries"][0]["detail"] == {"serve": {"from": "sable-2", "to": "last-value"}}
 
 
 def test_a_paused_sensor_scores_but_does_not_learn(sensor):

@@ -93,7 +93,8 @@ def test_a_row_gets_the_same_answer_alone_and_after_extreme_rows(case):
     )
     assert np.isfinite(answers).all() if case.output.numeric else present(answers).all()
     alone = case.predict([205]) + case.predict([239])
-    assert alone == pytest.approx([together[5], together[39]], rel=1e-9)
+    expected = [together[5], together[39]]
+    assert alone == (pytest.approx(expected, rel=1e-9) if case.output.numeric else expected)
 
 
 def test_copes_with_a_rough_plant(case):

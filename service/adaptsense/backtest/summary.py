@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from adaptsense.backtest.run import Result
 from adaptsense.core.data import Json
-from adaptsense.pipeline import similarity_matrix
+from adaptsense.pipeline.recipes import has_pipeline, similarity_matrix
 
 SIMILAR_VERSIONS = 50
 
@@ -19,9 +19,7 @@ def document_of(result: Result) -> Json:
                 for v in lane.versions[-SIMILAR_VERSIONS:]
                 if output.name in v.fits
             }
-            if pipelines := {
-                batch: recipe["pipeline"] for batch, recipe in recipes.items() if "pipeline" in recipe
-            }:
+            if pipelines := {batch: recipe for batch, recipe in recipes.items() if has_pipeline(recipe)}:
                 matrix = similarity_matrix(list(pipelines.values()))
                 similarity.setdefault(name, {})[output.name] = {"batches": list(pipelines), "matrix": matrix}
     return {**result.errors(), "similarity": similarity}

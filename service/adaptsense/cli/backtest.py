@@ -61,6 +61,10 @@ def backtest(
         int | None, _option(_SEARCH, "Trials at a time. By default, one per core.", min=1, max=256)
     ] = None,
     seed: Annotated[int | None, _option(_SEARCH, "By default 0.")] = None,
+    start: Annotated[
+        Path | None,
+        _option(_SEARCH, "Start from this pipeline: our JSON, or Auto-WEKA's result.", metavar="FILE"),
+    ] = None,
     as_json: Annotated[bool, _option(_OUTPUT, "Print the errors document.", "--json")] = False,
     report: Annotated[
         Path | None, _option(_OUTPUT, "Also write a report with charts.", metavar="FILE.html", dir_okay=False)
@@ -89,6 +93,7 @@ def backtest(
         "batch_seconds": batch_seconds,
         "trials": trials,
         "seed": seed,
+        "start": start and start.read_text(encoding="utf-8-sig", errors="replace"),
     }
     settings = reading.sensor_settings(
         targets=target or reading.default_targets(file),

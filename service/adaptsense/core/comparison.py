@@ -9,6 +9,7 @@ from adaptsense.core.metrics import Tally
 
 REFERENCES = ("baseline", "last-value")
 BOUND = "sable-optimal"
+UNCOMPARED: Json = {"rank": None, "compared_rows": 0, "gain": {}, "p_value": {}}
 COMPARED_BATCHES = 1000
 """Comparisons use at most this many of the latest batches."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from adaptsense.core.comparison import BOUND
+from adaptsense.core.comparison import BOUND, UNCOMPARED
 from adaptsense.core.data import Json
 from adaptsense.core.metrics import Tally
 
@@ -45,7 +45,7 @@ def errors_document(
                 "confusion": lane.total.confusion or None,
                 "through_batch": lane.through if lane.through >= 0 else None,
                 "bound": name == BOUND,
-                **comparison.get(name, {"rank": None, "compared_rows": 0, "gain": {}, "p_value": {}}),
+                **comparison.get(name, UNCOMPARED),
                 "batches": [_entry(score) for score in lane.scores if score.batch],
                 "failures": [
                     {"batch": score.batch, "reason": reason}

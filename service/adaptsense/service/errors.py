@@ -11,11 +11,12 @@ from adaptsense.store import codec, lanes, sensors
 
 
 def document(
-    service: Service, name: str, since: int | None, *, unless: Container[str]
+    service: Service, name: str, since: int | None, last: int | None = None, *, unless: Container[str]
 ) -> tuple[str, Json | None]:
     """A tag for the present state, and the document `unless` the caller has that tag.
 
-    With `since`, each lane lists only the batches that changed after that cursor.
+    With `since`, each lane lists only the batches that changed after that cursor; with `last`, only
+    those among its latest.
     """
     with service.database.snapshot() as connection:
         sensor = service.sensors.get(connection, name)
@@ -28,7 +29,9 @@ def document(
             strategy: Standing(
                 lane.through,
                 codec.load(Tally, lane.total),
-                lanes.scores_changed(connection, lane.id, since=since),
+                lanes.scores_changed(
+                    connection, lane.id, since=since, first=lane.through - last + 1 if last else 0
+                ),
             )
             for strategy, lane in lanes.of_sensor(connection, sensor.id).items()
         }

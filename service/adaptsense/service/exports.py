@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -12,9 +13,8 @@ from pydantic import TypeAdapter, ValidationError
 from adaptsense.core.data import Json
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.reading import zone_of
-from adaptsense.service import serving
+from adaptsense.service import serving, times
 from adaptsense.service.context import Service
-from adaptsense.service.times import iso, micros
 from adaptsense.store import codec, pages, rows
 from adaptsense.store.sensors import Sensor
 
@@ -65,7 +65,7 @@ def stored_rows(service: Service, name: str, selection: Selection) -> Page:
     items = [
         {
             "id": rows.id_of(row.key, row.id),
-            "time": iso(row.time) if sensor.schema.timed else None,
+            "time": times.iso(row.time) if sensor.schema.timed else None,
             "running": row.running,
             "tags": {
                 tag.name: tag.categories[int(cell)] if tag.categories and cell is not None else cell
@@ -125,13 +125,13 @@ def labels(
     items = [
         {
             "id": result.row_id if result.row_key is None else rows.id_of(result.row_key, result.given_id),
-            "time": iso(result.sampled) if sensor.schema.timed is not False else None,
+            "time": times.iso(result.sampled) if sensor.schema.timed is not False else None,
             "target": result.target,
             "value": codec.value_of(result),
             "qualifier": result.qualifier,
             "status": _status(result),
             "batch": result.batch,
-            "received": iso(result.received),
+            "received": times.iso(result.received),
         }
         for result in found
     ]
@@ -147,8 +147,7 @@ def series(service: Service, name: str, selection: Selection) -> Json:
         sensor = service.sensors.get(connection, name)
         span = pages.span_of_rows(connection, sensor.id, selection.span(sensor))
 
-        def position(time: int) -> str | int | None:
-            return iso(time) if sensor.schema.timed else time + 1
+        position = partial(times.position, timed=bool(sensor.schema.timed))
 
         def columns(found: list[Any]) -> Json:
             table = {
@@ -194,7 +193,7 @@ def _time(sensor: Sensor, parameter: str, text: str) -> int:
         raise BadInput(
             f"{parameter} must be a time such as 2026-03-02T08:00:00Z; write a + in it as %2B"
         ) from None
-    return micros(moment if moment.tzinfo else moment.replace(tzinfo=zone_of(sensor.settings.zone)))
+    return times.micros(moment if moment.tzinfo else moment.replace(tzinfo=zone_of(sensor.settings.zone)))
 
 
 def _inert(cell: Any) -> Any:

@@ -9,6 +9,7 @@ from adaptsense.core.data import Json
 from adaptsense.core.metrics import Tally
 from adaptsense.core.outputs import Output, present
 from adaptsense.core.problems import NotFound
+from adaptsense.pipeline.recipes import has_pipeline, similarity_matrix
 from adaptsense.service.context import Service
 from adaptsense.service.lane import StoredLane, history_owners
 from adaptsense.service.times import iso
@@ -75,24 +76,22 @@ def pipeline_recipe(
     service: Service, name: str, strategy: str | None, number: int, output: str | None
 ) -> Json:
     recipe = _recipe(version(service, name, strategy, number), _output(service, name, output))
-    if "pipeline" not in recipe:
+    if not has_pipeline(recipe):
         raise NotFound(f"version {number} has no WEKA pipeline")
     return recipe
 
 
 def similarity(service: Service, name: str, strategy: str | None, output: str | None, limit: int) -> Json:
-    from adaptsense.pipeline import similarity_matrix
-
     chosen = _output(service, name, output)
     found = [
         v
         for v in reversed(lane_versions(service, name, strategy, None, limit))
-        if "pipeline" in _recipe(v, chosen)
+        if has_pipeline(_recipe(v, chosen))
     ]
     return {
         "versions": [version["version"] for version in found],
         "batches": [version["batch"] for version in found],
-        "matrix": similarity_matrix([_recipe(version, chosen)["pipeline"] for version in found]),
+        "matrix": similarity_matrix([_recipe(version, chosen) for version in found]),
     }
 
 

@@ -3,12 +3,13 @@
 import numpy as np
 from sqlalchemy import Connection
 
+from adaptsense.core.comparison import UNCOMPARED
 from adaptsense.core.data import Json, Window
 from adaptsense.core.metrics import Tally
 from adaptsense.core.quality import Profile, tag_faults
 from adaptsense.service import serving
 from adaptsense.service.context import Service
-from adaptsense.service.times import iso
+from adaptsense.service.times import iso, position
 from adaptsense.store import codec, lanes, pages, rows, sensors, versions, workers
 from adaptsense.store.database import Stored
 from adaptsense.store.sensors import Sensor
@@ -19,7 +20,13 @@ _LATEST_AMONG = 20
 
 def describe(service: Service, name: str) -> Json:
     with service.database.snapshot() as connection:
-        return _describe(connection, service.sensors.get(connection, name))
+        sensor = service.sensors.get(connection, name)
+        span = pages.span_of_rows(connection, sensor.id, pages.ALWAYS)
+        return {
+            **_describe(connection, sensor),
+            "span": span and [position(time, timed=bool(sensor.schema.timed)) for time in span],
+            "workers": len(workers.alive(connection)),
+        }
 
 
 def describe_all(service: Service, only: str | None) -> Json:
@@ -31,7 +38,7 @@ def describe_all(service: Service, only: str | None) -> Json:
 
 def _describe(connection: Connection, sensor: Sensor) -> Json:
     stored = sensors.details(
-        connection, sensor, "created", "row_received", "label_received", "served", "compared"
+        connection, sensor, "created", "row_received", "label_received", "served", "compared", "comparison"
     )
     all_lanes = lanes.of_sensor(connection, sensor.id)
     pending = sum(sensor.batches - lane.through for lane in all_lanes.values())
@@ -74,6 +81,7 @@ def _describe(connection: Connection, sensor: Sensor) -> Json:
                 "failures": lane.failures,
                 "failure": lane.failure,
                 "errors": codec.load(Tally, lane.total).errors(),
+                **(stored.comparison or {}).get(strategy, UNCOMPARED),
             }
             for strategy, lane in all_lanes.items()
         },

@@ -11,5 +11,10 @@ def iso(time: int | None) -> str | None:
     )
 
 
+def position(time: int, *, timed: bool) -> str | int | None:
+    """Where a row lies on a chart's axis: at its time or, where rows have none, at its number."""
+    return iso(time) if timed else time + 1
+
+
 def micros(moment: datetime) -> int:
     return (moment - _EPOCH) // timedelta(microseconds=1)

@@ -19,7 +19,7 @@ _OF_SENSOR = select(lanes).where(lanes.c.sensor_id == bindparam("sensor")).order
 _SCORES = select(*scores.c["batch", "tally", "version", "failures", "skipped_search"]).where(
     scores.c.lane_id == bindparam("lane")
 )
-_CHANGED = _SCORES.where(scores.c.changed > bindparam("since"))
+_CHANGED = _SCORES.where(scores.c.changed > bindparam("since"), scores.c.batch + 0 >= bindparam("first"))
 
 
 def of_sensor(connection: Connection, sensor_id: int) -> dict[str, Stored]:
@@ -70,8 +70,8 @@ def rescore(connection: Connection, lane_id: int, tallies: Mapping[int, Tally], 
         connection.execute(update(scores).filter_by(lane_id=lane_id, batch=batch).values(values))
 
 
-def scores_changed(connection: Connection, lane_id: int, *, since: int) -> list[Score]:
-    found = connection.execute(_CHANGED, {"lane": lane_id, "since": since})
+def scores_changed(connection: Connection, lane_id: int, *, since: int, first: int) -> list[Score]:
+    found = connection.execute(_CHANGED, {"lane": lane_id, "since": since, "first": first})
     return sorted((codec.load(Score, row._asdict()) for row in found), key=lambda score: score.batch)
 
 

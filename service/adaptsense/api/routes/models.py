@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 
-from adaptsense import pipeline
 from adaptsense.api.common import MAX_NUMBER, Before, Limit, Name, Number, Reply, key_of, router, service_of
 from adaptsense.core.strategy import HISTORY_TRIALS
+from adaptsense.pipeline import recipes
 from adaptsense.service import lineage, operating
 
 read = router("read", "models")
@@ -46,9 +46,9 @@ def get_pipeline(
     """A version's pipeline as a Petri net."""
     recipe = lineage.pipeline_recipe(service_of(request), name, strategy, number, output)
     if format == "pnml":
-        return Response(pipeline.to_pnml(recipe["net"]), media_type="application/xml")
+        return Response(recipes.pnml(recipe), media_type="application/xml")
     if format == "svg":
-        return Response(pipeline.to_svg(recipe["net"]), media_type="image/svg+xml")
+        return Response(recipes.svg(recipe), media_type="image/svg+xml")
     return Reply({part: recipe.get(part) for part in ("pipeline", "net", "command")})
 
 

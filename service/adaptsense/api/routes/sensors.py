@@ -85,11 +85,14 @@ def get_errors(
     since: Annotated[
         int | None, Query(ge=0, description="An earlier `cursor`: list only the batches that changed")
     ] = None,
+    last: Annotated[
+        int | None, Query(ge=1, le=MAX_NUMBER, description="List only the latest batches")
+    ] = None,
     if_none_match: Annotated[str, Header()] = "",
 ) -> Response:
     """The errors document."""
     known = {tag.strip().removeprefix("W/").strip('"') for tag in if_none_match.split(",")}
-    tag, document = errors.document(service_of(request), name, since, unless=known)
+    tag, document = errors.document(service_of(request), name, since, last, unless=known)
     headers = {"ETag": f'"{tag}"', "Cache-Control": "private, no-cache"}
     return (
         Response(status_code=304, headers=headers) if document is None else Reply(document, headers=headers)

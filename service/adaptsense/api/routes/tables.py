@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import Header, Query, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from adaptsense import ingest
@@ -34,6 +34,12 @@ _TABLE = {
         },
     }
 }
+
+
+class DraftSettings(SensorSettings):
+    """A preview comes before the targets are chosen."""
+
+    targets: list[str] = Field([], max_length=20)
 
 
 class Prediction(BaseModel):
@@ -151,7 +157,7 @@ async def inspect(
     settings: Annotated[str | None, Query(description="A sensor's settings, as JSON")] = None,
 ) -> Response:
     """How a table would be read, without a sensor."""
-    parsed = None if settings is None else SensorSettings.model_validate_json(settings)
+    parsed = None if settings is None else DraftSettings.model_validate_json(settings)
     body, content_type = await _body(request), request.headers.get("content-type")
     return Reply(
         await run_in_threadpool(

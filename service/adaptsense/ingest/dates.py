@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 _MONTH_NAMES = (
     "jan january januar|feb february februar|mar march mär mrz märz|apr april|may mai|jun june juni|"
-    "jul july juli|aug august|sep sept september|oct october okt oktober|nov november|dec december dez dezember"
+    "jul july juli|aug august|sep sept september|"
+    "oct october okt oktober|nov november|dec december dez dezember"
 )
 _MONTHS = {name: n for n, names in enumerate(_MONTH_NAMES.split("|"), 1) for name in names.split()}
 _CLOCK = (
-    r"(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?:[.,:](?P<fraction>\d{1,9}))?)?|(?= ?[ap]))"
+    r"(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d)"
+    r"(?:[.,:](?P<fraction>\d{1,9}))?)?|(?= ?[ap]))"
     r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<offset>z|(?:utc|gmt)?(?:[+-]\d\d?(?::?\d\d)?)?)"
 )
 _WRITTEN = re.compile(

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
 
 from adaptsense.core.problems import BadInput
 from adaptsense.ingest.cells import EITHER_WAY, digits_of, mark_shown
@@ -22,8 +21,10 @@ def decimal_mark(reading: Reading, table: Table, columns: Sequence[int]) -> str:
     doubtful: dict[int, tuple[int, str]] = {}  # by column, its first such cell
     hundreds: set[int] = set()  # columns with numbers such as 987, beside which 1.234 looks like thousands
     for line, row in enumerate(table.rows(), 1):
-        for column in () if isinstance(row, Unusable) else columns:
-            cell = row[column]  # type: ignore[index]
+        if isinstance(row, Unusable):
+            continue
+        for column in columns:
+            cell = row[column]
             if type(cell) is not str:
                 continue
             if "." not in cell and "," not in cell:
@@ -40,22 +41,19 @@ def decimal_mark(reading: Reading, table: Table, columns: Sequence[int]) -> str:
             break
     if not proofs and not doubts:
         return "."
+    source = table.form + (table.separator or "")
+    earlier = reading.recall("decimal", source)
     for mark, count in proofs.most_common(1):
         # One mistyped cell among many does not turn every 1.234 into a thousand.
         if 50 * count >= doubts["," if mark == "." else "."]:
-            if mark == "," or reading.recall("decimal", table.form + (table.separator or "")):
-                reading.remember("decimal", table.form + (table.separator or ""), mark)
+            reading.remember("decimal", source, mark if mark == "," or earlier else None)
             return mark
     mark = doubts.most_common(1)[0][0]
-    if len(doubts) == 1 and mark == reading.recall("decimal", table.form + (table.separator or "")):
-        return mark
-    if len(doubts) == 1 and mark == "." and table.separator != ";":
-        return mark
     suspects = [column for column in doubtful if column in hundreds]
-    if len(doubts) == 1 and table.separator == ";" and not suspects:
-        if mark == "," or not reading.recall("decimal", table.form + ";"):
-            return mark
-    (column,) = islice(suspects or doubtful, 1)
+    usual = not suspects and (mark == "," or not earlier) if table.separator == ";" else mark == "."
+    if len(doubts) == 1 and (mark == earlier or usual):
+        return mark
+    column = (suspects or list(doubtful))[0]
     line, digits = doubtful[column]
     raise BadInput(
         f"{digits!r} may have a decimal mark or a thousands mark, and no other number settles it. "

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from adaptsense.core.data import Ints
+from adaptsense.core.problems import BadInput
 from adaptsense.ingest.limits import MAX_NAME_CHARACTERS
 from adaptsense.ingest.scan import Scan
 from adaptsense.ingest.table import Reading
@@ -12,11 +13,15 @@ from adaptsense.ingest.table import Reading
 _WHOLE = re.compile(r"(\d+)[.,]0")
 
 
-def read_ids(reading: Reading, scan: Scan, column: int) -> tuple[Ints, list[str]] | None:
-    """Each row's index into the distinct ids; rows that get -1 are rejected. None if the column is empty."""
-    texts = scan.texts(column)
-    if not any(texts.distinct):
-        return None
+def read_ids(
+    reading: Reading, scan: Scan, column: int | None, *, needed: bool
+) -> tuple[Ints | None, list[str]]:
+    """Each row's index into the distinct ids, or None if there are none. Rows that get -1 are rejected."""
+    texts = None if column is None else scan.texts(column)
+    if texts is None or not any(texts.distinct):
+        if needed and len(scan.lines):
+            raise BadInput(f"The column {reading.settings.id!r} is empty, and there is no sample time.")
+        return None, []
     ids = list(texts.distinct)
     if all(_WHOLE.fullmatch(text) for text in ids if text):  # whole numbers that went through floats
         ids = [text[:-2] for text in ids]

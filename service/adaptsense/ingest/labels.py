@@ -7,6 +7,7 @@ import numpy as np
 from adaptsense.core.data import Bools, Floats, Ints, Values
 from adaptsense.core.settings.reading import name_key
 from adaptsense.ingest.cells import Kind
+from adaptsense.ingest.repeats import equal
 from adaptsense.ingest.scan import Column
 from adaptsense.ingest.table import Reading
 from adaptsense.ingest.tags import encode_words, evidence, mostly_numbers, numbers_of, same_unit
@@ -96,10 +97,6 @@ def read_results(
     return Results(at, values[at], qualifiers)
 
 
-def _equal(one: Values, other: Values) -> Bools:
-    return (one == other) | ((one != one) & (other != other))
-
-
 def without_repeats(reading: Reading, target: str, results: Results, keys: Ints, lines: Ints) -> Results:
     """One result for each key of the column: the last, as if they had come one after another."""
     order = np.argsort(keys[results.at], kind="stable")
@@ -107,7 +104,7 @@ def without_repeats(reading: Reading, target: str, results: Results, keys: Ints,
     last = order[np.searchsorted(ordered, ordered, side="right") - 1]
     if (last == order).all():
         return results
-    overruled = order[~_equal(results.values[order], results.values[last])]
+    overruled = order[~equal(results.values[order], results.values[last])]
     reason = "A later row gives another result for the same sample, and that one is used."
     reading.reject(lines[results.at[overruled]], target, reason)
     return results.only(np.unique(last))
@@ -141,7 +138,7 @@ def steps_only(
             f"{target!r} repeats each result until the next, so each step is one label. "
             "Set `staircase` to false if every row is a measurement."
         )
-    step = np.concatenate([[True], ~_equal(values[1:], values[:-1])])
+    step = np.concatenate([[True], ~equal(values[1:], values[:-1])])
     first, last = (0, 0) if times is None else times[results.at[order[[0, -1]]]].tolist()
     final = values[-1:].tolist()[0] if values[-1] == values[-1] else None
     if before and (times is None or first > before["last"]):

@@ -1,5 +1,6 @@
 """Which columns of a table hold its times and ids, and whether it is wide or long."""
 
+import re
 from dataclasses import dataclass
 from itertools import islice
 
@@ -7,12 +8,12 @@ from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.reading import name_key
 from adaptsense.ingest.cells import text_of
 from adaptsense.ingest.dates import CLOCK, looks_like_date
-from adaptsense.ingest.limits import MAX_NAME_CHARACTERS, enforce
 from adaptsense.ingest.names import LONG, TIMES, bare, known_keys, listing, split_unit
 from adaptsense.ingest.table import Reading, Row, Table, Unusable
 from adaptsense.ingest.times import is_date_number
 
 _HEAD_ROWS = 30
+_WHOLE_DAY = re.compile(r"[^:]*(?:[T ]00?:00(?::00)?)?")
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,6 @@ def find_layout(reading: Reading, table: Table) -> Layout:
     for column, name in enumerate(table.names):
         key = name_key(name)
         if key not in known:
-            enforce(len(name), MAX_NAME_CHARACTERS, "characters in a column's name", "Shorten the name.")
             stem, unit = split_unit(key)
             if unit and stem in known and all(name_key(other) != stem for other in table.names):
                 key, units[column] = stem, split_unit(name)[1] or unit
@@ -41,8 +41,8 @@ def find_layout(reading: Reading, table: Table) -> Layout:
             unnamed.append(column)
         elif columns.setdefault(key, column) != column and key not in map(name_key, settings.ignore):
             raise BadInput(
-                f"Columns {columns[key] + 1} and {column + 1} are both named {name!r}, apart from letter case "
-                "and spaces. Rename or remove one.",
+                f"Columns {columns[key] + 1} and {column + 1} are both named {name!r}, apart from letter "
+                "case and spaces. Rename or remove one.",
                 column=name,
             )
     identity = columns.pop(name_key(settings.id), None)
@@ -93,7 +93,8 @@ def _time_columns(reading: Reading, table: Table, named: int | None, free: list[
         if rank is None and column != named and all(type(cell) is float for cell in cells):
             continue
         texts = [text for text in map(text_of, cells) if text]
-        ranks[column] = -1 if column == named else len(TIMES) if rank is None else rank
+        gappy = 2 * len(texts) <= len(head)  # such as the sample times beside a sparse label
+        ranks[column] = (column != named, gappy, len(TIMES) if rank is None else rank)
         if texts and 2 * sum(":" in text and bool(CLOCK.fullmatch(text)) for text in texts) > len(texts):
             clocks.append(column)
         elif (
@@ -103,7 +104,7 @@ def _time_columns(reading: Reading, table: Table, named: int | None, free: list[
         ):
             dates.append(column)
         elif rank is not None and (not texts or reading.schema.timed) and bare(table.names[column]) != "ts":
-            ranks[column] += len(TIMES) + 1  # no times in sight, but surely no tag either
+            ranks[column] = (True, True, len(TIMES) + 1 + rank)  # no times in sight, but surely no tag either
             dates.append(column)
     if not dates:
         return () if named is None else (named,)
@@ -116,10 +117,6 @@ def _time_columns(reading: Reading, table: Table, named: int | None, free: list[
         reading.note(
             f"No column is named {reading.settings.time!r}, so times are from {table.names[date]!r}."
         )
-    whole_days = all(
-        ":" not in text or text.endswith((" 00:00:00", " 00:00", " 0:00"))
-        for text in (text_of(row[date]) for row in head)
-    )
-    if clocks and whole_days:
+    if clocks and all(_WHOLE_DAY.fullmatch(text_of(row[date])) for row in head):
         return date, min(clocks, key=lambda column: (column != named, abs(column - date), column < date))
     return (date,)

@@ -21,6 +21,8 @@ MAX_CELLS = 60_000_000
 """Rows times columns, also once long data has become rows."""
 MAX_DOCUMENT_CELLS = 10_000_000
 """Cells of a workbook, and of the forms that are parsed as a whole."""
+MAX_TEXTS = 3_000_000
+"""Different cells of tags and targets that are no plain numbers."""
 MAX_JSON_CONTAINERS = 1_000_000
 MAX_NESTING = 32
 MAX_NAME_CHARACTERS = 256
@@ -34,6 +36,11 @@ MAX_REJECTIONS = 1_000
 def enforce(amount: int, limit: int, what: str, cure: str = "Send the data in several parts.") -> None:
     if amount > limit:
         raise TooLarge(f"The table has more than {limit:,} {what}. {cure}")
+
+
+def enforce_name(name: str) -> str:
+    enforce(len(name), MAX_NAME_CHARACTERS, "characters in a column's name", "Shorten the name.")
+    return name
 
 
 def enforce_shape(rows: int, columns: int, cells: int = MAX_CELLS) -> None:

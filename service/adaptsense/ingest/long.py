@@ -14,14 +14,14 @@ from adaptsense.ingest.identity import read_ids
 from adaptsense.ingest.labels import Results, read_results, steps_only, unit_fits, without_repeats, wrong_unit
 from adaptsense.ingest.layout import Layout
 from adaptsense.ingest.limits import MAX_COLUMNS, MAX_NAME_CHARACTERS, enforce, enforce_shape
-from adaptsense.ingest.names import listing, natural
+from adaptsense.ingest.names import ANALYTES, bare, listing, natural
 from adaptsense.ingest.quality import good_quality
+from adaptsense.ingest.repeats import equal
 from adaptsense.ingest.running import running
 from adaptsense.ingest.scan import Column, Scan, compact
 from adaptsense.ingest.table import Reading, Table
 from adaptsense.ingest.tags import Tags, lab_result
 from adaptsense.ingest.times import NO_TIME, read_times
-from adaptsense.ingest.wide import no_rows
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,10 @@ class _Series:
     lines: Ints
 
 
-def read_long(
-    reading: Reading, table: Table, layout: Layout, tags: Tags
-) -> tuple[NewRows, dict[str, LabResults]]:
-    return _Long(reading, table, layout, tags).read()
-
-
-class _Long:
+class LongTable:
     def __init__(self, reading: Reading, table: Table, layout: Layout, tags: Tags) -> None:
         self.reading, self.table, self.tags = reading, table, tags
+        self.from_lab = bare(table.names[layout.long["name"]]) in ANALYTES
         identity = None if layout.time else layout.id
         if not layout.time and (identity is None or reading.expect == "rows"):
             raise BadInput(
@@ -58,10 +53,8 @@ class _Long:
             self.keys = read_times(reading, table, scan, layout.time, series)
             series[self.keys == NO_TIME] = -1
         else:
-            ids = read_ids(reading, scan, identity)
-            if ids is None and len(series):
-                raise BadInput(f"The column {reading.settings.id!r} is empty, and there is no sample time.")
-            self.keys, self.id_texts = ids or (series, [])
+            ids, self.id_texts = read_ids(reading, scan, identity, needed=True)
+            self.keys = series if ids is None else ids
             series[self.keys < 0] = -1
         if "quality" in layout.long:
             self._apply_quality(scan, layout.long["quality"])
@@ -111,13 +104,12 @@ class _Long:
         }
         inputs = [key for key in self.rows if tags.wanted(key, self.names[key])]
         # A sensor that long data already feeds may get its tags one request at a time.
-        strange = (
-            tags.places
-            and tags.places.keys().isdisjoint(inputs)
-            and (targets or "held" not in reading.memory)
-        )
-        if reading.expect == "labels" or self.id_texts is not None or strange:
+        strange = tags.places and tags.places.keys().isdisjoint(inputs)
+        piecemeal = "held" in reading.memory and not targets
+        if reading.expect == "labels" or self.id_texts is not None or (strange and not piecemeal):
             inputs = []
+        elif self.from_lab and reading.settings.tags is None:
+            inputs = [key for key in inputs if key in tags.places]
         if reading.expect == "rows":
             targets = {}
         if self.names and not inputs and not targets:
@@ -126,7 +118,7 @@ class _Long:
         sampled = np.concatenate(
             [self.keys[:0], *(self.keys[rows[found.at]] for rows, found in results.values())]
         )
-        new_rows = self._rows(self._read_tags(inputs, sampled)) if inputs else no_rows(tags)
+        new_rows = self._rows(self._read_tags(inputs, sampled)) if inputs else tags.no_rows()
         packed = {
             target: self._packed(*found, new_rows) for target, found in results.items() if len(found[1].at)
         }
@@ -134,10 +126,10 @@ class _Long:
 
     def _nothing_known(self) -> None:
         reading = self.reading
-        what = "targets" if reading.expect == "labels" else "sensor's tags"
+        what = "targets" if reading.expect == "labels" or self.from_lab else "sensor's tags"
         problem = f"The table has none of the {what}. It names {listing(list(self.names.values()))}."
         # Telegraf would resend a refused batch for ever, and a lab's run may hold only other analytes.
-        if not self.table.events and reading.expect != "labels":
+        if not self.table.events and not self.from_lab and reading.expect != "labels":
             raise BadInput(problem)
         reading.reject([None], None, problem)
 
@@ -191,7 +183,7 @@ class _Long:
             values = np.full(len(rows), np.nan) if values is None else values[order]
             times, lines = times[order], self.lines[rows[order]]
             first = np.searchsorted(times, times)
-            differs = (values != values[first]) & ~(np.isnan(values) & np.isnan(values[first]))
+            differs = ~equal(values, values[first])
             self.reading.reject(
                 lines[differs], name, "An earlier row has another value for this tag and time."
             )

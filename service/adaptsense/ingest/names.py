@@ -26,6 +26,8 @@ LONG = {
     "quality": _ranked("quality, iptrendqlevel, qlevel, qualitycode, opcquality, statuscode, good"),
     "unit": _ranked("unit, units, uom, engunits, unitsabbreviation, einheit"),
 }
+ANALYTES = frozenset({"analyte", "determinand", "analysis", "test", "testname"})
+"""Name columns that only a lab has."""
 _WITH_UNIT = re.compile(r"(.*\S) ?[(\[]([^()\[\]]+)[)\]]")
 
 

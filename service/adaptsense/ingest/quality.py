@@ -27,8 +27,8 @@ def good_quality(reading: Reading, texts: Texts, column: str, lines: Ints) -> Bo
         code = _CODE.fullmatch(text.lower())
         if code and reading.settings.quality is None:
             raise BadInput(
-                f"The quality code {text} is good in some systems and bad in others. Set `quality` to opc-ua, "
-                "ip21 or aveva (where 0 is good), or to opc-da (where 192 is good).",
+                f"The quality code {text} is good in some systems and bad in others. Set `quality` to "
+                "opc-ua, ip21 or aveva (where 0 is good), or to opc-da (where 192 is good).",
                 row=int(lines[np.argmax(texts.codes == place)]),
                 column=column,
             )

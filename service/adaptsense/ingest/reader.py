@@ -4,10 +4,10 @@ from adaptsense.core.settings.reading import ReadingSettings
 from adaptsense.core.upload import Schema, Upload
 from adaptsense.ingest.forms import open_table
 from adaptsense.ingest.layout import find_layout
-from adaptsense.ingest.long import read_long
+from adaptsense.ingest.long import LongTable
 from adaptsense.ingest.table import Expect, Reading, Table
 from adaptsense.ingest.tags import Tags
-from adaptsense.ingest.wide import no_rows, read_wide
+from adaptsense.ingest.wide import WideTable
 
 NO_TARGETS = ReadingSettings.model_construct(targets=[])
 
@@ -29,9 +29,9 @@ def read_table(reading: Reading, table: Table) -> Upload:
     tags, before = Tags(reading, table.nominal), reading.schema
     if table.names or next(iter(table.rows()), None) is not None:
         layout = find_layout(reading, table)
-        rows, results = (read_long if layout.long else read_wide)(reading, table, layout, tags)
+        rows, results = (LongTable if layout.long else WideTable)(reading, table, layout, tags).read()
     else:
-        rows, results = no_rows(tags), {}
+        rows, results = tags.no_rows(), {}
     timed = rows.times is not None if before.timed is None and len(rows) else before.timed
     schema = Schema(tuple(tags.all), timed, reading.numeric, reading.units, reading.memory)
     bad_cells = {name: dict(counts) for name, counts in reading.bad_cells.items()}

@@ -39,7 +39,7 @@ def running(reading: Reading, tags: Tags, matrix: Floats, slots: dict[str, int])
         if np.isnan(wanted):
             kind = "categories" if tag.categorical else "numbers"
             raise BadInput(
-                f"`running` cannot test {part.operator} {text_of(part.value)} on {tag.name!r}, which holds {kind}.",
+                f"{tag.name!r} holds {kind}, so `running` cannot test {part.operator} {text_of(part.value)}.",
                 column=tag.name,
             )
         values = matrix[:, slots[key]]

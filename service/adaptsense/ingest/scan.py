@@ -14,7 +14,7 @@ import numpy as np
 from adaptsense.core.data import Bools, Floats, Ints
 from adaptsense.ingest.cells import Cell, Kind, Rules, digits_of, mark_shown, text_of
 from adaptsense.ingest.decimals import decimal_mark
-from adaptsense.ingest.limits import enforce_shape
+from adaptsense.ingest.limits import MAX_TEXTS, enforce, enforce_shape
 from adaptsense.ingest.table import Reading, Row, Table, Unusable
 
 _CHUNK_CELLS = 20_000
@@ -112,6 +112,10 @@ class Scan:
             seen += len(chunk)
             if usable:
                 self._add(usable)
+            if self._odd:
+                distinct = sum(len(coder) for _, _, coder in self._odd.values())
+                enforce(distinct, MAX_TEXTS, "different texts", "Add columns of free text to `ignore`.")
+        self.rows = seen  # the rejected ones included
         lines = np.array(table.lines, np.int64) if table.lines else np.arange(1, seen + 1)
         self.lines: Ints = np.delete(lines, dropped) if dropped else lines
 

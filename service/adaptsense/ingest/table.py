@@ -84,6 +84,10 @@ class Reading:
         self._rejected += [Rejection(None if line is None else int(line), column, reason) for line in listed]
         self._unlisted += len(lines) - len(listed)
 
+    @property
+    def has_rejections(self) -> bool:
+        return bool(self._rejected)
+
     def rejections(self) -> tuple[Rejection, ...]:
         rest = [Rejection(None, None, f"{self._unlisted:,} more were rejected.")] if self._unlisted else []
         return (*sorted(self._rejected, key=lambda rejection: rejection.row or 0), *rest)

@@ -8,9 +8,11 @@ import numpy as np
 
 from adaptsense.core.data import Bools, Floats, Ints, Tag
 from adaptsense.core.settings.reading import comparisons, name_key
+from adaptsense.core.upload import NewRows
 from adaptsense.ingest.cells import Cell, Kind, parse, text_of
 from adaptsense.ingest.dates import looks_like_date
 from adaptsense.ingest.limits import MAX_CATEGORIES, MAX_NAME_CHARACTERS, MAX_TAGS, enforce
+from adaptsense.ingest.names import TIMES, bare
 from adaptsense.ingest.scan import Column
 from adaptsense.ingest.table import Reading
 
@@ -120,6 +122,9 @@ class Tags:
         self._reading.left_out[name] = "it is among `ignore`" if key in self._ignored else why
         return False
 
+    def no_rows(self) -> NewRows:
+        return NewRows(np.empty((0, len(self.all))), np.empty(0, bool), None, None, np.empty(0, np.int64))
+
     def get(self, key: str) -> Tag | None:
         return self.all[self.places[key]] if key in self.places else self.aside.get(key)
 
@@ -199,8 +204,10 @@ class Tags:
         if not ((numbers % 1).any() or (len(words) == 1 and len(numbers) > count)):
             return False
         retired = replace(tag, name=f"{tag.name} (as text)")
-        self.places[name_key(retired.name)] = place = self.places.pop(key)
-        self.all[place] = retired
+        if name_key(retired.name) in self.places:
+            return False
+        self.all[self.places[key]] = retired
+        self.places = {name_key(tag.name): place for place, tag in enumerate(self.all)}
         self._reading.remember("held", key, None)
         return True
 
@@ -226,6 +233,8 @@ def _no_reading(key: str, column: Column, numbers: Floats, words: int) -> tuple[
     """Why a column holds no measurement, if so, and whether enough rows show it."""
     sure = len(numbers) + words >= _SURE_ROWS
     if mostly_numbers(numbers, words):
+        if bare(key) in TIMES and len(numbers) > 2 and (np.diff(numbers) > 0).all():
+            return "it counts time", sure
         counts = (
             _ID_NAME.fullmatch(key) and not (numbers % 1).any() and len(np.unique(numbers)) == len(numbers)
         )

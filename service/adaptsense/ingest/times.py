@@ -189,7 +189,7 @@ def _second_pass(reading: Reading, times: Ints, shifts: Ints, series: Ints | Non
 def _continue_pass(
     reading: Reading, times: Ints, shifts: Ints, second: Bools, rows: Ints, *, wide: bool
 ) -> None:
-    """Moves a table to the second pass if earlier tables have been through the first, unless it is a resend."""
+    """Moves a table to the second pass if earlier ones went through the first, unless it is a resend."""
     start, shift = int(times[rows].min()), int(shifts[rows[0]])
     latest, firsts = reading.recall("autumn", "latest"), reading.recall("autumn", "firsts")
     if latest is None or abs(latest - start) > 2 * shift:

@@ -11,73 +11,59 @@ from adaptsense.ingest.identity import read_ids
 from adaptsense.ingest.labels import Results, read_results, steps_only, unit_fits, without_repeats, wrong_unit
 from adaptsense.ingest.layout import Layout
 from adaptsense.ingest.names import listing, natural
+from adaptsense.ingest.repeats import REJECTED, collapse
 from adaptsense.ingest.running import running
 from adaptsense.ingest.scan import Column, Scan, compact
 from adaptsense.ingest.table import Reading, Table
 from adaptsense.ingest.tags import Tags, lab_result
 from adaptsense.ingest.times import NO_TIME, read_times
 
-_NO_ROW, _REJECTED = -1, -2
 
-
-def no_rows(tags: Tags) -> NewRows:
-    return NewRows(np.empty((0, len(tags.all))), np.empty(0, bool), None, None, np.empty(0, np.int64))
-
-
-def read_wide(
-    reading: Reading, table: Table, layout: Layout, tags: Tags
-) -> tuple[NewRows, dict[str, LabResults]]:
-    return _Wide(reading, table, layout, tags).read()
-
-
-class _Wide:
+class WideTable:
     """The matrix has a slot for each tag of the schema, then for each new column, then for each target."""
 
     def __init__(self, reading: Reading, table: Table, layout: Layout, tags: Tags) -> None:
         self.reading, self.table, self.layout, self.tags = reading, table, layout, tags
-        columns = dict(layout.others)
-        targets = {t: columns.pop(name_key(t)) for t in reading.settings.targets if name_key(t) in columns}
-        self.targets = {} if reading.expect == "rows" else targets
-        self.inputs = (
-            {}
-            if reading.expect == "labels"
-            else {key: column for key, column in columns.items() if tags.wanted(key, table.names[column])}
-        )
-        if tags.places and tags.places.keys().isdisjoint(self.inputs):
-            self.inputs = {}
+        self.targets, self.inputs = self._choose_columns()
         self._check_columns()
         new = sorted(self.inputs.keys() - tags.places.keys(), key=natural)
         self.slots = tags.places | {key: slot for slot, key in enumerate(new, len(tags.all))}
         values = [*map(self.inputs.get, self.slots), *self.targets.values()]
-        self.scan = Scan(
-            reading, table, values, layout.time if layout.id is None else [*layout.time, layout.id]
-        )
+        texts = layout.time if layout.id is None else (*layout.time, layout.id)
+        self.scan = Scan(reading, table, values, texts)
         self.lines, self.matrix = self.scan.lines, self.scan.matrix
-        self.ids, self.id_texts = (layout.id is not None and read_ids(reading, self.scan, layout.id)) or (
-            None,
-            [],
+        self.ids, self.id_texts = read_ids(
+            reading, self.scan, layout.id, needed=not (self.inputs or layout.time)
         )
-        self.times = None
+        self.times: Ints | None = None
         if layout.time and (self.inputs or self.ids is None):
             self.times = read_times(reading, table, self.scan, layout.time)
         self.usable: Ints | None = None  # None for all rows
-        self._drop_unusable()
+        if reading.has_rejections:
+            self._drop_unusable()
+
+    def _choose_columns(self) -> tuple[dict[str, int], dict[str, int]]:
+        """The targets' columns by name, and the tags' by key."""
+        reading, tags, names, columns = self.reading, self.tags, self.table.names, dict(self.layout.others)
+        targets = {t: columns.pop(name_key(t)) for t in reading.settings.targets if name_key(t) in columns}
+        if reading.expect == "labels":
+            return targets, {}
+        inputs = {key: column for key, column in columns.items() if tags.wanted(key, names[column])}
+        if inputs and tags.places and tags.places.keys().isdisjoint(inputs):
+            reading.note("The table has none of the sensor's tags, so only its labels are read.")
+            inputs = {}
+        return {} if reading.expect == "rows" else targets, inputs
 
     def _check_columns(self) -> None:
         reading, layout, settings = self.reading, self.layout, self.reading.settings
-        keyed = layout.time or layout.id is not None
         problem = None
         if reading.expect == "labels" and not self.targets:
             problem = f"The table has none of the targets ({listing(settings.targets)})"
         elif not self.inputs and not self.targets:
-            names = [tag.name for tag in self.tags.all] or settings.tags
-            problem = (
-                f"The table has none of the sensor's tags ({listing(names)})"
-                if names
-                else "The table has no tags"
-            )
-        elif not self.inputs and not keyed:
-            problem = f"Labels without tags need a sample time or a column {settings.id!r}"
+            names = [tag.name for tag in self.tags.all] or settings.tags or []
+            problem = "The table has none of the sensor's tags" + (f" ({listing(names)})" if names else "")
+        elif not self.inputs and not layout.time and layout.id is None:
+            problem = f"The table has no tags, so its labels need a sample time or a column {settings.id!r}"
         elif self.inputs and reading.expect == "both" and not self.tags.all:
             needed = [part.column for part in comparisons(settings.running)] if settings.running else []
             absent = [f"{name!r} of `running`" for name in needed if name_key(name) not in self.inputs]
@@ -91,60 +77,43 @@ class _Wide:
             raise BadInput(f"{problem}. Its columns are {listing(list(self.table.names))}.")
 
     def _drop_unusable(self) -> None:
-        unusable = False if self.times is None else self.times == NO_TIME
-        unusable = unusable if self.ids is None else unusable | (self.ids < 0)
-        if unusable is not False and np.count_nonzero(unusable):
-            self.usable = usable = np.flatnonzero(np.logical_not(unusable))
-            self.lines = self.lines[usable]
+        usable = np.ones(len(self.lines), bool) if self.times is None else self.times != NO_TIME
+        if self.ids is not None:
+            usable &= self.ids >= 0
+        if not usable.all():
+            self.usable, self.lines = np.flatnonzero(usable), self.lines[usable]
             self.times = None if self.times is None else self.times[usable]
             self.ids = None if self.ids is None else self.ids[usable]
 
     def _column(self, slot: int) -> Column:
         return self.scan.column(slot) if self.usable is None else self.scan.column(slot).take(self.usable)
 
+    @property
+    def _keys(self) -> Ints | None:
+        return self.times if self.ids is None else self.ids
+
     def read(self) -> tuple[NewRows, dict[str, LabResults]]:
         results = self._results()
-        keys = self.times if self.ids is None else self.ids
         if not self.inputs:
-            if keys is None and len(self.lines):
-                raise BadInput(
-                    f"The column {self.reading.settings.id!r} is empty, and there is no sample time."
-                )
-            return no_rows(self.tags), self._lab_results(results, keys, None)
-        labelled = np.zeros(len(self.lines), bool)
-        for found in results.values():
-            labelled[found.at] = True
-        # A sample time with nothing but a lab result is no row: it is matched to one, like any late label.
-        is_row = ~labelled if results and self.ids is None and self.times is not None else None
-        self._read_tags(labelled, is_row)
+            return self.tags.no_rows(), self._lab_results(results, None)
+        is_row = self._read_tags(results)
         if self.usable is not None:
             self.matrix = compact(self.matrix, self.usable, range(self.matrix.shape[1]))
         if self.reading.settings.on_change and self.times is not None:
             self._hold(self.times)
         is_running = running(self.reading, self.tags, self.matrix, self.slots)
-        places = self.tags.places
-        columns = [self.slots.get(key, places[key]) for key in sorted(places, key=places.__getitem__)]
-        kept, homes = self._distinct_rows(keys, is_row, columns)
-        if homes is not None:
-            results = {target: found.only(homes[found.at] != _REJECTED) for target, found in results.items()}
-        lab_results = self._lab_results(results, keys, np.arange(len(self.lines)) if homes is None else homes)
+        slots = [self.slots.get(key, place) for key, place in self.tags.places.items()]
+        kept, homes = self._collapse(is_row, slots)
         chosen = slice(None) if kept is None else kept
         rows = NewRows(
-            self._tag_matrix(kept, columns),
+            self._tag_matrix(kept, slots),
             is_running[chosen],
             None if self.ids is None else [self.id_texts[code] for code in self.ids[chosen].tolist()],
             None if self.times is None else self.times[chosen],
             self.lines[chosen],
+            origins=None if kept is None and len(homes) == self.scan.rows else self._origins(homes),
         )
-        return rows, lab_results
-
-    def _tag_matrix(self, kept: Ints | None, columns: list[int]) -> Floats:
-        retired = [place for key, place in self.tags.places.items() if key not in self.slots]
-        if not retired:
-            return compact(self.matrix, kept, columns)
-        x = self.matrix[slice(None) if kept is None else kept][:, columns]
-        x[:, retired] = np.nan
-        return x
+        return rows, self._lab_results(results, homes)
 
     def _results(self) -> dict[str, Results]:
         reading, results = self.reading, {}
@@ -157,86 +126,72 @@ class _Wide:
             results[target] = steps_only(reading, target, found, self.times, beside_tags=bool(self.inputs))
         return results
 
-    def _read_tags(self, labelled: Bools, is_row: Bools | None) -> None:
-        """Replaces each slot's cells by its tag's values, and marks in `is_row` the rows that have any."""
-        tags, units, usable = (
-            self.tags,
-            self.layout.units,
-            slice(None) if self.usable is None else self.usable,
-        )
-        known = len(tags.all)
+    def _read_tags(self, results: dict[str, Results]) -> Bools | None:
+        """Replaces each slot's cells by its tag's values. Returns which lines are rows, or None for all.
+
+        A sample time with nothing but a lab result is no row: it is matched to one, like any late label.
+        """
+        tags, units, known = self.tags, self.layout.units, len(self.tags.all)
+        labelled = np.zeros(len(self.lines), bool)
+        for found in results.values():
+            labelled[found.at] = True
+        is_row = ~labelled if results and self.ids is None and self.times is not None else None
+        order = slice(None) if self.times is None or not results else np.argsort(self.times, kind="stable")
         plain = is_row is None and not units and not tags.plausible
-        for key, slot in self.slots.items():
-            source = self.inputs.get(key)
-            if source is None or (
-                plain and slot < known and not self.scan.has_texts(slot) and tags.all[slot].categories is None
-            ):
-                continue
-            column, lab = self._column(slot), None
-            if slot >= known and self.targets:
-                order = slice(None) if self.times is None else np.argsort(self.times, kind="stable")
-                lab = lab_result(
-                    column.numbers[order], column.filled()[order], labelled[order], len(labelled)
-                )
-            filled = None if is_row is None else column.filled()
+        for key, source in sorted(self.inputs.items(), key=lambda item: self.slots[item[0]]):
+            slot = self.slots[key]
+            if plain and slot < known and tags.all[slot].categories is None and not self.scan.has_texts(slot):
+                continue  # its numbers stand as they are
+            column = self._column(slot)
+            filled, lab = column.filled(), None
+            if slot >= known and results:
+                lab = lab_result(column.numbers[order], filled[order], labelled[order], len(labelled))
             values = tags.read(key, self.table.names[source], units.get(source), column, self.times, lab)
+            usable = slice(None) if self.usable is None else self.usable
             self.matrix[usable, slot] = np.nan if values is None else values
-            if is_row is not None and filled is not None and lab is None:
+            if is_row is not None and lab is None:
                 is_row |= filled
+        return is_row
 
     def _hold(self, times: Ints) -> None:
         order = np.argsort(times, kind="stable")
         for key, slot in self.slots.items():
             if self.tags.get(key):
-                values = self.matrix[order, slot]
-                given = ~np.isnan(values) | (self._column_faults(slot)[order])
-                self.matrix[:, slot] = hold(self.reading, key, times[order][given], values[given], times)
+                written = ~np.isnan(self.matrix[:, slot])
+                written[self._column(slot).at] = True
+                given = order[written[order]]
+                self.matrix[:, slot] = hold(self.reading, key, times[given], self.matrix[given, slot], times)
 
-    def _column_faults(self, slot: int) -> Bools:
-        faults = np.zeros(len(self.lines), bool)
-        faults[self._column(slot).at] = True
-        return faults
-
-    def _distinct_rows(
-        self, keys: Ints | None, is_row: Bools | None, columns: list[int]
-    ) -> tuple[Ints | None, Ints | None]:
-        """The rows to keep, and for every row the place among them of the one that it is or repeats.
-
-        Both are None if all rows are kept.
-        """
+    def _collapse(self, is_row: Bools | None, slots: list[int]) -> tuple[Ints | None, Ints]:
+        """The lines to keep as rows (None for all), and each line's place among them."""
+        keys, every = self._keys, np.arange(len(self.lines))
         if keys is None or (len(keys) < 2 and is_row is None):
-            return None, None
-        rows = np.arange(len(keys)) if is_row is None else np.flatnonzero(is_row)
-        _, firsts, groups = np.unique(keys[rows], return_index=True, return_inverse=True)
-        if len(firsts) == len(keys):
-            return None, None
-        kept, originals = np.sort(rows[firsts]), rows[firsts][groups]
-        homes = np.full(len(keys), _NO_ROW)
-        homes[rows] = np.searchsorted(kept, originals)
-        repeats, originals = rows[originals != rows], originals[originals != rows]
-        differs = (
-            np.zeros(len(repeats), bool)
-            if self.times is None
-            else self.times[repeats] != self.times[originals]
-        )
-        for slot in columns:
-            one, other = self.matrix[repeats, slot], self.matrix[originals, slot]
-            differs |= (one != other) & ~(np.isnan(one) & np.isnan(other))
-        homes[repeats[differs]] = _REJECTED
-        what = "time" if self.ids is None else "id"
-        for row, original in zip(repeats[differs].tolist(), originals[differs].tolist(), strict=True):
-            reason = f"Row {self.lines[original]} has the same {what} but other values, and that one is used."
-            self.reading.reject(self.lines[row : row + 1], None, reason)
-        return kept, homes
+            return None, every
+        columns = [self.matrix[:, slot] for slot in slots] + ([] if self.times is None else [self.times])
+        rows, what = every if is_row is None else every[is_row], "time" if self.ids is None else "id"
+        kept, homes = collapse(self.reading, keys, rows, columns, self.lines, what)
+        return None if len(kept) == len(keys) else kept, homes
 
-    def _lab_results(
-        self, results: dict[str, Results], keys: Ints | None, homes: Ints | None
-    ) -> dict[str, LabResults]:
+    def _origins(self, homes: Ints) -> Ints:
+        origins = np.full(self.scan.rows, REJECTED)
+        origins[self.lines - 1] = np.maximum(homes, REJECTED)
+        return origins
+
+    def _tag_matrix(self, kept: Ints | None, slots: list[int]) -> Floats:
+        retired = [place for key, place in self.tags.places.items() if key not in self.slots]
+        if not retired:
+            return compact(self.matrix, kept, slots)
+        x = self.matrix[slice(None) if kept is None else kept][:, slots]
+        x[:, retired] = np.nan
+        return x
+
+    def _lab_results(self, results: dict[str, Results], homes: Ints | None) -> dict[str, LabResults]:
         packed = {}
         for target, found in results.items():
-            found = found if keys is None else without_repeats(self.reading, target, found, keys, self.lines)
-            if not len(found.at):
-                continue
+            if homes is not None:
+                found = found.only(homes[found.at] != REJECTED)
+            if self._keys is not None:
+                found = without_repeats(self.reading, target, found, self._keys, self.lines)
             at, ids, times = None, None, None
             if homes is not None and (homes[found.at] >= 0).all():
                 at = homes[found.at]
@@ -244,7 +199,7 @@ class _Wide:
                 ids = [self.id_texts[code] for code in self.ids[found.at].tolist()]
             elif self.times is not None:
                 times = self.times[found.at]
-            packed[target] = LabResults(
-                found.values, self.lines[found.at], at, ids, times, found.numbered_qualifiers()
-            )
+            if len(found.at):
+                lines, qualifiers = self.lines[found.at], found.numbered_qualifiers()
+                packed[target] = LabResults(found.values, lines, at, ids, times, qualifiers)
         return packed

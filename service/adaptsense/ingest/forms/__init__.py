@@ -54,10 +54,10 @@ def _encoding(data: bytes) -> str:
     if data.isascii() and not wide:
         return "utf_8"
     candidates = ["utf_16", "utf_32", "utf_16_le", "utf_16_be"] if wide else ["utf_8", "utf_16", "cp1252"]
-    match = from_bytes(data, cp_isolation=candidates, threshold=10, preemptive_behaviour=False).best()
-    if match is None:
+    matches = from_bytes(data, cp_isolation=candidates, threshold=10, preemptive_behaviour=False)
+    if not matches:
         raise BadInput("This is no text in UTF-8, UTF-16 or Windows-1252. If it is text, set `encoding`.")
-    return match.encoding
+    return max(matches, key=lambda match: match.encoding == "utf_8").encoding  # valid UTF-8 is no accident
 
 
 def _gunzip(data: bytes) -> bytes:

@@ -6,7 +6,13 @@ import arff
 
 from adaptsense.core.problems import BadInput
 from adaptsense.ingest.cells import text_of
-from adaptsense.ingest.limits import MAX_DOCUMENT_CELLS, MAX_LINE_CHARACTERS, enforce, enforce_shape
+from adaptsense.ingest.limits import (
+    MAX_DOCUMENT_CELLS,
+    MAX_LINE_CHARACTERS,
+    enforce,
+    enforce_name,
+    enforce_shape,
+)
 from adaptsense.ingest.table import Reading, Table
 
 _TYPE = re.compile(
@@ -28,7 +34,7 @@ def open_arff(reading: Reading, text: str) -> Table:
         raise BadInput(f"The ARFF file cannot be read: {_describe(error)}") from None
     except (ValueError, IndexError, KeyError, TypeError):
         raise BadInput("The ARFF file cannot be read: an attribute or a row is malformed.") from None
-    names = [text_of(name) for name, _ in attributes]
+    names = [enforce_name(text_of(name)) for name, _ in attributes]
     nominal = frozenset(text_of(name) for name, kind in attributes if isinstance(kind, list))
     return Table("ARFF", names, lambda: rows, nominal=nominal, decimal=".")
 

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from adaptsense.core.problems import BadInput
@@ -35,19 +36,21 @@ def open_delimited(reading: Reading, data: bytes, encoding: str) -> Table:
 
     def grid() -> Iterator[Row]:
         reader = csv.reader(islice(lines(), int(hinted), None), delimiter=separator, skipinitialspace=True)
-        end = 0
+        end = 0  # of the last sound row
         try:
             for row in reader:
-                start, end = end + 1, reader.line_num
-                if end > start and any(_swallows_rows(cell, separator, len(row)) for cell in row):
+                if reader.line_num > end + 1 and any(
+                    _swallows_rows(cell, separator, len(row)) for cell in row
+                ):
                     raise csv.Error
+                end = reader.line_num
                 yield row
         except csv.Error:
-            raise BadInput(
-                f"A quote that opens on line {end + 1 if end < reader.line_num else start} of the file is not closed, or a cell there is too long."
-            ) from None
+            line = end + 1 + hinted
+            raise BadInput(f"Line {line} opens a quote that is not closed, or has too long a cell.") from None
 
-    return open_grid(reading, "CSV", grid, separator)
+    table = open_grid(reading, "CSV", grid, separator)
+    return replace(table, decimal=".") if separator == "," and b'"' not in data else table
 
 
 def _swallows_rows(cell: str, separator: str, width: int) -> bool:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,9 @@ from adaptsense.ingest.forms.metrics import open_metrics
 from adaptsense.ingest.limits import (
     MAX_DOCUMENT_CELLS,
     MAX_JSON_CONTAINERS,
-    MAX_NAME_CHARACTERS,
     MAX_NESTING,
     enforce,
+    enforce_name,
     enforce_shape,
 )
 from adaptsense.ingest.table import EVENT_COLUMNS, Reading, Row, Table, Unusable
@@ -48,7 +49,7 @@ def open_json(reading: Reading, text: str) -> Table:
         if "fields" not in document and all(isinstance(value, list | dict) for value in document.values()):
             raise BadInput(f"The JSON holds no table. {_SHAPES}")
         document = [document]
-    first = document[0] if document and isinstance(document[0], dict) else {}
+    first: Any = document[0] if document and isinstance(document[0], dict) else {}
     if isinstance(first.get("fields"), dict):
         return open_metrics(reading, "Telegraf JSON", document)
     return _pi(document) if isinstance(first.get("Items"), list) else _records(document)
@@ -80,11 +81,9 @@ def _documents(text: str) -> list[Any]:
     return documents
 
 
-def _name(key: Any) -> str:
-    name = text_of(key)
-    if len(name) > MAX_NAME_CHARACTERS:
-        enforce(len(name), MAX_NAME_CHARACTERS, "characters in a column's name", "Shorten the name.")
-    return name
+@lru_cache(maxsize=4096)
+def _name(key: str) -> str:
+    return text_of(enforce_name(key))
 
 
 def _records(records: list[Any]) -> Table:
@@ -124,7 +123,7 @@ def _split(frame: Any) -> Table:
     enforce_shape(len(frame["data"]), width)
     misfit = Unusable(f"The row must be a list of {width} cells, one for each of `columns`.")
     rows = [row if isinstance(row, list) and len(row) == width else misfit for row in frame["data"]]
-    return Table("JSON frame", list(map(_name, frame["columns"])), lambda: rows)
+    return Table("JSON frame", [_name(text_of(name)) for name in frame["columns"]], lambda: rows)
 
 
 def _columns(columns: dict[str, Any]) -> Table:
@@ -141,12 +140,12 @@ def _pi(streams: list[Any]) -> Table:
         if not isinstance(stream, dict) or not (stream.get("Name") or stream.get("Path")):
             raise BadInput("PI Web API items need their tag's `Name`. Send the reply of a `streamsets` call.")
         name = stream.get("Name") or text_of(stream["Path"]).rpartition("\\")[2]
-        items = stream.get("Items", [stream if "Timestamp" in stream else stream.get("Value")])
+        items: Any = stream.get("Items", [stream if "Timestamp" in stream else stream.get("Value")])
         for item in items if isinstance(items, list) else [None]:
             if not isinstance(item, dict):
                 events.append(Unusable("An item must be an object with `Timestamp` and `Value`."))
                 continue
-            value, good = item.get("Value"), item.get("Good") is not False
+            value, good = item.get("Value"), item.get("Good") is not False and not item.get("Questionable")
             if isinstance(value, dict):  # a digital state, whose number is a code and no reading
                 value, good = text_of(value.get("Name")), good and not value.get("IsSystem")
             unit = item.get("UnitsAbbreviation") or stream.get("UnitsAbbreviation")

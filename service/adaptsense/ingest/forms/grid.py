@@ -10,7 +10,7 @@ from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.reading import name_key
 from adaptsense.ingest.cells import Kind, parse, text_of
 from adaptsense.ingest.dates import looks_like_date
-from adaptsense.ingest.limits import MAX_COLUMNS, enforce_shape
+from adaptsense.ingest.limits import MAX_COLUMNS, MAX_NAME_CHARACTERS, enforce_name, enforce_shape
 from adaptsense.ingest.names import is_role, known_keys
 from adaptsense.ingest.table import Reading, Row, Table, Unusable
 
@@ -52,8 +52,8 @@ class _Line:
     @classmethod
     def of(cls, row: Row, known: set[str]) -> "_Line":
         enforce_shape(1, len(row) if any(row[MAX_COLUMNS:]) else 0)
-        texts = [text_of(cell) for cell in row[:MAX_COLUMNS]]
-        names = {text for text in texts if text and len(text) < 300}
+        texts = [text_of(cell)[: MAX_NAME_CHARACTERS + 1] for cell in row[:MAX_COLUMNS]]
+        names = set(texts) - {""}
         values = frozenset(i for i, text in enumerate(texts) if text and is_value(text))
         filled = len(texts) - texts.count("")
         return cls(texts, filled, values, sum(name_key(n) in known for n in names), sum(map(is_role, names)))
@@ -73,10 +73,11 @@ class _Line:
 def _header_rows(head: list[_Line]) -> range:
     width = max(line.filled for line in head)
 
-    def promise(i: int) -> tuple[int, bool, bool, int]:
+    def promise(i: int) -> tuple[int, bool, bool, int, int]:
         line = head[i]
         wide = 2 * line.filled > width
-        return (line.known + line.roles if wide or not line.values else 0), wide, not line.values, -i
+        names = line.known + line.roles if wide or not line.values else 0
+        return names, wide, not line.values, line.filled if names else 0, -i
 
     # Rows after the first one of data cannot be the header, whatever words they hold.
     data = next(
@@ -102,7 +103,7 @@ def _names_and_units(header: list[_Line]) -> tuple[list[str], dict[int, str]]:
         distinct = len(set(line.texts[1:]) - {""})
         return line.known, line.roles > 2, not line.units, distinct, -sum(" " in t for t in line.texts[1:])
 
-    best, *others = sorted(header[::-1], key=fitness, reverse=True)
+    *others, best = sorted(header, key=fitness)  # of equals, the one next to the data
     units = next((line.texts for line in others if line.units), [])
     names = best.texts + [""] * (max(len(line.texts) for line in header) - len(best.texts))
     for line in others:
@@ -112,7 +113,9 @@ def _names_and_units(header: list[_Line]) -> tuple[list[str], dict[int, str]]:
             ):
                 names[i] = text
     stripped = {i: text.strip("[]") if text[:1] != "(" else text.strip("()") for i, text in enumerate(units)}
-    return names, {i: unit for i, unit in stripped.items() if unit not in ("", "-") and len(unit) <= 40}
+    return list(map(enforce_name, names)), {
+        i: unit for i, unit in stripped.items() if unit not in ("", "-") and len(unit) <= 40
+    }
 
 
 def open_grid(
@@ -132,6 +135,10 @@ def open_grid(
     # Some programs leave out a row's last cells if they are empty. Otherwise a short row has lost a cell.
     shortest = 0 if 4 * sum(len(row) < named for row in body) > len(body) + 1 else named
     titles = top[header.start : header.stop]
+    if not body and reading.expect == "rows" and width > 1:
+        # A lone row of empty cells asks for a prediction all the same.
+        blank = [row for row in grid() if len(row) == width and not any(map(text_of, row))]
+        return Table(form, names, lambda: blank[:1], units, separator=separator)
 
     def rows() -> Iterator[Row | Unusable]:
         for row in _without_totals(islice(filled_rows(grid()), header.stop, None)):

@@ -8,11 +8,12 @@ from line_protocol_parser import LineFormatError, parse_line
 
 from adaptsense.core.settings.reading import name_key
 from adaptsense.ingest.cells import text_of
-from adaptsense.ingest.limits import MAX_DOCUMENT_CELLS, MAX_ROWS, enforce
+from adaptsense.ingest.limits import MAX_DOCUMENT_CELLS, MAX_NAME_CHARACTERS, MAX_ROWS, enforce
 from adaptsense.ingest.names import known_keys
 from adaptsense.ingest.table import EVENT_COLUMNS, Reading, Row, Table, Unusable
 
 _ABOUT_THE_SOURCE = ("host", "quality", "datatype")
+_CLIP = MAX_NAME_CHARACTERS + 1  # still too long for a name, so that its reading is rejected
 _SHAPE = re.compile(r"(?:[^\s\\]|\\.)+ +(?:[^\s,=\\]|\\.)+=\S.* \d+")
 
 
@@ -54,15 +55,15 @@ def open_metrics(reading: Reading, form: str, metrics: Iterable[Any]) -> Table:
             lines.append(line)
             continue
         labels = metric["tags"] if isinstance(metric.get("tags"), dict) else {}
-        time, measurement = text_of(metric.get("timestamp")), text_of(metric.get("name"))
-        fields = {text_of(key): value for key, value in metric["fields"].items()}
+        time, measurement = text_of(metric.get("timestamp"))[:_CLIP], text_of(metric.get("name"))
+        fields = {text_of(key)[:_CLIP]: value for key, value in metric["fields"].items()}
         quality = fields.pop("Quality", labels.get("Quality")) if "quality" not in known else None
         fields.pop("DataType", None)
-        fields |= {key: value for key, value in labels.items() if name_key(key) in known - {"id"}}
+        fields |= {key: value for key, value in labels.items() if name_key(key[:_CLIP]) in known - {"id"}}
         about = [
             v for k, v in sorted(labels.items()) if k.lower() not in _ABOUT_THE_SOURCE and k not in fields
         ]
-        series = ".".join([measurement, *map(text_of, about)])
+        series = ".".join([measurement, *map(text_of, about)])[:_CLIP]
         for field, value in fields.items():
             if field == "value" and field not in known:
                 field = text_of(labels.get("name") or labels.get("tag")) or measurement
@@ -74,7 +75,7 @@ def open_metrics(reading: Reading, form: str, metrics: Iterable[Any]) -> Table:
 
     def named(row: Row) -> Row:
         time, field, value, quality, series = row
-        full = f"{series}.{field}"
+        full = f"{series}.{field[:_CLIP]}"
         return time, full if field in shared or name_key(full) in known else field, value, quality, None
 
     events = [row if isinstance(row, Unusable) else named(row) for row in rows]

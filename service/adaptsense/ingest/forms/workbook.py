@@ -4,7 +4,9 @@ import io
 import re
 import zipfile
 import zlib
+from functools import reduce
 from typing import Any
+from xml.parsers import expat
 
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
@@ -16,17 +18,57 @@ from adaptsense.ingest.limits import MAX_DOCUMENT_CELLS, MAX_WORKBOOK_BYTES, enf
 from adaptsense.ingest.names import known_keys, listing
 from adaptsense.ingest.table import Reading, Table
 
-_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br\s*=\s*["']([A-Za-z]+)(\d+)["'][^<>]*(?<!/)>""")
-_FILLED_ROW = re.compile(rb"""<(?:\w+:)?row\s[^<>]*?\br\s*=\s*["'](\d+)["'][^<>]*(?<!/)>""")
-_ROW = re.compile(rb"<(?:\w+:)?row[\s>]")
-_CELL = re.compile(rb"<(?:\w+:)?c[\s>/]")
+_REFERENCE = re.compile(r"([A-Z]{1,7})([0-9]{1,12})")
 _SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s>]")
+_CURE = "Save it as CSV."
+
+
+class _Extent:
+    """The rectangle that a sheet's filled cells span, and how many of them hold a shared text."""
+
+    def __init__(self, xml: bytes) -> None:
+        self.height = self.width = self.shared = self._row = self._column = 0
+        parser = expat.ParserCreate()
+        parser.StartElementHandler = self._element
+        parser.StartDoctypeDeclHandler = self._doctype
+        parser.Parse(xml, True)
+
+    def _element(self, name: str, attributes: dict[str, str]) -> None:
+        name = name.rpartition(":")[2]
+        if name == "c":
+            self._column += 1
+            self.shared += attributes.get("t") == "s"
+            if "r" in attributes:
+                self._row, self._column = _position(attributes["r"])
+        elif name in ("v", "is"):
+            self.height, self.width = max(self.height, self._row), max(self.width, self._column)
+        elif name == "row":
+            self._row, self._column = int(attributes.get("r", self._row + 1)), 0
+
+    def _doctype(self, *_: object) -> None:
+        raise ValueError("a sheet has a document type")
+
+
+def _position(reference: str) -> tuple[int, int]:
+    match = _REFERENCE.fullmatch(reference.upper())
+    if not match:
+        raise ValueError(f"{reference[:20]!r} is no cell reference")
+    return int(match[2]), reduce(lambda column, letter: 26 * column + letter - 64, match[1].encode(), 0)
 
 
 def open_workbook(reading: Reading, data: bytes) -> Table:
     try:
         _check_size(data)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
+    except (
+        zipfile.BadZipFile,
+        expat.ExpatError,
+        zlib.error,
+        LookupError,
+        EOFError,
+        RuntimeError,
+        ValueError,
+        OSError,
+    ) as error:
         raise BadInput(f"The workbook is damaged: {error}.") from None
     try:
         grid = _grid(reading, CalamineWorkbook.from_filelike(io.BytesIO(data)))
@@ -38,40 +80,20 @@ def open_workbook(reading: Reading, data: bytes) -> Table:
 
 
 def _check_size(data: bytes) -> None:
-    """The library builds each sheet's whole rectangle, with a copy of a shared text in every cell that has it."""
+    """The library builds a sheet's whole rectangle, and copies a shared text into each cell that has it."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members = archive.infolist()
         limit = expansion_limit(len(data), MAX_WORKBOOK_BYTES)
-        enforce(
-            sum(member.file_size for member in members), limit, "bytes once decompressed", "Save it as CSV."
-        )
+        enforce(sum(part.file_size for part in archive.infolist()), limit, "bytes once decompressed", _CURE)
         if "xl/workbook.xml" not in archive.namelist():
-            raise BadInput(
-                "This archive is no xlsx workbook. Send the table itself, or compress it with gzip."
-            )
+            raise BadInput("This archive is no xlsx workbook. Send the table itself, or gzip it.")
         cells = shared = longest = 0
-        for member in members:
-            xml = archive.read(member)
+        for xml in map(archive.read, archive.infolist()):
             longest = max([longest, *map(len, _SHARED_STRING.split(xml)[1:])])
-            shared += xml.count(b'"s"') + xml.count(b"'s'")
-            letters, rows, placed = set(), {*_FILLED_ROW.findall(xml)}, 0
-            for match in _FILLED_CELL.finditer(xml):
-                letters.add(match[1].upper())
-                rows.add(match[2])
-                placed += 1
-            width = max(
-                (sum((c - 64) * 26**i for i, c in enumerate(text[::-1][:8])) for text in letters), default=0
-            )
-            height = max(map(int, rows), default=0)
-            if xml.count(b"</c>") > placed or not placed:  # cells without a reference follow one another
-                parts = _ROW.split(xml)[1:]
-                width += max((len(_CELL.findall(part)) for part in parts), default=0)
-                height = max(height, len(parts))
-            cells += width * height
-            enforce(
-                cells, MAX_DOCUMENT_CELLS, "cells, counting the empty ones between them", "Save it as CSV."
-            )
-        enforce(shared * longest, 4 * MAX_WORKBOOK_BYTES, "bytes of text in its cells", "Save it as CSV.")
+            if b"sheetData" in xml:
+                extent = _Extent(xml)
+                cells, shared = cells + extent.height * extent.width, shared + extent.shared
+        enforce(cells, MAX_DOCUMENT_CELLS, "cells, counting the empty ones between them", _CURE)
+        enforce(shared * longest, 4 * MAX_WORKBOOK_BYTES, "bytes of text in its cells", _CURE)
 
 
 def _grid(reading: Reading, workbook: CalamineWorkbook) -> list[list[Any]]:
@@ -89,7 +111,7 @@ def _grid(reading: Reading, workbook: CalamineWorkbook) -> list[list[Any]]:
     def promise(name: str) -> tuple[bool, int]:
         texts = {
             text_of(cell)
-            for row in workbook.get_sheet_by_name(name).to_python(nrows=HEAD_ROWS)
+            for row in workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
             for cell in row
         }
         return any(map(is_value, texts)), sum(name_key(text[:300]) in known for text in texts)
@@ -104,5 +126,5 @@ def _grid(reading: Reading, workbook: CalamineWorkbook) -> list[list[Any]]:
                 f"Several sheets have the sensor's columns: {listing(equals)}. Set `sheet` to one."
             )
         reading.note(f"Of the sheets {listing(names)}, {name!r} was read. The setting `sheet` picks another.")
-    rows = workbook.get_sheet_by_name(name).to_python(preserve_errors=True)
+    rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(preserve_errors=True)
     return [[cell.value if type(cell) is CellError else cell for cell in row] for row in rows]

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from adaptsense.core.problems import BadInput
-from adaptsense.pipeline.components import Choice, Component, Flag, Hyperparameter, Number, Target, active
+from adaptsense.pipeline.components import Choice, Component, Flag, Hyperparameter, Number, active
 from adaptsense.pipeline.entries import BUILT_IN
 from adaptsense.pipeline.parts import SLOTS, Part, Pipeline, Value
-from adaptsense.pipeline.table import Shape
+from adaptsense.pipeline.table import Shape, Target
 
 _TARGET_WORDS = {"numeric": "numbers", "binary": "states", "nominal": "more than two states"}
 
@@ -41,7 +41,7 @@ class Catalogue:
         return component
 
     def read(self, given: object) -> Pipeline:
-        """A pipeline from our JSON. Omitted slots are empty, and omitted hyperparameters take their defaults."""
+        """A pipeline from our JSON. Omitted slots are empty; omitted hyperparameters take defaults."""
         if not isinstance(given, Mapping) or given.get("predictor") is None:
             raise BadInput('a pipeline needs a predictor, as in {"predictor": {"method": "RandomForest"}}')
         for slot in given:

@@ -1,24 +1,16 @@
 """Checking a sensor's search settings against the catalogue, without a JVM."""
 
-from pathlib import Path
 
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.search import NUMERIC_METRICS, SearchSettings
-from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.pipeline.catalogue import Catalogue
 from adaptsense.pipeline.given import read_given
-from adaptsense.pipeline.jars import load_catalogue
 from adaptsense.pipeline.space import EMPTY, Space
 from adaptsense.pipeline.table import Shape
 
 
-def check_settings(settings: SensorSettings, jars: Path | None) -> None:
-    """Raise BadInput unless the search settings can work for the task, or for some task if none is set yet."""
-    numeric = None if settings.task is None else settings.task == "regress"
-    check_search(settings.search, load_catalogue(jars), numeric)
-
-
 def check_search(search: SearchSettings, catalogue: Catalogue, numeric: bool | None) -> None:
+    """`numeric` is None while the task is unknown."""
     for slot, names in search.only.items():
         for name in names:
             if name != EMPTY or slot == "predictor":

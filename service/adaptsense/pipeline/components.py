@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from adaptsense.pipeline.parts import Part
+from adaptsense.pipeline.table import Target
 
-Target: TypeAlias = Literal["numeric", "binary", "nominal"]
 NUMBERS: frozenset[Target] = frozenset({"numeric"})
 TWO_STATES: frozenset[Target] = frozenset({"binary"})
 STATES: frozenset[Target] = frozenset({"binary", "nominal"})

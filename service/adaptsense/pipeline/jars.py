@@ -8,7 +8,8 @@ from pydantic import Field, ValidationError, model_validator
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.base import Settings
 from adaptsense.pipeline.catalogue import Catalogue
-from adaptsense.pipeline.components import Component, Flag, Hyperparameter, Number, Option, Target
+from adaptsense.pipeline.components import Component, Flag, Hyperparameter, Number, Option
+from adaptsense.pipeline.table import Target
 
 _Word = Annotated[str, Field(pattern=r"^[\w.+-]+$", max_length=100)]
 _Switch = Annotated[str, Field(pattern=r"^-[A-Za-z][\w-]*$", max_length=100)]

@@ -8,9 +8,9 @@ from typing import Any
 from adaptsense.core.data import Json
 from adaptsense.core.settings.search import SearchSettings
 from adaptsense.pipeline.catalogue import Catalogue
-from adaptsense.pipeline.components import Choice, Flag, Hyperparameter, Number, Option, Target, active
+from adaptsense.pipeline.components import Choice, Flag, Hyperparameter, Number, Option, active
 from adaptsense.pipeline.parts import SLOTS, Part, Pipeline, Value
-from adaptsense.pipeline.table import Shape
+from adaptsense.pipeline.table import Shape, Target
 
 EMPTY = "none"
 _FILLED = {

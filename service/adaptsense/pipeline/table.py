@@ -4,11 +4,13 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from adaptsense.core.data import Bools, Floats, Ints, Tag, Values, Window
-from adaptsense.pipeline.components import Target
+
+Target: TypeAlias = Literal["numeric", "binary", "nominal"]
 
 HOLD_ROWS = 20
 """How far back `last-known` looks for a tag's last reading."""
@@ -44,7 +46,7 @@ class Table:
 
     @classmethod
     def of(cls, x: Floats, y: Values, tags: Sequence[Tag] = ()) -> "Table":
-        """`y` holds numbers or states, none missing. `tags` describe the first columns; the rest are numeric."""
+        """`y` holds numbers or states, none missing. Columns beyond `tags` are numeric."""
         categorical = np.zeros(x.shape[1], dtype=bool)
         categorical[: len(tags)] = [tag.categorical for tag in tags[: x.shape[1]]]
         x = np.where(np.isfinite(x), x, np.nan)

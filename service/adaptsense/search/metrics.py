@@ -9,7 +9,7 @@ _LEAST_PROBABILITY = 1e-6
 
 
 def loss(metric: Metric, y: Floats, predicted: Floats) -> float:
-    """`y` holds numbers, or indexes into the columns of predicted probabilities. For `kappa`, 1 minus kappa."""
+    """`y` holds numbers, or indexes into the columns of probabilities. `kappa` gives 1 minus kappa."""
     if metric == "mae":
         return float(np.abs(predicted - y).mean())
     if metric == "rmse":

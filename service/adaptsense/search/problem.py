@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -38,6 +39,13 @@ class Configuration:
     def of(cls, pipeline: Pipeline, choices: Mapping[str, Word]) -> "Configuration":
         return cls(pipeline, tuple(sorted(choices.items())))
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.pipeline, self.choices))
+
     def __getitem__(self, name: str) -> Any:
         return dict(self.choices)[name]
 
@@ -51,7 +59,7 @@ class Problem(Protocol):
 
     @property
     def choices(self) -> Mapping[str, Sequence[Word]]:
-        """Categorical hyperparameters to search beside the pipeline's. Each one's first value is its default."""
+        """Categorical hyperparameters to search beside the pipeline's, each with its default first."""
 
     @property
     def folds(self) -> int:

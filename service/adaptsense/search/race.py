@@ -113,7 +113,7 @@ class Race:
 
 
 def _noise(bar: Score) -> float:
-    """How far two equally good pipelines differ on one fold. The folds' own spread overstates it under drift."""
+    """How far two equally good pipelines differ on one fold. Under drift the folds' spread overstates it."""
     mean = fmean(bar.losses)
     return min(max(pstdev(bar.losses), 0.03 * mean), 0.25 * mean)
 

@@ -110,7 +110,7 @@ class _Search:
     def until(
         self, threads: ThreadPoolExecutor, workers: int, began: float, seconds: float, guided: bool
     ) -> None:
-        """Workers never wait for each other, and one trial is always queued so that none waits for a proposal."""
+        """No worker waits for another, nor for a proposal: one trial is always queued."""
         proposals: deque[Proposal] = deque()
         unrecorded: deque[Future[Score]] = deque()  # in proposal order
         running: set[Future[Score]] = set()

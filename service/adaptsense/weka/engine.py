@@ -46,7 +46,7 @@ class Fold:
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """`arrays` is all that `Engine.predict` needs. `arrays["states"]` names the columns of its probabilities."""
+    """`arrays` is all that `Engine.predict` needs; its "states" name the columns of probabilities."""
 
     arrays: Arrays
     rows: int  # learnt from; fewer than were given where those were too many

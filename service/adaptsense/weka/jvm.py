@@ -1,6 +1,7 @@
 """WEKA through JPype. Runs only in a child, and on one thread, except for `interrupt`."""
 
 import importlib.util
+import threading
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -47,6 +48,7 @@ class Weka:
             f"-Xms{min(heap_mb, 96)}m",
             f"-Xmn{min(heap_mb // 4, 48)}m",
             "-XX:+UseSerialGC",
+            "-XX:TieredStopAtLevel=1",  # on one core, the optimising compiler costs more time than it saves
             "-XX:-UsePerfData",
             "-XX:+DisableAttachMechanism",
             "-XX:ActiveProcessorCount=1",
@@ -67,7 +69,12 @@ class Weka:
             interrupt=False,
             convertStrings=False,
         )
-        self._thread = JClass("java.lang.Thread").currentThread()
+        self.stopped = threading.Event()
+        """While set, fitting, selecting and predicting raise TimeoutError."""
+        self._task: Any = None
+        self._build = _method("weka.classifiers.Classifier", "buildClassifier")
+        self._select = _method("weka.attributeSelection.AttributeSelection", "SelectAttributes")
+        self._predict = _method("weka.core.BatchPredictor", "distributionsForInstances")
         self._instances = JClass("weka.core.Instances")
         self._arrays = JClass("java.util.Arrays")
         self._row_maker = _row_maker()
@@ -76,10 +83,23 @@ class Weka:
         self._filter = JClass("java.io.ObjectInputFilter$Config").createFilter(patterns)
 
     def interrupt(self) -> None:
-        self._thread.interrupt()
+        self.stopped.set()
+        if (task := self._task) is not None:
+            task.cancel(True)
 
-    def clear_interrupt(self) -> None:
-        self._thread.interrupted()
+    def _run(self, method: Any, target: Any, rows: Any) -> Any:
+        """Call a method inside a FutureTask, so that an interruption can land nowhere else."""
+        call = _implement("java.util.concurrent.Callable", method.bindTo(target).bindTo(rows))
+        task = self._task = JClass("java.util.concurrent.FutureTask")(call)
+        if not self.stopped.is_set():
+            task.run()
+        self._task = None
+        JClass("java.lang.Thread").interrupted()  # clears the flag
+        if self.stopped.is_set():
+            raise TimeoutError
+        if task.state().name() == "FAILED":
+            raise task.exceptionNow()
+        return task.resultNow()
 
     def header(self, levels: Ints, states: int) -> Any:
         """No rows yet. Names are made up, so that nothing a user wrote reaches WEKA."""
@@ -110,20 +130,20 @@ class Weka:
 
     def fit(self, words: Sequence[str], rows: Any) -> Any:
         model = self.make(words)
-        model.buildClassifier(self._instances(rows))  # a copy, since some learners reorder their rows
+        self._run(self._build, model, self._instances(rows))  # a copy, since some learners reorder their rows
         return model
 
     def select(self, evaluator: Sequence[str], search: Sequence[str], rows: Any) -> Ints:
         selection = JClass("weka.attributeSelection.AttributeSelection")()
         selection.setEvaluator(self.make(evaluator))
         selection.setSearch(self.make(search))
-        selection.SelectAttributes(rows)
+        self._run(self._select, selection, rows)
         chosen = np.array(selection.selectedAttributes(), dtype=np.int64)
         return chosen[chosen != rows.classIndex()]
 
     def predict(self, model: Any, rows: Any, start: int, count: int) -> Floats:
         """By row, its value or the probability of each state."""
-        return np.array(model.distributionsForInstances(self._instances(rows, start, count)), dtype=float)
+        return np.array(self._run(self._predict, model, self._instances(rows, start, count)), dtype=float)
 
     def dump(self, model: Any, header: Any) -> bytes:
         buffer = JClass("java.io.ByteArrayOutputStream")()
@@ -153,5 +173,16 @@ def _row_maker() -> Any:
     )
     constructor = handles.publicLookup().findConstructor(JClass("weka.core.DenseInstance").class_, signature)
     bound = handles.insertArguments(constructor, 0, JClass("java.lang.Double")(1.0))
-    function = JClass("java.util.function.Function").class_
-    return JClass("java.lang.invoke.MethodHandleProxies").asInterfaceInstance(function, bound)
+    return _implement("java.util.function.Function", bound)
+
+
+def _method(owner: str, name: str) -> Any:
+    """A handle of a method that takes rows."""
+    method = JClass(owner).class_.getMethod(name, JClass("weka.core.Instances").class_)
+    return JClass("java.lang.invoke.MethodHandles").publicLookup().unreflect(method)
+
+
+def _implement(interface: str, handle: Any) -> Any:
+    return JClass("java.lang.invoke.MethodHandleProxies").asInterfaceInstance(
+        JClass(interface).class_, handle
+    )

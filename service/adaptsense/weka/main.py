@@ -7,69 +7,72 @@ import signal
 import sys
 import threading
 import time
+import traceback
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 
 from adaptsense.core.data import Json
+from adaptsense.weka import wire
+from adaptsense.weka.jvm import Weka
+from adaptsense.weka.work import Work
 
 
 class _Child:
-    """One thread works. The main thread hears interruptions, and ends the process when the parent is gone."""
+    """One thread works. Another hears interruptions, and ends the process when the parent is gone.
 
-    def __init__(self, setup: Json, requests: Connection, replies: Connection) -> None:
-        self._setup, self._requests, self._replies = setup, requests, replies
+    The main thread only starts the JVM: JPype crashes when the thread that did so is interrupted.
+    """
+
+    def __init__(self, setup: Json, requests: Connection, replies: Connection, lifeline: Connection) -> None:
+        self._setup, self._requests, self._replies, self._lifeline = setup, requests, replies, lifeline
         self._lock = threading.Lock()
         self._current = self._cancelled = -1  # numbers of requests
 
-    def work(self) -> None:
-        try:
-            self._serve()
-        except (EOFError, OSError):
-            self.leave(0)
-        except BaseException:
-            sys.excepthook(*sys.exc_info())
-            self.leave(1)
+    def run(self) -> None:
+        threading.stack_size(64 * 2**20)  # WEKA's trees recurse, also when they are saved
+        threading.Thread(target=self._then_exit, args=[self._listen]).start()
+        self._then_exit(self._start)
 
-    def _serve(self) -> None:
-        from adaptsense.weka import wire
-        from adaptsense.weka.jvm import Weka
-        from adaptsense.weka.work import Work
-
-        setup = self._setup
-        weka = Weka(setup["heap_mb"], setup["home"], setup["jars"], setup["extra"])
-        self._work = Work(weka, setup["heap_mb"])
+    def _start(self) -> None:
+        self._weka = Weka(*(self._setup[name] for name in ("heap_mb", "home", "jars", "extra")))
         os.dup2(
             sys.stdout.fileno(), sys.stderr.fileno()
         )  # WEKA prints stack traces of errors that it handles
+        threading.Thread(target=self._then_exit, args=[self._serve]).start()
+        threading.Event().wait()
+
+    def _serve(self) -> None:
+        work = Work(self._weka, self._setup["heap_mb"])
         wire.send(self._replies, {}, {})
         while True:
             request, arrays = wire.receive(self._requests)
             with self._lock:
                 self._current = request["number"]
-                self._work.stopped.clear()
+                self._weka.stopped.clear()
                 if self._cancelled == self._current:
-                    self._work.stopped.set()
+                    self._weka.interrupt()
             began = time.monotonic()
-            reply, result = self._work.answer(request, arrays)
-            with self._lock:
-                self._current = -1
-                weka.clear_interrupt()
+            reply, result = work.answer(request, arrays)
             wire.send(self._replies, reply | {"seconds": time.monotonic() - began}, result)
 
-    def listen(self, lifeline: Connection) -> None:
-        try:
-            while True:
-                number = int(lifeline.recv_bytes())
-                with self._lock:
-                    self._cancelled = number
-                    if number == self._current:
-                        self._work.stopped.set()
-                        self._work.weka.interrupt()
-        finally:
-            self.leave(0)
+    def _listen(self) -> None:
+        while True:
+            number = int(self._lifeline.recv_bytes())
+            with self._lock:
+                self._cancelled = number
+                if number == self._current:
+                    self._weka.interrupt()
 
-    def leave(self, code: int) -> None:
-        shutil.rmtree(self._setup["home"], ignore_errors=True)
-        os._exit(code)
+    def _then_exit(self, job: Callable[[], None]) -> None:
+        try:
+            job()
+        except (EOFError, BrokenPipeError):
+            pass  # the parent is gone
+        except Exception:
+            traceback.print_exc()
+        finally:
+            shutil.rmtree(self._setup["home"], ignore_errors=True)
+            os._exit(1)
 
 
 def main() -> None:
@@ -77,11 +80,7 @@ def main() -> None:
     setup = json.loads(sys.argv[1])
     if setup["background"]:
         os.nice(15)
-    requests, replies, lifeline = (Connection(int(descriptor)) for descriptor in sys.argv[2:])
-    child = _Child(setup, requests, replies)
-    threading.stack_size(64 * 2**20)  # WEKA's trees recurse, also when they are saved
-    threading.Thread(target=child.work, daemon=True).start()
-    child.listen(lifeline)
+    _Child(setup, *(Connection(int(descriptor)) for descriptor in sys.argv[2:])).run()
 
 
 if __name__ == "__main__":

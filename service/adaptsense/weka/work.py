@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import threading
 import time
 import zlib
 from dataclasses import dataclass
@@ -40,7 +39,6 @@ class _Training:
 class Work:
     def __init__(self, weka: Weka, heap_mb: int) -> None:
         self.weka = weka
-        self.stopped = threading.Event()
         self._tables: Cache[Table] = Cache(48 * _MB, 32)
         self._folds: Cache[tuple[_Training, Any]] = Cache(min(heap_mb // 16, 32) * _MB, 100)
         self._models: Cache[tuple[Any, Any]] = Cache(heap_mb // 4 * _MB, 256)
@@ -54,7 +52,7 @@ class Work:
         except _Unknown:
             return {"unknown": True}, {}
         except Exception as error:
-            if self.stopped.is_set() or isinstance(error, TimeoutError):
+            if isinstance(error, TimeoutError):
                 return {"failure": "too slow", "message": "it ran out of time"}, {}
             if out_of_memory(error):
                 self._folds.clear()
@@ -90,9 +88,9 @@ class Work:
             began = time.monotonic()
             parts.append(self._some(model, test, done, total))
             done += len(parts[-1])
-            # The first slice may include a lazy learner's one-off work, so it predicts nothing about the rest.
+            # The first slices may hold a lazy learner's one-off work, so they say nothing of the rest.
             needed = (time.monotonic() - began) / len(parts[-1]) * (total - done) if len(parts) > 2 else 0
-            if done < total and (self.stopped.is_set() or time.monotonic() + needed / 3 > deadline):
+            if done < total and time.monotonic() + needed / 3 > deadline:
                 raise TimeoutError
         return {"predicted": training.decoder(np.concatenate(parts))}
 
@@ -122,7 +120,7 @@ class Work:
         try:
             return self.weka.predict(model, rows, start, count)
         except JavaError as error:
-            if self.stopped.is_set() or out_of_memory(error):
+            if out_of_memory(error):
                 raise
         if count == 1:
             return np.full((1, rows.numClasses()), np.nan)
@@ -143,8 +141,6 @@ class Work:
         return _Training(prepared, *rows(x, prepared.levels, y), trivial=constant or not np.ptp(y))
 
     def _model(self, training: _Training, request: Json) -> Any:
-        if self.stopped.is_set():
-            raise TimeoutError
         return self.weka.fit(_ZERO_R if training.trivial else request["learner"], training.rows)
 
 

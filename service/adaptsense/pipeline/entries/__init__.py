@@ -1,4 +1,4 @@
-"""Every built-in component, declared. Defaults are WEKA's, so that an omitted option means what it does there."""
+"""Every built-in component. Defaults are WEKA's, so that an omitted option means what it does there."""
 
 from adaptsense.pipeline.entries import metas, predictors, preprocessing
 

@@ -13,9 +13,9 @@ from adaptsense.pipeline.components import (
     Hyperparameter,
     Number,
     Option,
-    Target,
 )
 from adaptsense.pipeline.parts import Part
+from adaptsense.pipeline.table import Target
 
 _LINEAR_SEARCH = "weka.core.neighboursearch.LinearNNSearch"
 NEIGHBOUR_SEARCH = {

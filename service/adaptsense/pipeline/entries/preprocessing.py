@@ -11,9 +11,9 @@ from adaptsense.pipeline.components import (
     Hyperparameter,
     Number,
     Option,
-    Target,
 )
 from adaptsense.pipeline.parts import Part
+from adaptsense.pipeline.table import Target
 
 SUBSET_EVALUATORS = ("CfsSubsetEval", "WrapperSubsetEval")
 SELECTION = (

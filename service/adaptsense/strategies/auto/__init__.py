@@ -1,4 +1,4 @@
-"""`auto`: many cheap candidates, weighted by how they did on past labels. docs/auto.md explains the method."""
+"""`auto`: cheap candidates, weighted by how they did on past labels. docs/auto.md explains the method."""
 
 from adaptsense.strategies.auto.strategy import Auto
 

@@ -7,8 +7,10 @@ from adaptsense.strategies.auto.regression import trailing_mean
 
 SPANS = (1, 4, 16, 64)
 TREND_SPAN = 16
+TREND_REACH = 10  # spans ahead, past which a trend is not followed
+_AGREEMENT = 1.5  # a slope counts for at most this many times the one before it, and not at all against it
 UPDATES = ("", "last residual", *(f"mean of {span} residuals" for span in SPANS[1:]), "trend of residuals")
-NEEDED = max(*SPANS, 2 * TREND_SPAN) + 2
+NEEDED = max(*SPANS, 3 * TREND_SPAN) + 2
 """A bias rests on this many labels."""
 
 
@@ -54,10 +56,12 @@ def biases(residuals: Floats, times: Ints, origins: Ints, ages: Floats) -> Float
     An origin is the position of the latest label that may be used.
     """
     times = (times - times[0]).astype(float)
-    level, moment = trailing_mean(residuals, TREND_SPAN), trailing_mean(times, TREND_SPAN)
-    earlier = np.maximum(origins - TREND_SPAN, 0)
-    run = moment[origins] - moment[earlier]
-    ahead = np.divide(times[origins] + ages - moment[origins], run, out=np.zeros(len(run)), where=run > 0)
-    trend = level[origins] + (level[origins] - level[earlier]) * np.minimum(ahead, 20)[:, None, None]
+    past = np.maximum(origins - TREND_SPAN * np.arange(3)[:, None], 0)
+    levels, moments = trailing_mean(residuals, TREND_SPAN)[past], trailing_mean(times, TREND_SPAN)[past]
+    runs = moments[:-1] - moments[1:]
+    newer, older = (levels[:-1] - levels[1:]) / np.where(runs > 0, runs, np.inf)[..., None, None]
+    slope = np.clip(newer, np.minimum(_AGREEMENT * older, 0), np.maximum(_AGREEMENT * older, 0))
+    ahead = np.minimum(times[origins] + ages - moments[0], TREND_REACH * runs[0])
+    trend = levels[0] + slope * ahead[:, None, None]
     means = [trailing_mean(residuals, span)[origins] for span in SPANS]
     return np.stack([np.zeros_like(trend), *means, trend], axis=2)

@@ -27,11 +27,10 @@ class Coding:
     def fit(cls, y: Values, output: Output) -> tuple["Coding", Floats]:
         """A coding that is yet to be `calibrated`, and the columns to regress on."""
         if output.numeric:
-            y = _despiked(y)
-            centre, scale = np.median(y), np.ptp(y) or 1.0
-            return cls(np.array([], dtype=str), np.full((1, 1, 1), scale), np.full((1, 1), centre)), (
-                (y - centre) / scale
-            )[:, None]
+            smooth = _despiked(y)
+            scale, centre = np.full((1, 1, 1), np.ptp(smooth) or 1.0), np.full((1, 1), np.median(smooth))
+            coding = cls(np.array([], dtype=str), scale, centre)
+            return coding, coding.standard(y)[:, None]
         states = np.array(sorted(list(dict.fromkeys(y[::-1]))[:STATES]), dtype=str)
         coding = cls(states, np.zeros(0), np.zeros(0))
         if output.ordinal:
@@ -60,6 +59,10 @@ class Coding:
             slopes.append(slope)
             offsets.append(np.log(counts) - ((means / 2 + middle) * slope.T).sum(axis=1))
         return replace(self, slopes=np.array(slopes), offsets=np.array(offsets))
+
+    def standard(self, y: Floats) -> Floats:
+        """Numbers in the units of the column that learners regress on, without their spikes."""
+        return ((_despiked(y) - self.offsets.item()) / self.slopes.item()).round(9)
 
     def outcomes(self, y: Values) -> Floats:
         """Labels as outcomes. A state that is not listed has no probability anywhere."""

@@ -11,7 +11,7 @@ from adaptsense.core.strategy import Prediction
 
 @dataclass(frozen=True)
 class Forecast:
-    """Everything but `origin`, `limits` and `coverage` goes by the age of the latest label, through `ages`."""
+    """`shares`, `offsets` and `widths` go by the age of the latest label, one row for each of `ages`."""
 
     origin: Ints  # the time of the latest label
     ages: Floats  # ascending

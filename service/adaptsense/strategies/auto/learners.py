@@ -29,6 +29,8 @@ DESIGNS = (
     Design("no lags, nonlinear", "none", Memory(0.7, 24, 0.4), surface=True),
 )
 
+FILTER = 4
+"""The design whose linear filter a searched pipeline may read."""
 CHANNELS = 14
 """At most this many channels reach the learners."""
 _SCREENING = Memory(0.9, 12)
@@ -88,7 +90,7 @@ class Learners:
 
     coefficients: Floats  # by learner, channel, band and column
     intercepts: Floats
-    inputs: Ints  # which of `_summaries` a surface reads
+    inputs: Ints  # which of `summaries` a surface reads
     scales: Floats
     centres: Floats
     heights: Floats
@@ -120,15 +122,15 @@ class Learners:
         scores = np.tensordot(features, self.coefficients, ((1, 2), (1, 2))) + self.intercepts
         curved = [index for index, design in enumerate(DESIGNS) if design.surface]
         for surface, index in enumerate(curved):
-            points = _summaries(features, self.coefficients[index])[:, self.inputs[surface]]
+            points = summaries(features, self.coefficients[index])[:, self.inputs[surface]]
             scores[:, index] += (
                 _kernel(points * self.scales[surface], self.centres[surface]) @ self.heights[surface]
             )
         return scores
 
 
-def _summaries(features: Floats, linear: Floats) -> Floats:
-    """What a surface may read: the filter's output, each channel's part in it, and each channel's value now."""
+def summaries(features: Floats, linear: Floats) -> Floats:
+    """The filter's output, each channel's part in it, and each channel's value now."""
     parts = (features.transpose(1, 0, 2) @ linear).transpose(1, 0, 2)
     return np.hstack([parts.sum(axis=1), parts.reshape(len(features), -1), features[:, :, 0]])
 
@@ -139,8 +141,8 @@ def _fit_surface(
     """Kernel ridge regression through evenly spaced examples (Nystrom's method), and its fitted values."""
     count, channels, _ = features.shape
     columns = residuals.shape[1]
-    summaries = _summaries(features, linear)
-    spread = summaries.std(axis=0)
+    readable = summaries(features, linear)
+    spread = readable.std(axis=0)
     parts = spread[columns : columns + channels * columns]
     # The output gets a fixed share of the distance, and a channel's part the root of its size.
     wanted = np.concatenate(
@@ -152,7 +154,7 @@ def _fit_surface(
     ) * (spread > 1e-9)
     inputs = np.argsort(-wanted.round(6), kind="stable")[:_SURFACE_INPUTS]
     scales = wanted[inputs] / np.maximum(spread[inputs], 1e-9) / max(np.linalg.norm(wanted[inputs]), 1e-9)
-    points = summaries[:, inputs] * scales
+    points = readable[:, inputs] * scales
     centres = points[np.linspace(0, count - 1, min(_CENTRES, count // 2 + 1)).astype(int)].astype(np.float32)
     if count < _SURFACE_FROM or not scales.any():
         return (inputs, scales, centres, np.zeros((len(centres), columns))), np.zeros_like(residuals)

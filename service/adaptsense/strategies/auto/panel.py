@@ -1,17 +1,15 @@
-"""All learners of one fit, from a window of rows to their scores."""
+"""All learners of one fit, from lagged features to numbers or probabilities."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from adaptsense.core.data import Examples, Floats, Ints, Values, Window
+from adaptsense.core.data import Examples, Floats, Ints, Values
 from adaptsense.core.outputs import Output
 from adaptsense.strategies.auto.bias import jump_limit
 from adaptsense.strategies.auto.coding import Coding
 from adaptsense.strategies.auto.lags import Lags
 from adaptsense.strategies.auto.learners import Learners, choose
-
-_CHUNK = 2000  # rows whose features are held at once
 
 
 @dataclass(frozen=True)
@@ -41,10 +39,9 @@ class Panel:
             np.array(examples.window.times[-1]),
         )
 
-    def scores(self, window: Window) -> Floats:
-        """By row, learner and column."""
-        chunks = (window[first : first + _CHUNK] for first in range(0, len(window), _CHUNK))
-        return np.concatenate([self.learners.scores(self.lags.features(chunk)) for chunk in chunks])
+    def outcomes(self, features: Floats) -> Floats:
+        """By row, learner and outcome."""
+        return self.coding.decode(self.learners.scores(features))
 
 
 def _jumps(coding: Coding, scores: Floats, y: Values) -> Floats:

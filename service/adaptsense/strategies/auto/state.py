@@ -19,26 +19,27 @@ _ALERT = 0.03  # the share of each learner's weight that always follows its last
 
 @dataclass(frozen=True)
 class Tail:
-    """The latest labels in time order, with the panel's scores for their rows."""
+    """The latest labels in time order, with each learner's outcomes for their rows."""
 
     times: Ints
     y: Values  # numbers, or fixed-width text
-    scores: Floats
+    outcomes: Floats
 
     @classmethod
-    def of(cls, examples: Examples, panel: Panel) -> "Tail":
-        y = np.clip(examples.y, -1e150, 1e150) if panel.coding.numeric else examples.y.astype(str)
-        return cls(examples.window.times, y, panel.scores(examples.window))
+    def of(cls, examples: Examples, outcomes: Floats) -> "Tail":
+        if examples.y.dtype == object:
+            return cls(examples.window.times, examples.y.astype(str), outcomes.astype(np.float32))
+        return cls(examples.window.times, np.clip(examples.y, -1e150, 1e150), outcomes)
 
     def __getitem__(self, index: slice | Ints) -> "Tail":
-        return Tail(self.times[index], self.y[index], self.scores[index])
+        return Tail(self.times[index], self.y[index], self.outcomes[index])
 
     def joined(self, new: "Tail") -> tuple["Tail", Ints]:
         """Both in time order, and the positions that the new labels take."""
         both = Tail(
             np.concatenate([self.times, new.times]),
             np.concatenate([self.y, new.y]),
-            np.concatenate([self.scores, new.scores]),
+            np.concatenate([self.outcomes, new.outcomes]),
         )
         order = np.argsort(both.times, kind="stable")
         return both[order], np.flatnonzero(order >= len(self.times))
@@ -52,29 +53,42 @@ class State:
     track: Track
 
     @classmethod
-    def first(cls, panel: Panel, examples: Examples) -> "State":
-        tail = Tail.of(examples[-NEEDED:], panel)
-        learners = tail.scores.shape[1]
+    def first(cls, panel: Panel, tail: Tail) -> "State":
+        learners = tail.outcomes.shape[1]
         return cls(panel, tail, Evidence.empty(learners), Track.empty(learners * len(UPDATES)))
 
-    def refitted(self, panel: Panel, examples: Examples) -> "State":
-        return replace(self, panel=panel, tail=Tail.of(examples[-NEEDED:], panel))
+    def continuing(self, earlier: "State") -> "State":
+        """With the earlier state's record of the blend's real errors, in place of a replay's."""
+        return replace(self, track=replace(earlier.track, sums=self.track.sums, mass=self.track.mass))
 
-    def scored(self, new: Examples, output: Output, settings: AutoSettings) -> "State":
+    @property
+    def lacks_latest_state(self) -> bool:
+        return not self.panel.coding.numeric and self.tail.y[-1] not in self.panel.coding.states
+
+    @property
+    def share_of_last(self) -> float:
+        """The last learner's weight, as a mean over the horizons."""
+        return float(self.evidence.weights[self.evidence.settled, -len(UPDATES) :].sum(axis=1).mean())
+
+    def _residuals(self, tail: Tail) -> Floats:
+        """A learner from outside the panel is believed as far as the panel's typical one."""
+        jumps = np.append(self.panel.jumps, np.median(self.panel.jumps))[: tail.outcomes.shape[1]]
+        return guarded(self.panel.coding.outcomes(tail.y)[:, None] - tail.outcomes, jumps)
+
+    def scored(self, new: Tail, output: Output, settings: AutoSettings) -> "State":
         """Score every candidate on labels that the panel has not seen, then remember those labels.
 
         Each label is scored once per horizon, with only the labels that far before it in the bias.
         Those never lie before the panel's last one, so no candidate knows more than its horizon allows.
         """
         coding = self.panel.coding
-        tail, at = self.tail.joined(Tail.of(new, self.panel))
+        tail, at = self.tail.joined(new)
         at = at[at > 0]
         fitted = max(int(np.searchsorted(tail.times, self.panel.through, side="right")) - 1, 0)
         kept = tail[max(fitted + 1 - NEEDED, 0) :]
         if not len(at):
             return replace(self, tail=kept)
-        outcomes, truth = coding.decode(tail.scores), coding.outcomes(tail.y)
-        residuals = guarded(truth[:, None] - outcomes, self.panel.jumps)
+        outcomes, truth, residuals = tail.outcomes, coding.outcomes(tail.y), self._residuals(tail)
 
         def candidates(at: Ints, origins: Ints) -> tuple[Floats, Floats, Floats]:
             ages = (tail.times[at] - tail.times[origins]).astype(float)
@@ -115,11 +129,10 @@ class State:
         return weights
 
     def forecast(self, output: Output, settings: AutoSettings) -> Forecast:
-        tail, coding, settled = self.tail, self.panel.coding, self.evidence.settled
+        tail, settled = self.tail, self.evidence.settled
         ages = self.evidence.ages[settled]
         ages = np.maximum.accumulate(ages) * 1.01 ** np.arange(len(ages))
-        residuals = guarded(coding.outcomes(tail.y)[:, None] - coding.decode(tail.scores), self.panel.jumps)
-        updates = biases(residuals, tail.times, np.full(len(ages), len(residuals) - 1), ages)
+        updates = biases(self._residuals(tail), tail.times, np.full(len(ages), len(tail.y) - 1), ages)
         weights = self.weights(settings)
         widths = [conformal_width(errors, settings.coverage) for errors in self.evidence.errors[settled]]
         return Forecast(

@@ -1,116 +1,201 @@
-"""When `auto` scores, refits and replays."""
+"""When `auto` scores, refits, replays and searches."""
 
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from adaptsense.core.data import Examples, Floats, Window
-from adaptsense.core.strategy import Model, Prediction, Step, Traits
+from adaptsense.core.data import Examples, Floats, Json, Window
+from adaptsense.core.strategy import Model, Prediction, SearchLog, Step, Traits
+from adaptsense.pipeline.recipes import describe as describe_pipeline
+from adaptsense.strategies.auto.bias import NEEDED
 from adaptsense.strategies.auto.forecast import Forecast
-from adaptsense.strategies.auto.lags import Lags
+from adaptsense.strategies.auto.history import MEMORY, History
 from adaptsense.strategies.auto.panel import Panel
 from adaptsense.strategies.auto.recipe import describe
-from adaptsense.strategies.auto.state import State
+from adaptsense.strategies.auto.searched import Searched
+from adaptsense.strategies.auto.state import State, Tail
 from adaptsense.strategies.auto.storage import flatten, restore
+from adaptsense.weka.children import Failure
+from adaptsense.weka.engine import Engine
 
-if TYPE_CHECKING:
-    from adaptsense.weka.engine import Engine
-
-MEMORY = 5000
-"""A fit reads at most this many labels, and fewer where they would take more than _CELLS readings."""
-_CELLS = 6_000_000
-_LEAST_MEMORY = 200
 _REFIT_AFTER = 100  # new labels, or a twentieth of those fitted if that is less
 _REPLAY_BLOCKS = 6
+_SEARCH_FROM = 60  # labels
+_GROWTH = 1.25
+_NEAR = 1.1  # a search's winner is tried if its validation error is within this factor of its rival's
+_TO_JOIN, _TO_STAY = 0.1, 0.02  # the weight that a searched pipeline needs, as a mean over the horizons
+_CHUNK = 2000  # rows whose features are held at once
+_SEARCHED = "searched."
 
 
 @dataclass(frozen=True)
-class Counts:
-    """How many labels the model has met, in all and by each of its milestones."""
+class _Progress:
+    """How many labels the lane has had, in all and by each milestone, and the last search that it heard of."""
 
-    total: int
+    labels: int
     fitted: int
     replayed: int
+    asked: int = 0
+    heard: int = -1
 
 
 @dataclass(frozen=True)
-class _Data:
-    examples: Examples
-    lags: Lags
-    features: Floats
-
-    @classmethod
-    def read(cls, step: Step) -> "_Data":
-        """The latest examples, with lags of up to an eighth of the rows that they span."""
-        keys = step.record.labels(step.output, after=-1, through=step.through, last=MEMORY).keys
-        span = int(np.ptp(keys))
-        max_lag = min(step.settings.auto.max_lag, span // 8)
-        cells = max(min(span / len(keys), max_lag), 10) * max(len(step.tags), 20)
-        examples = step.known(last=int(np.clip(_CELLS / cells, _LEAST_MEMORY, MEMORY)), lookback=max_lag)
-        lags = Lags.fit(examples.window, step.tags, max_lag)
-        return cls(examples, lags, lags.features(examples.window))
-
-    def panel(self, step: Step, count: int) -> Panel:
-        return Panel.fit(self.examples[:count], self.lags, self.features[:count], step.output)
+class _Fit:
+    state: State
+    searched: Searched | None
 
 
 class Auto:
     traits = Traits(gathers=False, incremental=True, search="background")
 
-    def __init__(self, engine: "Engine") -> None:
+    def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
     def start(self, step: Step) -> Model:
-        data = _Data.read(step)
-        count = len(data.examples)
-        return self._model(self._replay(data, step), Counts(count, count, count), step)
+        count = len(step.record.labels(step.output, after=-1, through=step.through))
+        return self._model(self._replay(step, None), _Progress(count, count, count), step)
 
     def adapt(self, model: Model, step: Step) -> Model:
-        state, counts = restore(State, model.arrays, "state"), Counts(**model.recipe["labels"])
-        labels = step.record.labels(step.output, after=step.after, through=step.through, last=MEMORY)
+        labels = step.record.labels(step.output, after=step.after, through=step.through)
         if not len(labels):
             return model
-        new = Examples(step.record.window(labels.keys, state.panel.lags.lookback), labels)
-        state = state.scored(new, step.output, step.settings.auto)
-        total = counts.total + len(new)
-        unknown = (
-            not state.panel.coding.numeric and not np.isin(new.y.astype(str), state.panel.coding.states).all()
-        )
-        if counts.replayed < min(total / 2, MEMORY / 2):
-            state = replace(self._replay(_Data.read(step), step), track=state.track)
-            return self._model(state, Counts(total, total, total), step)
-        if unknown or total - counts.fitted >= min(counts.fitted / 20, _REFIT_AFTER):
-            data = _Data.read(step)
-            state = state.refitted(data.panel(step, len(data.examples)), data.examples)
-            counts = replace(counts, fitted=total)
-        return self._model(state, replace(counts, total=total), step)
+        before, searched = restore(State, model.arrays, "state"), _searched_of(model)
+        progress = _Progress(**model.recipe["progress"])
+        total, labels = progress.labels + len(labels), labels[-MEMORY:]
+        new = Examples(step.record.window(labels.keys, model.lookback), labels)
+        state = before.scored(self._tail(new, before.panel, searched), step.output, step.settings.auto)
+        fit, progress = _Fit(state, searched), replace(progress, labels=total)
+
+        if progress.replayed < min(total, MEMORY) / 2:
+            fit = self._replayed(fit, step)
+            progress = replace(progress, fitted=total, replayed=total)
+        elif total - progress.fitted >= min(progress.fitted / 20, _REFIT_AFTER) or state.lacks_latest_state:
+            fit, progress = self._refitted(fit, step), replace(progress, fitted=total)
+        if step.found and step.found.batch > progress.heard:
+            progress = replace(progress, heard=step.found.batch)
+            if joined := self._joined(fit, step.found.result, step):
+                fit, progress = joined, replace(progress, fitted=total, replayed=total)
+        return self._model(fit, progress, step, risen=bool(state.track.rise and not before.track.rise))
 
     def predict(self, model: Model, window: Window) -> Prediction:
-        panel, forecast = (
-            restore(Panel, model.arrays, "state.panel"),
-            restore(Forecast, model.arrays, "forecast"),
+        panel = restore(Panel, model.arrays, "state.panel")
+        outcomes = self._outcomes(window, panel, _searched_of(model))
+        return restore(Forecast, model.arrays, "forecast").predict(
+            outcomes, window.times, panel.coding.states
         )
-        return forecast.predict(panel.coding.decode(panel.scores(window)), window.times, panel.coding.states)
 
-    def _replay(self, data: _Data, step: Step) -> State:
-        """Live through the later half of the examples in blocks, so that weights exist before any batch."""
-        examples, count = data.examples, len(data.examples)
+    def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
+        from adaptsense.strategies.auto.search import search_pipeline  # serving never needs SMAC
+
+        return search_pipeline(
+            self._engine, model.recipe.get("searched") if model else None, step, log, seconds
+        )
+
+    def _outcomes(self, window: Window, panel: Panel, searched: Searched | None) -> Floats:
+        """By row, learner and outcome."""
+        parts = [np.zeros((0, len(panel.jumps) + bool(searched), len(panel.coding.states) or 1))]
+        for first in range(0, len(window), _CHUNK):
+            features = panel.lags.features(window[first : first + _CHUNK])
+            extra = [searched.outcomes(self._engine, panel, features)[:, None]] if searched else []
+            parts.append(np.concatenate([panel.outcomes(features), *extra], axis=1))
+        return np.concatenate(parts)
+
+    def _tail(self, examples: Examples, panel: Panel, searched: Searched | None) -> Tail:
+        return Tail.of(examples, self._outcomes(examples.window, panel, searched))
+
+    def _fit(
+        self, history: History, count: int, step: Step, configuration: Json | None, state: State | None
+    ) -> _Fit:
+        """Fit every learner to the first `count` examples. Raises Failure."""
+        examples, panel, searched = history.examples[:count], history.panel(count), None
+        if configuration:
+            features = panel.lags.features(examples.window)
+            seed = step.settings.search.seed
+            searched = Searched.fit(self._engine, configuration, panel, features, examples.y, seed)
+        tail = self._tail(examples[-NEEDED:], panel, searched)
+        return _Fit(replace(state, panel=panel, tail=tail) if state else State.first(panel, tail), searched)
+
+    def _replay(self, step: Step, configuration: Json | None) -> _Fit:
+        """Live through the later half of the history in blocks, so that weights exist before any batch."""
+        history = History.read(step)
+        count = len(history.examples)
         cuts = np.unique(np.linspace(max(count // 2, 1), count, _REPLAY_BLOCKS + 1).astype(int)).tolist()
-        state = State.first(data.panel(step, cuts[0]), examples[: cuts[0]])
+        fit = self._fit(history, cuts[0], step, configuration, None)
         for first, end in pairwise(cuts):
-            state = state.scored(examples[first:end], step.output, step.settings.auto)
-            state = state.refitted(data.panel(step, end), examples[:end])
-        return state
+            block = self._tail(history.examples[first:end], fit.state.panel, fit.searched)
+            state = fit.state.scored(block, step.output, step.settings.auto)
+            fit = self._fit(history, end, step, configuration, state)
+        return fit
 
-    def _model(self, state: State, counts: Counts, step: Step) -> Model:
-        forecast = state.forecast(step.output, step.settings.auto)
-        recipe = describe(state, forecast, step.tags, step.settings.auto) | {"labels": vars(counts)}
-        names = [tag.name for tag in step.tags]
-        return Model(
-            recipe,
-            flatten(state, "state") | flatten(forecast, "forecast"),
-            state.panel.lags.lookback,
-            tuple(sorted(names.index(tag["tag"]) for tag in recipe["tags"])),
+    def _replayed(self, fit: _Fit, step: Step, *, keep_searched: bool = True) -> _Fit:
+        """New weights from a replay. The record of real errors carries on."""
+        try:
+            again = self._replay(step, fit.searched.configuration if fit.searched and keep_searched else None)
+        except Failure:
+            again = self._replay(step, None)
+        return _Fit(again.state.continuing(fit.state), again.searched)
+
+    def _refitted(self, fit: _Fit, step: Step) -> _Fit:
+        """A searched pipeline leaves once it has lost its weight, or no longer fits the data."""
+        if fit.searched is None or fit.state.share_of_last >= _TO_STAY:
+            history = History.read(step)
+            configuration = fit.searched.configuration if fit.searched else None
+            with suppress(Failure):
+                return self._fit(history, len(history.examples), step, configuration, fit.state)
+        return self._replayed(fit, step, keep_searched=False)
+
+    def _joined(self, fit: _Fit, result: Json, step: Step) -> _Fit | None:
+        """The fit with a search's winner in it, if that is new and earns its place in a replay."""
+        if not (result["best"] and step.settings.auto.search):
+            return None
+        best = result["best"][0]
+        configuration = {"pipeline": best["pipeline"], "choices": best["choices"]}
+        if best["validation_error"] is None or best["validation_error"] >= _NEAR * result["rival"]:
+            return None
+        if fit.searched and fit.searched.configuration == configuration:
+            return None
+        try:
+            trial = self._replay(step, configuration)
+        except Failure:
+            return None
+        if trial.state.share_of_last < _TO_JOIN:
+            return None
+        return _Fit(trial.state.continuing(fit.state), trial.searched)
+
+    def _model(self, fit: _Fit, progress: _Progress, step: Step, *, risen: bool = False) -> Model:
+        settings, state = step.settings, fit.state
+        due = (
+            progress.labels >= _GROWTH * progress.asked
+            or risen
+            and progress.labels >= progress.asked + _SEARCH_FROM
         )
+        asks = settings.auto.search and settings.search.tune and progress.labels >= _SEARCH_FROM and due
+        forecast = state.forecast(step.output, settings.auto)
+        arrays = flatten(state, "state") | flatten(forecast, "forecast")
+        recipe: Json = {}
+        if fit.searched:
+            arrays |= {_SEARCHED + name: array for name, array in fit.searched.arrays.items()}
+            catalogue, configuration = self._engine.catalogue, fit.searched.configuration
+            pipeline = catalogue.read(configuration["pipeline"])
+            recipe = describe_pipeline(
+                catalogue, pipeline, numeric=step.output.numeric, seed=settings.search.seed
+            )
+            recipe["searched"] = configuration
+        recipe |= describe(state, forecast, step.tags, settings.auto)
+        recipe["progress"] = asdict(replace(progress, asked=progress.labels) if asks else progress)
+        names = [tag.name for tag in step.tags]
+        matters = tuple(sorted(names.index(tag["tag"]) for tag in recipe["tags"]))
+        return Model(recipe, arrays, state.panel.lags.lookback, matters, asks)
+
+
+def _searched_of(model: Model) -> Searched | None:
+    if "searched" not in model.recipe:
+        return None
+    arrays = {
+        name.removeprefix(_SEARCHED): array
+        for name, array in model.arrays.items()
+        if name.startswith(_SEARCHED)
+    }
+    return Searched(model.recipe["searched"], arrays)

@@ -1,4 +1,4 @@
-"""How the blend has really done: its intervals' coverage, its lead over the references, and its error's course."""
+"""How the blend has really done: its coverage, its lead over the references, and its error's course."""
 
 from dataclasses import dataclass, replace
 
@@ -11,6 +11,7 @@ _POINTS = 200
 _POINTS_PER_BATCH = 5
 _RISE = 1.75
 _STEP = 0.01  # of the logarithm of the intervals' stretch, per label and unit of excess misses
+_MOST = 0.7
 _LABELS_PER_STEP = 30  # neighbouring labels miss together, so a batch counts for at most this many
 
 
@@ -48,7 +49,7 @@ class Track:
     def covered(self, inside: Bools, coverage: float) -> "Track":
         """Adaptive conformal inference: too many misses widen the intervals, and too few narrow them."""
         excess = (coverage - inside.mean()) / (1 - coverage)
-        factor = np.exp(np.clip(_STEP * min(len(inside), _LABELS_PER_STEP) * excess / 3, -0.3, 0.3))
+        factor = np.exp(np.clip(_STEP * min(len(inside), _LABELS_PER_STEP) * excess / 3, -_MOST, _MOST))
         return replace(self, stretch=np.array(np.clip(self.stretch * factor, 0.5, 4)))
 
     @property

@@ -19,6 +19,8 @@ _HALF_LIFE = 150  # labels, or
 _HALF_LIFE_HORIZONS = 16  # this many horizons, if that is longer
 _SHRINKAGE = 1.0
 _KEPT_ERRORS = 200
+_DOUBT = 2.5
+_POWER = 1.0
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ class Evidence:
             self.products[horizon] = earlier + (scaled.T @ scaled)[upper]
             products = np.zeros((size, size))
             products[upper] = products[upper[::-1]] = self.products[horizon]
-            self.weights[horizon] = _weigh(products, _SHRINKAGE / (self.mass[horizon] / ahead + 1), settings)
+            self.weights[horizon] = _weigh(products, self.mass[horizon] / ahead**_POWER + 1, settings)
 
 
 def _allowed(size: int, settings: AutoSettings) -> Bools:
@@ -91,7 +93,7 @@ def _allowed(size: int, settings: AutoSettings) -> Bools:
     return (candidate % len(UPDATES) == 0) | (candidate == LAST_VALUE) | settings.bias_update
 
 
-def _weigh(products: Floats, shrinkage: float, settings: AutoSettings) -> Floats:
+def _weigh(products: Floats, cases: float, settings: AutoSettings) -> Floats:
     """Weights that are not negative and sum to 1. Little evidence spreads them over the good candidates."""
     allowed = np.flatnonzero(_allowed(len(products), settings))
     losses = np.diag(products)[allowed]
@@ -106,7 +108,12 @@ def _weigh(products: Floats, shrinkage: float, settings: AutoSettings) -> Floats
         # With v = w / (w' P w), the least w' P w on the simplex is a non-negative least squares problem.
         root = np.sqrt(losses / losses.max() + 1e-14)
         correlations = products[np.ix_(allowed, allowed)] / losses.max() / np.outer(root, root)
-        factor = np.linalg.cholesky(correlations + (shrinkage + 1e-6) * np.eye(len(allowed)))
+        factor = np.linalg.cholesky(correlations + (_SHRINKAGE / cases + 1e-6) * np.eye(len(allowed)))
         target = solve_triangular(factor, root.min() / root, lower=True)
         weights[allowed] = nnls(factor.T, target, maxiter=100 * len(allowed))[0] / root
+        weights /= weights.sum()
+        loss = weights @ products @ weights
+        doubt = _DOUBT * loss / cases
+        weights *= 1 - doubt / max(products[LAST_VALUE, LAST_VALUE] - loss, doubt, 1e-300)
+        weights[LAST_VALUE] += 1 - weights.sum()
     return weights / weights.sum()

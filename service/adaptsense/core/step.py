@@ -1,5 +1,6 @@
 """The step function: score a batch, then learn from it. The backtest and the workers both run this."""
 
+import json
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -113,6 +114,9 @@ def _learn(learner: Learner, record: LaneRecord, batch: int, failures: list[str]
                 before = current.fits
                 fits = dict(before)
             fit = learner.next_fit(record, output, current, batch)
+            json.dumps(
+                fit and fit.model.recipe, allow_nan=False
+            )  # one that cannot be stored would stall the lane
         except Interrupted:
             raise
         except Exception as error:

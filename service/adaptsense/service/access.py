@@ -19,14 +19,14 @@ def new_secret() -> str:
 
 
 def ensure_first_key(service: Service) -> str | None:
-    """Give a database without keys its admin key. Returns the key if it was made here, to be shown once."""
+    """Give a database its first admin key. Returns the key if it was made here, to be shown once."""
     given = service.installation.api_key
     secret = given.get_secret_value().strip() if given else new_secret()
     if not (secret and secret.isascii() and secret.isprintable()):
         raise BadInput("ADAPTSENSE_API_KEY must be printable ASCII, since it travels in a header")
     try:
         with service.database.write() as connection:
-            if keys.every(connection):
+            if any(key.scope == "admin" and key.sensor is None for key in keys.every(connection)):
                 if given and keys.find(connection, secret) is None:
                     log.warning(
                         "ADAPTSENSE_API_KEY is read only at the first start; use `adaptsense keys create`"

@@ -13,7 +13,7 @@ from adaptsense.pipeline.recipes import has_pipeline, similarity_matrix
 from adaptsense.service.context import Service
 from adaptsense.service.lane import StoredLane, history_owners
 from adaptsense.service.times import iso
-from adaptsense.store import audit, codec, lanes, pages, searches, versions
+from adaptsense.store import audit, codec, lanes, pages, searches, sensors, versions
 from adaptsense.store.database import Stored
 from adaptsense.store.sensors import Sensor
 
@@ -147,7 +147,13 @@ def scored(service: Service, name: str, strategy: str | None, output: str | None
 
 def audit_log(service: Service, name: str | None, before: int | None, limit: int) -> list[Json]:
     with service.database.read() as connection:
-        found = audit.newest(connection, name, before=before, limit=limit)
+        # Not those of a deleted namesake, which this sensor's keys never opened.
+        since = (
+            sensors.details(connection, service.sensors.get(connection, name), "created").created
+            if name
+            else 0
+        )
+        found = audit.newest(connection, name, since=since, before=before, limit=limit)
     return [{**entry._asdict(), "time": iso(entry.time)} for entry in found]
 
 

@@ -52,13 +52,13 @@ def change(service: Service, actor: str, name: str, changes: Json) -> None:
             if key in ("search", "sable", "auto") and isinstance(value, dict)
         }
         settings = SensorSettings.model_validate(old | changes | groups)
+        _check(service, settings)
         new = settings.model_dump(mode="json")
         changed: dict[str, Any] = {
             key: {"from": old[key], "to": new[key]} for key in new if new[key] != old[key]
         }
         if (sensor.rows or sensor.waiting) and (fixed := [key for key in FIXED_BY_DATA if key in changed]):
             raise Conflict(f"{fixed[0]} cannot change once the sensor has data; make a new sensor instead")
-        _check(service, settings)
         serve = _serving(settings, sensor.serve)
         if serve != sensor.serve:
             lane = lanes.of_sensor(connection, sensor.id).get(serve)

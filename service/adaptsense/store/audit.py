@@ -14,8 +14,11 @@ def add(connection: Connection, actor: str, sensor: str | None, action: str, /, 
     )
 
 
-def newest(connection: Connection, sensor: str | None, *, before: int | None, limit: int) -> list[Stored]:
+def newest(
+    connection: Connection, sensor: str | None, *, since: int, before: int | None, limit: int
+) -> list[Stored]:
     query = select(audit) if sensor is None else select(audit).filter_by(sensor=sensor)
+    query = query.where(audit.c.time >= since)
     if before is not None:
         query = query.where(audit.c.id < before)
     return list(connection.execute(query.order_by(audit.c.id.desc()).limit(limit)))

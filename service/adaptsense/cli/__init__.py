@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from adaptsense.cli import admin, backtest, demo, inspect, serving
+from adaptsense.cli import admin, backtest, demo, inspect, search, serving
 from adaptsense.core.problems import BadInput
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
 )
-for command in (demo.demo, serving.serve, serving.worker, inspect.inspect, backtest.backtest):
+for command in (demo.demo, serving.serve, serving.worker, inspect.inspect, backtest.backtest, search.search):
     app.command()(command)
 for chore in (admin.migrate, admin.backup, admin.restore, admin.export):
     app.command(rich_help_panel="Administration")(chore)

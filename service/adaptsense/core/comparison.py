@@ -21,8 +21,6 @@ def compare(lanes: Mapping[str, Mapping[int, Tally]]) -> dict[str, Json]:
     count equally, each relative to the lanes' median error on it. A gain is the share of the reference's
     loss that the lane avoids. Lanes that have scored nothing are left out.
     """
-    from scipy.stats import rankdata
-
     lanes = {
         name: lane for name, lane in lanes.items() if name != BOUND and any(t.rows for t in lane.values())
     }
@@ -32,7 +30,8 @@ def compare(lanes: Mapping[str, Mapping[int, Tally]]) -> dict[str, Json]:
     if not tallies:
         return {}
     losses, rows = _losses(tallies)
-    ranks = rankdata(losses, axis=1).mean(axis=0)
+    # Each other lane adds 1 to a rank where it did better, and a half where it tied.
+    ranks = (np.sign(losses[:, :, None] - losses[:, None, :]).sum(axis=2).mean(axis=0) + len(lanes) + 1) / 2
     totals = losses.sum(axis=0)
     references = {name: index for index, name in enumerate(lanes) if name in REFERENCES}
     return {

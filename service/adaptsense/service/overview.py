@@ -43,14 +43,18 @@ def _describe(connection: Connection, sensor: Sensor) -> Json:
     all_lanes = lanes.of_sensor(connection, sensor.id)
     pending = sum(sensor.batches - lane.through for lane in all_lanes.values())
     latest = next((row for row in pages.last_rows(connection, sensor.id, _LATEST_AMONG) if row.served), None)
-    version = _serving_version(connection, sensor)
+    fits = version.fits if (version := _serving_version(connection, sensor)) else {}
     return {
         "name": sensor.name,
         **sensor.settings.model_dump(mode="json"),
         "tags": [tag.name for tag in sensor.schema.tags] or sensor.settings.tags,
         "strategies": list(all_lanes),
         "serve": sensor.serve,
-        "units": {**{tag.name: tag.unit for tag in sensor.schema.tags if tag.unit}, **sensor.schema.units},
+        "units": {
+            **{tag.name: tag.unit for tag in sensor.schema.tags if tag.unit},
+            **sensor.schema.units,
+            **sensor.settings.units,
+        },
         "timed": sensor.schema.timed,
         "started": sensor.started,
         "ready": sensor.version is not None,
@@ -68,8 +72,8 @@ def _describe(connection: Connection, sensor: Sensor) -> Json:
         and serving.reply(sensor, rows.id_of(latest.key, latest.id), latest.time, latest.served),
         "served": codec.load(Tally, stored.served).errors(),
         "warnings": [
-            text
-            for fit in (version.fits if version else {}).values()
+            f"{output}: {text}" if len(fits) > 1 else text
+            for output, fit in fits.items()
             for text in fit["recipe"].get("warnings", ())
         ],
         "lanes": {

@@ -43,7 +43,7 @@ def _contenders(errors_document: Json) -> dict[str, Json]:
 
 
 def _losses(lanes: Mapping[str, Json]) -> dict[str, float]:
-    """Gains where there are any, since they rest on the same rows for all; otherwise the lanes' own errors."""
+    """By gains, which rest on the same rows for all; without any, by the lanes' own errors."""
     for reference in _NAMES:
         if all(lane["gain"].get(reference) is not None for lane in lanes.values()):
             return {name: -lane["gain"][reference] for name, lane in lanes.items()}

@@ -80,7 +80,7 @@ def _data(result: Result, errors: Json, units: Mapping[str, str]) -> Json:
         "sensor": {
             **settings.model_dump(mode="json", include={"targets", "task", "limits", "zone"}),
             "label_delay": _delay(settings.label_delay),
-            "units": dict(units),
+            "units": {**settings.units, **units},
             "timed": record.dataset.timed,
             "rows": len(record.dataset),
             "history": len(record.dataset) - len(held_out),

@@ -17,7 +17,7 @@ export const session = {
     else sessionStorage.removeItem(STORED_KEY);
   },
   get operates() {
-    return this.who.scope === "admin";
+    return this.who?.scope === "admin";
   },
   get creates() {
     return this.operates && !this.who.sensor;

@@ -79,7 +79,14 @@ function failed(error) {
   }
   const age = visit.answered ? `What you see is from ${visit.answered.toLocaleTimeString()}. ` : "";
   const advice = "Check that adaptsense is running, and read its log. This page keeps trying.";
-  fill(connection, notice("bad", "Disconnected", `${sentence(error.message)} ${age}${advice}`));
+  fill(
+    connection,
+    notice(
+      "bad",
+      error.status === 0 ? "Disconnected" : "This page is not up to date",
+      `${sentence(error.message)} ${age}${advice}`,
+    ),
+  );
   main.classList.add("stale");
 }
 
@@ -133,10 +140,10 @@ function signIn(refusal) {
 
 addEventListener("hashchange", open);
 document.addEventListener("visibilitychange", () => document.hidden || !visit?.page.poll || poll());
-// Feeds load beside the poll, and try again by themselves. A fault that lasts fails the poll too.
+// Feeds load beside the poll, and try again by themselves. A lost connection, key or sensor is left to the poll.
 addEventListener("unhandledrejection", (event) => {
   if (!(event.reason instanceof Problem)) return;
   event.preventDefault();
-  if (event.reason.status >= 500) failed(event.reason);
+  if (event.reason.status >= 422) failed(event.reason);
 });
 addEventListener("DOMContentLoaded", open);

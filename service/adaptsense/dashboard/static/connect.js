@@ -11,16 +11,7 @@ export function connectPage(name, refresh) {
   const [state, commands] = [el("div.stack"), el("div.stack")];
   const example = feed(({ sensor, tags }) => fill(commands, steps(sensor, tags)));
   return {
-    node: el(
-      "div.stack",
-      frame.node,
-      state,
-      card(
-        "Connect the plant",
-        "Set ADAPTSENSE_API_KEY to a key with the write scope. Tables may be CSV, JSON or xlsx.",
-        commands,
-      ),
-    ),
+    node: el("div.stack", frame.node, state, keyCard(name), commands),
     async poll() {
       const { sensor } = await frame.load();
       const training =
@@ -42,6 +33,16 @@ export function connectPage(name, refresh) {
       }));
     },
   };
+}
+
+function keyCard(name) {
+  const hint =
+    "The commands below read it from ADAPTSENSE_API_KEY. Run this on the service's machine for one that opens this sensor alone.";
+  return card(
+    "Make a key for the plant",
+    hint,
+    el("pre", `adaptsense keys create plant --scope write --sensor ${name}`),
+  );
 }
 
 function trainingCard(sensor, searches) {
@@ -69,7 +70,7 @@ function steps(sensor, tags) {
   const step = (title, text, part, data) => {
     const address = quoted(new URL(`v1/sensors/${sensor.name}/${part}`, location.href).href);
     const command = `curl ${address} \\\n  -H "Authorization: Bearer $ADAPTSENSE_API_KEY" \\\n  --data-binary ${data}`;
-    return el("div", el("h2", title), el("p", text), el("pre", { "aria-label": title }, command));
+    return card(title, text, el("pre", command));
   };
   const targets = sensor.targets.join(", ");
   if (!sensor.started)
@@ -93,7 +94,7 @@ function steps(sensor, tags) {
     ),
     step(
       "Send rows as they come",
-      `A table of the tags, with ${identity}. The reply has a prediction for each row.`,
+      `A CSV, JSON or xlsx table of the tags, with ${identity}. The reply has a prediction for each row.`,
       "predict",
       "@rows.csv",
     ),

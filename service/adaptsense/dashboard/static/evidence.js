@@ -8,7 +8,6 @@ const SMOOTHED_BATCHES = 10;
 const LISTED_FAILURES = 50;
 const NOT_SCORED = "Nothing is scored yet. This fills in when the first batch of lab results arrives.";
 
-/** `marked` is the strategy to point out, and `mark` the word for why. */
 export function leaderboard() {
   const body = el("div");
   const hint =
@@ -16,6 +15,7 @@ export function leaderboard() {
     "avoided; rank 1 is best in every batch.";
   return {
     node: card("Leaderboard", hint, body),
+    /** `marked` is the strategy to point out, and `mark` the word for why. */
     show(errors, output, marked, mark) {
       const lanes = Object.entries(errors.strategies);
       if (!errors.rows) return fill(body, empty(NOT_SCORED));
@@ -40,7 +40,8 @@ export function leaderboard() {
           lane.rows.toLocaleString("en"),
         ],
       }));
-      const gains = references.map((name) => `Gain over ${name}`);
+      const several = lanes.some(([, lane]) => Object.keys(lane.mae ?? {}).length > 1);
+      const gains = references.map((name) => `Gain over ${name}${several ? ", all targets" : ""}`);
       fill(
         body,
         table(["Strategy", ...figures.map(([title]) => `#${title}`), ...gains, "#Mean rank", "#Rows"], rows),
@@ -54,7 +55,7 @@ function figureColumns(output) {
   return [
     [titled("Mean abs. error", output.unit), figure("mae")],
     ["Bias", figure("bias")],
-    ["R²", (lane) => entry(lane.r2, output.name)?.toLocaleString("en", { maximumFractionDigits: 2 }) ?? NONE],
+    ["R²", (lane) => entry(lane.r2, output.name)?.toFixed(2) ?? NONE],
     ["Wrong states", (lane) => percent(lane.error_rate, 1)],
   ];
 }

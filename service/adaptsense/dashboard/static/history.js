@@ -18,16 +18,16 @@ const DEFAULT_ROWS = 1999; // the page opens on the shortest range that holds mo
 const POINTS = 800; // per target; fewer where there are more than three
 const HINT = "What clients were served, and what the lab found. Drag to zoom, and double-click to return.";
 
-export function historyCard(name, refresh) {
+export function historyCard(name) {
   let [width, zoom, resets, current] = [null, null, 0, null];
-  const [plot, tools] = [chart(300, zoomed), el("div")];
+  const [plot, tools] = [chart(330, zoomed), el("div")];
 
   function zoomed(ends) {
-    const { timed, zone } = current;
+    const { timed, zone } = current.sensor;
     zoom = ends && ends.map((end) => (timed ? instantOf(end, zone) : end));
     resets += 1;
     plot.node.setAttribute("aria-busy", "true");
-    refresh();
+    self.show(current.sensor, current.output);
   }
 
   function choose(chosen) {
@@ -43,10 +43,10 @@ export function historyCard(name, refresh) {
     drawTrend(plot, about, { sensor, output, strategy: sensor.serve, predictions, labels, span });
   });
 
-  return {
+  const self = {
     node: el("section.card", { "aria-label": "Trend" }, heading("Trend", HINT, tools), plot.node),
     show(sensor, output) {
-      current = sensor;
+      current = { sensor, output };
       if (!sensor.span) return plot.say("There are no rows yet. The Connect page shows how to send some.");
       const [first, last] = sensor.span.map((end) => new Date(end).getTime());
       const widths = [
@@ -82,4 +82,5 @@ export function historyCard(name, refresh) {
       }));
     },
   };
+  return self;
 }

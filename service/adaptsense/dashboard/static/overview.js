@@ -9,7 +9,7 @@ const HEADINGS = [
   "Sensor",
   "Verdict",
   "Latest prediction",
-  "Served error",
+  "Served error, against the last lab value's",
   "Last received",
   "Backlog and failures",
 ];
@@ -54,20 +54,19 @@ function row(sensor, finding) {
       el("a", { href: `#/sensors/${sensor.name}` }, el("strong", sensor.name)),
       small(sensor.ready ? `${sensor.serve}, version ${sensor.version}` : sensor.serve),
     ],
-    el("span", { title: finding.text }, badge(finding.level, finding.title)),
+    [badge(finding.level, finding.title), finding.level !== "good" && small(finding.text)],
     sensor.latest ? latest(sensor.latest, outputs) : NONE,
     outputs.map((output) => [
       el("div", el("strong", errorText(sensor.served, output))),
       sensor.lanes[LAST_VALUE]?.errors.rows > 0 &&
-        small(`last lab value: ${errorText(sensor.lanes[LAST_VALUE].errors, output)}`),
+        small(`against ${errorText(sensor.lanes[LAST_VALUE].errors, output)}`),
     ]),
-    [
-      el("div.nowrap", `row ${ago(sensor.row_received)}`),
-      el("div.nowrap", `label ${ago(sensor.label_received)}`),
-    ],
+    [received("row", sensor.row_received), received("label", sensor.label_received)],
     troubles.length ? troubles : el("span.hint", "none"),
   ];
 }
+
+const received = (what, time) => el("div.nowrap", time ? `${what} ${ago(time)}` : `no ${what}`);
 
 function latest(prediction, outputs) {
   const value = (output) =>

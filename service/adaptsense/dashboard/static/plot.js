@@ -16,13 +16,23 @@ const PLOT_CONFIG = {
   showTips: false,
   doubleClick: "autosize",
 };
-const AXIS = { automargin: true, gridcolor: "#e9edf1", linecolor: "#c9d1d9", zeroline: false };
+const AXIS = {
+  automargin: true,
+  gridcolor: "#e9edf1",
+  linecolor: "#c9d1d9",
+  zeroline: false,
+  ticklabelstandoff: 4,
+};
 
 /** Plotly reads tags, entities and `%{...}` in its texts. Every text from a user goes through this. */
 export const plain = (text) => String(text).replace(/[&<>%$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 export const clipped = (text, most = 28) => plain(text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
-export const axis = (title, more) => ({ ...AXIS, title: { text: plain(title), standoff: 10 }, ...more });
+export const axis = (title, more) => ({
+  ...AXIS,
+  title: { text: plain(title), standoff: 10, font: { size: 12 } },
+  ...more,
+});
 
 /** An axis whose positions 0, 1, … stand for these names, which so are never read as numbers or dates. */
 export const namedAxis = (title, names, more) =>
@@ -41,7 +51,7 @@ export const namedAxis = (title, names, more) =>
 export function chart(height, onZoom) {
   const [canvas, message] = [el("div"), el("div")];
   const node = el("div.chart", canvas, message);
-  let [drawn, subject, movedAt, dragging] = [null, null, -Infinity, false];
+  let [drawn, subject, movedAt, dragging, postponed] = [null, null, -Infinity, false, null];
   canvas.hidden = true;
   canvas.addEventListener("pointermove", () => (movedAt = performance.now()));
   canvas.addEventListener("pointerleave", () => (movedAt = -Infinity));
@@ -64,7 +74,10 @@ export function chart(height, onZoom) {
     draw(about, traces, layout) {
       const wanted = JSON.stringify([about, traces, layout]);
       const busy = dragging || (about === subject && performance.now() - movedAt < HOVER_MS);
-      if (!node.isConnected || (!canvas.hidden && (wanted === drawn || busy))) return;
+      clearTimeout(postponed);
+      if (!node.isConnected || (!canvas.hidden && wanted === drawn)) return;
+      if (busy && !canvas.hidden)
+        return void (postponed = setTimeout(() => this.draw(about, traces, layout), 500));
       canvas.hidden = false;
       fill(message);
       const whole = {
@@ -79,6 +92,7 @@ export function chart(height, onZoom) {
           yanchor: "bottom",
           font: { color: INK },
           traceorder: "normal",
+          uirevision: "kept",
         },
         hoverlabel: { bgcolor: "#fff", bordercolor: "#c9d1d9", font: { color: INK }, namelength: -1 },
         ...layout,
@@ -88,6 +102,7 @@ export function chart(height, onZoom) {
       [drawn, subject] = [wanted, about];
     },
     say(...text) {
+      clearTimeout(postponed);
       canvas.hidden = true;
       fill(message, empty(text));
     },

@@ -1,6 +1,6 @@
 // What is inside a lane's versions. The models page and the report both show these; each hides where it does not apply.
 import { card, el, empty, fill, heading, small, table } from "./dom.js";
-import { count, number, percent } from "./format.js";
+import { NONE, count, number, percent } from "./format.js";
 import { INK, SHADES, axis, chart, namedAxis, plain } from "./plot.js";
 import { colourOf } from "./strategies.js";
 
@@ -20,6 +20,9 @@ export function summaryOf(recipe) {
   const experts = count(recipe.experts, "expert");
   return recipe.mechanism ? `${recipe.mechanism}, ${MECHANISMS[recipe.mechanism]}; ${experts}` : experts;
 }
+
+const setting = ([name, value]) =>
+  `${name} = ${typeof value === "number" ? number(value) : JSON.stringify(value)}`;
 
 /** The net is an image, in which no script runs and nothing loads. `tools` is for the caller's buttons. */
 export function petriNet() {
@@ -41,16 +44,24 @@ export function petriNet() {
         src: `data:image/svg+xml,${encodeURIComponent(svg)}`,
         alt: summaryOf(recipe),
       });
-      const command =
-        recipe.command && el("details", el("summary", "WEKA command line"), el("pre", recipe.command));
-      fill(body, el("div.scroll.net", image), command);
+      const steps = recipe.net.transitions.filter(({ slot }) => slot !== "split");
+      const rows = steps.map(({ method, hyperparameters }) => [
+        method,
+        Object.entries(hyperparameters).map(setting).join(", ") || NONE,
+      ]);
+      fill(
+        body,
+        el("div.scroll.net", image),
+        el("details", el("summary", "Hyperparameters"), table(["Step", "Values"], rows)),
+        el("details", el("summary", "WEKA command line"), el("pre", recipe.command)),
+      );
     },
   };
 }
 
 /** `auto`'s candidates, and the tags that they rest on. */
 export function blend() {
-  const [weights, tags] = [el("div.limited"), el("div.limited")];
+  const [weights, tags] = [el("div"), el("div")];
   const node = el(
     "div.columns.even",
     { hidden: true },
@@ -155,8 +166,19 @@ export function similarityMatrix() {
         hovertemplate: "Versions %{x} and %{y}: %{z:.2f}<extra></extra>",
       };
       const side = (more) =>
-        axis("Version", { type: "category", showgrid: false, fixedrange: true, nticks: 12, ...more });
-      plot.draw(strategy, [trace], { xaxis: side(), yaxis: side({ autorange: "reversed" }) });
+        axis("Version", {
+          type: "category",
+          showgrid: false,
+          fixedrange: true,
+          nticks: 12,
+          constrain: "domain",
+          showline: false,
+          ...more,
+        });
+      plot.draw(strategy, [trace], {
+        xaxis: side(),
+        yaxis: side({ autorange: "reversed", scaleanchor: "x" }),
+      });
     },
   };
 }

@@ -13,7 +13,7 @@ const BATCHES = 200;
 
 export function sensorPage(name, refresh) {
   const frame = sensorFrame(name, "Sensor", refresh);
-  const [summary, trend, health] = [el("div.stack"), historyCard(name, refresh), healthCards(name)];
+  const [summary, trend, health] = [el("div.stack"), historyCard(name), healthCards(name)];
   const [board, perBatch, againstLab, failures] = [leaderboard(), batchErrors(), agreement(), failureList()];
   const loadErrors = errorsOf(name, BATCHES);
   const scored = feed((found) => againstLab.show(...found));
@@ -59,7 +59,7 @@ export function sensorPage(name, refresh) {
   };
 }
 
-function latestTile({ latest, zone }, output) {
+function latestTile({ latest, zone, auto }, output) {
   const title = `Latest ${output.numeric ? output.name : output.title}`;
   if (!latest) return tile(title, NONE, "No prediction yet");
   const value = output.numeric
@@ -70,26 +70,28 @@ function latestTile({ latest, zone }, output) {
     ([, a], [, b]) => b - a,
   );
   const details = [
-    interval && `interval ${range(interval)}`,
-    output.numeric && latest.state && `state ${latest.state}`,
+    interval && `${percent(auto.coverage)} interval ${range(interval)}`,
+
     !output.numeric && likeliest?.[0] === latest.state && `probability ${percent(likeliest[1])}`,
   ];
   const place = latest.time ? moment(latest.time, zone) : `row ${latest.id}`;
-  return tile(title, [value, qualityBadge(latest.quality)], details.filter(Boolean).join(", "), place);
+  return tile(
+    title,
+    [value, qualityBadge(latest.quality)],
+    details.find(Boolean),
+    [place, output.numeric && latest.state && `, state ${latest.state}`].filter(Boolean).join(""),
+  );
 }
 
 function errorTile({ served, lanes }, output) {
   const reference = lanes[LAST_VALUE]?.errors;
   const coverage = entry(served.coverage, output.name);
-  const basis = `${output.numeric ? "mean absolute, " : ""}over ${count(served.rows, "lab result")}`;
+  const within = coverage === undefined ? "" : `, ${percent(coverage)} within the interval`;
   return tile(
-    "Served error",
-    [
-      errorText(served, output),
-      reference?.rows > 0 && el("span.unit", ` last lab value: ${errorText(reference, output)}`),
-    ],
-    served.rows ? basis : "No served prediction has a lab result yet",
-    coverage !== undefined && `${percent(coverage)} of them within the interval`,
+    output.numeric ? "Served error (mean absolute)" : "Served error",
+    errorText(served, output),
+    reference?.rows > 0 && `against ${errorText(reference, output)} for the last lab value`,
+    served.rows ? count(served.rows, "lab result") + within : "No served prediction has a lab result yet",
   );
 }
 

@@ -32,7 +32,7 @@ function numberTrend(predictions, labels, output, colour) {
       name: "Lab result",
       mode: "markers",
       hovertemplate,
-      marker: crowded ? { color: INK, size: 3 } : LAB_MARKER,
+      marker: crowded ? { color: INK, size: 3.5 } : LAB_MARKER,
     },
     {
       ...line,

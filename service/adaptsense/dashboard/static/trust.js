@@ -5,6 +5,7 @@ import { count, duration, errorOf, outputsOf, percent, sentence } from "./format
 import { LAST_VALUE, SIGNIFICANCE } from "./strategies.js";
 
 const STALE_SECONDS = 3600;
+const ENOUGH_SERVED = 30;
 const SHOWN_REASONS = 3;
 const LEVELS = ["bad", "caution", "neutral", "good"];
 const QUALITY = { good: "good", uncertain: "caution", bad: "bad" };
@@ -83,7 +84,7 @@ function* model(sensor) {
       "The last adaptation failed",
       `${sentence(failure)} Version ${sensor.version} keeps serving.`,
     );
-  for (const warning of new Set(sensor.warnings)) yield finding("caution", "The model warns", warning);
+  for (const warning of new Set(sensor.warnings)) yield finding("caution", "Model warning", warning);
   if (sensor.paused)
     yield finding(
       "caution",
@@ -117,7 +118,7 @@ function accuracy(sensor) {
       "No lab result has been compared with its predictions so far.",
     );
   const change = `${percent(Math.abs(gain))} ${gain > 0 ? "less" : "more"} error than repeating the last lab value`;
-  const record = `Over ${count(lane.errors.rows, "lab result")}, ${sensor.serve} had ${gain ? change : "no less error than repeating the last lab value"}`;
+  const record = `Over ${count(lane.compared_rows, "lab result")}${outputsOf(sensor).length > 1 ? " and all targets" : ""}, ${sensor.serve} had ${gain ? change : "no less error than repeating the last lab value"}`;
   if (!(gain > 0))
     return finding(
       "caution",
@@ -130,7 +131,7 @@ function accuracy(sensor) {
   const behind = outputsOf(sensor)
     .filter(worse)
     .map((output) => output.title);
-  if (behind.length)
+  if (behind.length && sensor.served.rows >= ENOUGH_SERVED)
     return finding(
       "caution",
       "The served error is high",

@@ -1,0 +1,226 @@
+"""The dashboard as an engineer uses it, in Chromium against a real service."""
+
+import os
+import re
+import subprocess
+from datetime import UTC, datetime, timedelta
+
+from playwright.sync_api import expect
+
+from tests.harness import Sensor
+from tests.plants import as_rows, drifting
+
+PLANT = drifting(400)
+QUICK = {"strategies": ["auto", "last-value"], "auto": {"search": False}}
+
+
+def trained(service, **settings):
+    sensor = service.sensor(**QUICK | settings)
+    sensor.post("history", as_rows(PLANT, 0, 200))
+    sensor.settle()
+    return sensor
+
+
+def live_batch(sensor, start, rows=20):
+    sensor.predict(as_rows(PLANT, start, start + rows, targets=False))
+    sensor.post("labels", as_rows(PLANT, start, start + rows, tags=False))
+    return sensor.settle()
+
+
+def new_key(service, **fields):
+    return service.http.post("/v1/keys", json={"name": "operator", **fields}).json()
+
+
+def forgive(tab, *statuses):
+    """Chromium logs every refused request, even one that the page expects."""
+    refused = [fault for fault in tab.faults if any(str(status) in fault for status in statuses)]
+    assert refused
+    tab.faults[:] = [fault for fault in tab.faults if fault not in refused]
+
+
+def test_sign_in_by_form_and_by_link(tab, service):
+    page = tab.open(service.url)
+    page.get_by_label("API key").fill("no-such-key")
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_text("This key is unknown or revoked.")).to_be_visible()
+    forgive(tab, 401)
+    page.get_by_label("API key").fill(service.key)
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_label("API key")).to_be_visible()
+    assert page.evaluate("sessionStorage.length + localStorage.length") == 0
+
+    tab.signed_in(service)
+    assert service.key not in page.url
+    assert not any(service.key in request.url for request in tab.requests)
+
+
+def test_a_sensor_from_an_ambiguous_file(tab, service, tmp_path):
+    start = datetime(2026, 3, 2)
+    lines = [
+        f"{start + timedelta(minutes=5 * at):%d/%m/%Y %H:%M};{row['x1']};{row['x2']};{row['x3']};{row['y']}"
+        for at, row in enumerate(as_rows(PLANT, 0, 200))
+    ]
+    file = tmp_path / f"Column {os.getpid()}.csv"
+    file.write_text("\n".join(["Zeit;feed;it's $(hot);spare;purity", *lines]).replace(".", ","))
+    page = tab.signed_in(service, "/new")
+    page.get_by_label("File", exact=True).set_input_files(file)
+    expect(page.get_by_text("may have the day or the month first")).to_be_visible()
+    forgive(tab, 422)
+    page.get_by_label("Day order").select_option("dmy")
+    page.get_by_label("Time zone").fill("Europe/Berlin")
+    page.keyboard.press("Tab")
+    expect(page.get_by_text("from 2026-03-02 00:00 Europe/Berlin")).to_be_visible()
+    expect(page.get_by_role("button", name="Create and train")).to_be_disabled()
+    page.get_by_label("Role of purity").select_option("target")
+    page.get_by_label("Low limit of purity").fill("-0.5")
+    page.get_by_label("Role of spare").select_option("left out")
+    page.get_by_label("Strategies").select_option("auto")
+    page.get_by_label("First search").fill("1")
+    page.get_by_role("button", name="Create and train").click()
+    expect(page.get_by_text("Give both limits of purity, or neither.")).to_be_visible()
+    page.get_by_label("High limit of purity").fill("1.25")
+    page.get_by_role("button", name="Create and train").click()
+
+    expect(page.get_by_text("Ready to predict")).to_be_visible()
+    sensor = Sensor(service, f"Column-{os.getpid()}")
+    made = sensor.get()
+    assert (made["tags"], made["limits"]) == (["feed", "it's $(hot)"], {"purity": [-0.5, 1.25]})
+    assert (made["rows"], made["span"][0]) == (200, "2026-03-01T23:00:00Z")
+    environment = {"PATH": os.environ["PATH"], "ADAPTSENSE_API_KEY": service.key}
+    command = tab.card("Try it").locator("pre").inner_text()
+    shell = subprocess.run(["sh", "-c", command], env=environment, capture_output=True, text=True)
+    assert re.search(r'"values":{"purity":-?\d', shell.stdout), shell
+    assert sensor.get()["rows"] == 200
+
+    page.get_by_role("link", name="Sensor", exact=True).click()
+    assert tab.traces("Trend")["Lab result"]["x"][0].startswith("2026-03-02 00:00")
+    expect(tab.card("Trend")).to_contain_text("Time (Europe/Berlin)")
+
+
+def test_new_batches_appear_without_reloading_and_a_zoom_stays(tab, service):
+    sensor = trained(service, limits={"y": [-0.6, 0.9]}, units={"y": "ppm"})
+    live_batch(sensor, 200)
+    page = tab.signed_in(service, f"/sensors/{sensor.name}")
+    assert tab.traces("Error per batch")["auto"]["x"] == [1]
+    assert {"Prediction", "Interval", "Lab result"} <= tab.traces("Trend").keys()
+    expect(page.get_by_text("Ahead, but not yet proven")).to_be_visible()
+    tab.drag_across("Trend", 0.4, 0.6)
+    tab.until_chart("Trend", "chart.data[0].x.length < 60")
+    zoom = tab.chart("Trend").evaluate("chart => chart.layout.xaxis.range")
+
+    live_batch(sensor, 220)
+    sensor.post("labels", [{"id": "r200", "y": 50}, {"id": "later", "y": 1}])
+    errors = sensor.settle()
+    expected = [b["mae"]["y"] for b in errors["strategies"]["auto"]["batches"] if b["rows"]]
+    tab.until_chart("Error per batch", f"chart.data.some(line => Math.abs(line.y[0] - {expected[0]}) < 1e-9)")
+    assert tab.traces("Error per batch")["auto"]["x"] == [1, 2]
+    expect(page.get_by_text(f"{errors['served']['mae']['y']:.3g} ppm").first).to_be_visible()
+    expect(tab.card("Waiting lab results")).to_contain_text("later")
+    assert tab.chart("Trend").evaluate("chart => chart.layout.xaxis.range") == zoom
+    assert sum(request.is_navigation_request() for request in tab.requests) == 1
+
+    with page.expect_response(lambda reply: "/errors" in reply.url and reply.status == 304):
+        tab.requests.clear()
+    assert not any("/series" in request.url and "to=" not in request.url for request in tab.requests)
+    tab.card("Trend").get_by_role("button", name="All").click()
+    tab.until_chart("Trend", "chart.data.some(line => line.y.includes(50))")
+    tab.card("Against the lab").get_by_role("button", name="States").click()
+    expect(tab.card("Against the lab")).to_contain_text("Predicted state")
+
+
+def test_roll_back_unpin_and_switch(tab, service):
+    sensor = trained(service)
+    live_batch(sensor, 200)
+    page = tab.signed_in(service, f"/sensors/{sensor.name}/models")
+    expect(tab.card("Tags that matter")).to_contain_text("x1")
+
+    def confirm(button, verb):
+        page.get_by_role("button", name=button, exact=True).click()
+        page.get_by_role("dialog").get_by_role("button", name=verb).click()
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        (made,) = sensor.predict(as_rows(PLANT, 300, 301, targets=False), dry_run=True)
+        return made["strategy"], made["version"]
+
+    assert confirm("Roll back to version 1 of auto", "Roll back") == ("auto", 1)
+    expect(page.get_by_text("Version 1 of auto serves, and is pinned.")).to_be_visible()
+    assert confirm("Unpin", "Unpin") == ("auto", 2)
+    assert confirm("Serve last-value", "Serve") == ("last-value", 2)
+
+
+def test_a_read_key_is_offered_no_change_and_is_signed_out_when_revoked(tab, service):
+    sensor = trained(service, strategies=["last-value"])
+    key = new_key(service, scope="read", sensor=sensor.name)
+    page = tab.signed_in(service, f"/sensors/{sensor.name}/models", key["key"])
+    expect(page.get_by_role("button", name="Version 1", exact=True)).to_be_visible()
+    expect(page.get_by_role("button", name=re.compile("Pin|Roll back|Serve|Pause|Delete"))).to_have_count(0)
+    expect(page.get_by_role("link", name="New sensor")).to_have_count(0)
+    service.http.delete(f"/v1/keys/{key['id']}")
+    expect(page.get_by_text("This key is unknown or revoked.")).to_be_visible()
+    forgive(tab, 401)
+
+
+def test_empty_disconnected_and_deleted_states_say_what_to_do(tab, service):
+    sensor = service.sensor()
+    page = tab.signed_in(service, f"/sensors/{sensor.name}")
+    expect(page.get_by_text("Send past rows with their lab results")).to_be_visible()
+    page.context.set_offline(True)
+    expect(page.get_by_role("alert")).to_contain_text("Check that adaptsense is running")
+    page.context.set_offline(False)
+    expect(page.get_by_role("alert")).to_be_empty()
+    service.http.delete(sensor.path)
+    expect(page.get_by_role("link", name="Back to the overview")).to_be_visible()
+    forgive(tab, "ERR_INTERNET_DISCONNECTED", 404)
+
+
+def test_the_verdict_follows_the_sensors_state(tab, service):
+    """States that are slow to bring about are made by changing the real reply on its way to the page."""
+    sensor = trained(service)
+    live_batch(sensor, 200)
+    real = sensor.get() | {"warnings": []}
+    proven = real["lanes"]["auto"] | {"gain": {"last-value": 0.5}, "p_value": {"last-value": 0.01}}
+    hours_ago = (datetime.now(UTC) - timedelta(hours=3, minutes=1)).isoformat()
+    cases = [
+        ("good", "Beats the last lab value", {}, {}),
+        ("caution", "No better than the last lab value", {}, {"gain": {"last-value": -0.1}}),
+        ("caution", "No row for 3 h", {"row_received": hours_ago}, {}),
+        ("caution", "The last adaptation failed", {}, {"failure": "no memory"}),
+        ("caution", "Pinned to version 2", {"pinned": True}, {}),
+        ("bad", "Do not use the latest value", {"latest": real["latest"] | {"quality": "bad"}}, {}),
+        ("bad", "Training failed", {"ready": False}, {"failure": "no memory"}),
+        ("bad", "No worker is running", {"ready": False, "pending": 2, "workers": 0}, {}),
+        ("neutral", "Training", {"ready": False}, {}),
+    ]
+    reply = dict(real)
+    tab.page.route(f"**{sensor.path}", lambda route: route.fulfill(json=reply))
+    page = tab.signed_in(service, f"/sensors/{sensor.name}/connect")
+    for level, title, changes, lane in cases:
+        reply.update(real | changes | {"lanes": real["lanes"] | {"auto": proven | lane}})
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")  # polls at once
+        expect(page.locator(f".notice.{level} h2")).to_have_text(title)
+
+
+def test_a_single_spike_outlives_thinning(tab, service):
+    sensor = service.sensor()
+    sensor.post("history", [{"x": at % 7, "y": 99 if at == 3333 else at % 5} for at in range(6000)])
+    tab.signed_in(service, f"/sensors/{sensor.name}")
+    assert 99 not in tab.traces("Trend")["Lab result"]["y"]  # it opens on the latest rows
+    tab.card("Trend").get_by_role("button", name="All").click()
+    tab.until_chart("Trend", "chart.data[0].y.includes(99) && chart.data[0].y.length <= 1600")
+
+
+def test_the_api_docs_need_no_other_host(tab, service):
+    page = tab.open(f"{service.url}/docs")
+    expect(page.get_by_text("/v1/sensors/{name}/predict", exact=True)).to_be_visible()
+
+
+def test_files_are_public_and_closed_to_other_scripts(service):
+    anyone = service.client(None)
+    for path in ("/", "/docs", "/favicon.ico", "/static/app.js"):
+        reply = anyone.get(path)
+        assert reply.status_code == 200
+        assert "script-src 'self';" in reply.headers["content-security-policy"]
+        assert anyone.get(path, headers={"If-None-Match": reply.headers["etag"]}).status_code == 304
+    assert anyone.get("/static/report.py").status_code == 404
+    assert not {"/", "/docs", "/static/{name}"} & anyone.get("/openapi.json").json()["paths"].keys()

@@ -1,6 +1,5 @@
 """Checking a sensor's search settings against the catalogue, without a JVM."""
 
-
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.search import NUMERIC_METRICS, SearchSettings
 from adaptsense.pipeline.catalogue import Catalogue

@@ -52,8 +52,7 @@ class Writer:
                 case Choice():
                     for inner in value if each.most else (value,):
                         words += [each.flag, _joined(self.part(inner))]
-        # J48 and PART draw nothing at random unless they prune on held-out rows.
-        if component.seed and (component.seed != "-Q" or part["reduced_error"]):
+        if component.seed:
             words += [component.seed, str(self.seed)]
         if self.scaled and "-A" in component.fixed:
             words += ["-A", _UNSCALED_DISTANCE]

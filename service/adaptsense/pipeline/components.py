@@ -31,6 +31,7 @@ class Number(_Hyperparameter):
     log: bool = False
     off: float | None = None  # how WEKA spells "switched off"
     limits: tuple[float, float] | None = None  # of a given value
+    rounded: bool = False  # a search tries only whole values, though any may be given
 
     @property
     def whole(self) -> bool:

@@ -39,8 +39,8 @@ class Cost:
 
 
 def estimate(pipeline: Pipeline, shape: Shape) -> Cost:
-    n, p = shape.rows, max(1, shape.columns)
-    seconds = 1e-3 + 5e-8 * n * p
+    n, p = float(shape.rows), max(1, shape.columns)
+    seconds = 1.5e-3 + 1e-7 * n * p
     for part in filter(
         None, (pipeline.missing, pipeline.outliers, pipeline.transformation, pipeline.reduction)
     ):
@@ -48,7 +48,7 @@ def estimate(pipeline: Pipeline, shape: Shape) -> Cost:
             case "em" if shape.gaps:
                 seconds += min(n, 2 ** min(p, 11)) * (6e-4 + 1e-7 * p * p)
             case "local-outlier-factor":
-                seconds += 1e-8 * n * min(n, 1000) * (1 + p / 100)
+                seconds += 2.5e-8 * n * min(n, 1000) * (1 + p / 100)
             case "independent-components":
                 seconds += (
                     part["iterations"] * (1e-4 + 1e-8 * min(n, 2000) * p + 2e-9 * p**3) + 1e-8 * n * p * p
@@ -60,8 +60,8 @@ def estimate(pipeline: Pipeline, shape: Shape) -> Cost:
                 p = max(1, round(p * part["share"]))
             case "attribute-selection":
                 seconds += _selection(part, n, p, shape.states)
-    if part := pipeline.sampling:
-        n = min(n, part["rows"] or n) * (part["share"] or 1) / (part["period"] or 1)
+    if sampling := pipeline.sampling:
+        n = min(n, sampling["rows"] or n) * (sampling["share"] or 1) / (sampling["period"] or 1)
     return Cost(seconds) + _learner(pipeline, max(n, 2), p, shape.states)
 
 
@@ -120,14 +120,14 @@ def _learner(pipeline: Pipeline, n: float, p: int, states: int) -> Cost:
 
 def _predictor(part: Part, n: float, p: int, states: int) -> Cost:
     cells, depth, k = n * p, math.log2(n + 2), max(1, states)
-    sort = 1e-8 * cells * depth
+    sort = 1.8e-8 * cells * depth
     match part.method:
         case "ZeroR" | "NaiveBayesMultinomial" | "SimpleLinearRegression":
             cost = Cost(3e-8 * cells)
         case "DecisionStump" | "OneR":
             cost = Cost(2 * sort)
         case "NaiveBayes":
-            cost = Cost(2 * sort, 5e-8 * p * k + (5e-9 * cells if part["kernel_density"] else 0))
+            cost = Cost(2 * sort, 5e-8 * p * k + (2e-8 * cells if part["kernel_density"] else 0))
         case "BayesNet":
             effort = {
                 "K2": 1,
@@ -139,19 +139,20 @@ def _predictor(part: Part, n: float, p: int, states: int) -> Cost:
             cost = Cost(4 * sort * effort.get(part["structure"], 300), 1e-7 * p * k)
         case "Logistic":
             unknowns = (p + 1) * (k - 1)
-            cost = Cost((part["iterations"] or 150) * (1e-8 * n * k * (p + 12) + 1e-8 * unknowns**2))
+            cost = Cost((part["iterations"] or 150) * (1.3e-8 * n * k * (p + 12) + 1e-8 * unknowns**2))
         case "SimpleLogistic":
             rounds = part["iterations"] or (100 if part["aic"] or part["stop_on_training"] else 500)
-            cost = Cost(2e-8 * n * (p + 10) * k * rounds)
+            cost = Cost(1.5e-8 * n * (p + 10) * k * rounds)
         case "LMT":
             cost = Cost(
-                4e-8 * n * (p + 10) * k * depth * (part["iterations"] or (20 if part["aic"] else 60)) * 2
+                4e-8 * n * (p + 10) * k * depth * (part["iterations"] or (20 if part["aic"] else 60)) * 2.5
             )
+            cost *= 50 if part["residual_splits"] or part["validate_nodes"] else 1
         case "MultilayerPerceptron":
             hidden = {"a": (p + k) / 2, "i": p, "o": k, "t": p + k}[part["hidden"]]
-            cost = Cost(1e-8 * n * part["epochs"] * (hidden + 1) * (p + k + 4), 2e-8 * hidden * (p + k))
+            cost = Cost(2.3e-8 * n * part["epochs"] * (hidden + 1) * (p + k + 4), 2e-8 * hidden * (p + k))
         case "SGD":
-            cost = Cost(5e-9 * n * (p + 5) * part["epochs"] + sort)
+            cost = Cost(1e-8 * n * (p + 5) * part["epochs"] + sort)
         case "VotedPerceptron":
             kept = min(part["alterations"], 0.3 * n * part["iterations"])
             cost = Cost(3e-9 * (p + 10) * n * part["iterations"] * kept, 6e-9 * (p + 10) * kept)
@@ -159,38 +160,38 @@ def _predictor(part: Part, n: float, p: int, states: int) -> Cost:
             cost = _kernel_machine(part, n, p, k)
         case "LinearRegression":
             cost = Cost(
-                (3e-9 * cells * p + 1e-7 * cells) * {"none": 1, "greedy": p}.get(part["selection"], 1 + p / 5)
+                (8e-9 * cells * p + 3e-7 * cells) * {"none": 1, "greedy": p}.get(part["selection"], 1 + p / 5)
             )
         case "IBk":
-            row = 4e-9 * n * (p + 4) * (1 + part["neighbours"] / 40)
+            row = 5e-9 * n * (p + 4) * (1 + part["neighbours"] / 40)
             cost = Cost(row * n if part["choose_neighbours"] else 3e-8 * cells, row, 8 * cells)
         case "KStar":
-            cost = Cost(0, 2e-7 * cells * (10 if part["entropic"] else 1), 8 * cells)
+            cost = Cost(0, 4e-7 * cells * (10 if part["entropic"] else 1), 8 * cells)
         case "DecisionTable":
             near = 2e-9 * n * (p + 4) if part["nearest"] else 0
             cost = Cost(
-                3e-7 * n * _subsets(part["search"], p) * (2 if part["measure"] == "auc" else 1), 2e-6 + near
+                5e-7 * n * _subsets(part["search"], p) * (2 if part["measure"] == "auc" else 1), 2e-6 + near
             )
         case "JRip":
-            cost = Cost(sort * n**0.4 * (1 + part["optimisations"]))
+            cost = Cost(1.4 * sort * n**0.4 * (1 + part["optimisations"]))
         case "PART":
-            cost = Cost(2 * sort * (n / part["leaf"]) ** 0.45)
+            cost = Cost(3 * sort * (n / part["leaf"]) ** 0.45)
         case "J48":
             cost = Cost(sort * depth, 1e-6, 100 * n / part["leaf"])
         case "REPTree":
-            cost = Cost(0.4 * sort * min(depth, part["depth"] or depth), 1e-6, 80 * n / part["leaf"])
+            cost = Cost(0.35 * sort * min(depth, part["depth"] or depth), 1e-6, 80 * n / part["leaf"])
         case "M5P" | "M5Rules":
             rules = (
                 (n / part["leaf"]) ** (0.7 if part["unpruned"] else 0.3) if part.method == "M5Rules" else 1
             )
-            cost = Cost((sort * depth + 2e-6 * cells) * rules, 2e-6, 40 * cells / part["leaf"])
+            cost = Cost((2 * sort * depth + 4e-6 * cells) * rules, 2e-6, 40 * cells / part["leaf"])
         case "RandomTree" | "RandomForest":
             bag = n * (0.63 * part["bag_percent"] / 100 if part.method == "RandomForest" else 1)
             tried = min(p, part["features"] or int(math.log2(p)) + 1)
             levels = min(math.log2(bag / part["leaf"] + 2), part["depth"] or 99)
             nodes = min(2 ** min(part["depth"] or 40, 40), bag / part["leaf"]) * (0.6 if states else 2)
             tree = Cost(
-                1e-8 * bag * (tried + 1) * depth * levels + 1e-7 * n, 5e-7, nodes * (130 + 8 * states)
+                1.5e-8 * bag * (tried + 1) * depth * levels + 1e-7 * n, 5e-7, nodes * (130 + 8 * states)
             )
             cost = tree * (part["trees"] or 1)
         case _:  # from a jar
@@ -203,12 +204,16 @@ def _kernel_machine(part: Part, n: float, p: int, k: int) -> Cost:
     linear = kernel.method == "PolyKernel" and kernel["exponent"] == 1
     dot = (p + 10) * 2e-9 * {"Puk": 3, "NormalizedPolyKernel": 4}.get(kernel.method, 1 if linear else 2)
     if part.method == "GaussianProcesses":
-        return Cost(dot * n * n / 2 + 5e-10 * n**3, dot * n, 16 * n * n)
+        return Cost(dot * n * n / 2 + 2.2e-9 * n**3, dot * n, 16 * n * n)
     if part.method == "SMOreg":
-        effort = 15 * (1 + part["complexity"]) * (kernel["exponent"] or 1) ** 2
+        effort = 10 * (1 + part["complexity"]) * (kernel["exponent"] or 1) ** 2
         return Cost(dot * n * n * effort, 1e-6 if linear else dot * n, 8 * n * p)
-    effort = (0.1 if linear else 1) * (1 + part["complexity"] ** 0.6) * (kernel["exponent"] or 1)
-    return Cost(dot * n * n * effort + 1e-3 * k * k, 1e-7 * k * k if linear else dot * n, 8 * n * p * k)
+    effort = (0.2 if linear else 2) * (1 + part["complexity"] ** 0.6) * (kernel["exponent"] or 1)
+    return Cost(
+        dot * n * n * effort + 1e-3 * k * k + 8e-5 * n * k * part["calibrate"],
+        1e-7 * k * k if linear else dot * n,
+        8 * n * p * k,
+    )
 
 
 def _subsets(search: Part, p: int) -> float:
@@ -218,7 +223,7 @@ def _subsets(search: Part, p: int) -> float:
 
 
 def _selection(part: Part, n: float, p: int, states: int) -> float:
-    evaluator, sort = part["evaluator"], 3e-8 * n * p * math.log2(n + 2)
+    evaluator, sort = part["evaluator"], 6e-8 * n * p * math.log2(n + 2)
     match evaluator.method:
         case "WrapperSubsetEval":
             each = _predictor(evaluator["learner"], n, max(1, p // 2), states)
@@ -227,7 +232,7 @@ def _selection(part: Part, n: float, p: int, states: int) -> float:
         case "CfsSubsetEval":
             return sort + 1e-8 * n * p * p + 1e-8 * _subsets(part["search"], p) * p * p
         case "ReliefFAttributeEval":
-            return 2e-8 * n * (p + evaluator["neighbours"] / 4) * min(n, evaluator["sample"] or n)
+            return 3e-8 * n * (p + evaluator["neighbours"] / 4) * min(n, evaluator["sample"] or n)
         case "OneRAttributeEval":
             return sort * (1 if evaluator["on_training"] else evaluator["folds"])
     return sort

@@ -41,7 +41,7 @@ def carried_forward(x: Floats) -> Floats:
 def _patterns(gaps: Bools) -> list[tuple[Bools, Ints]]:
     """Each way in which rows have gaps, with those rows."""
     rows: dict[bytes, list[int]] = {}
-    for row in np.flatnonzero(gaps.any(axis=1)):
+    for row in np.flatnonzero(gaps.any(axis=1)).tolist():
         rows.setdefault(gaps[row].tobytes(), []).append(row)
     return [(gaps[group[0]], np.array(group)) for group in rows.values()]
 
@@ -51,7 +51,7 @@ def expected(x: Floats, mean: Floats, precision: Floats) -> Floats:
     gaps = np.isnan(x)
     filled = x.copy()
     for gap, rows in _patterns(gaps):
-        weights = -np.linalg.solve(precision[gap][:, gap], precision[gap][:, ~gap])
+        weights = -np.linalg.solve(precision[gap][:, gap], precision[gap][:, ~gap]).astype(float)
         filled[np.ix_(rows, gap)] = mean[gap] + product(x[rows][:, ~gap] - mean[~gap], weights.T)
     return filled
 

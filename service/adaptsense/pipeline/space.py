@@ -200,7 +200,7 @@ def position(number: Number, value: float) -> float:
 def _number(number: Number, at: float) -> float:
     low, high, at = number.low, number.high, min(max(at, 0), 1)
     value = low * (high / low) ** at if number.log else low + at * (high - low)
-    return round(value) if number.whole else float(f"{value:.3g}")
+    return round(value) if number.whole else float(round(value) if number.rounded else f"{value:.3g}")
 
 
 def _method(part: Part | None) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,6 +12,7 @@ from adaptsense.search.problem import Configuration, Problem
 from adaptsense.search.score import Score
 from adaptsense.weka.engine import safety_seconds
 
+_CHEAP_SHARE = 0.35  # of a timed search goes to cheap pipelines, which show the forest most of the space
 _LEAST_CAP = 0.3  # a class's first use in a JVM takes this long
 
 
@@ -25,6 +27,15 @@ class Budget:
         self._estimate = lru_cache(4096)(self._estimated)
         self.limit = max(0.05, 3 * self.expected(default))
         """The most that a proposal's fold may be expected to take."""
+
+    @property
+    def cheap(self) -> float:
+        """A fold that is expected to take no longer than this is cheap."""
+        return self.limit / 12
+
+    def allowance(self, pending: Sequence[Configuration]) -> float:
+        """The most that the next proposal's fold should take, after these."""
+        return self.limit
 
     def expected(self, configuration: Configuration) -> float:
         """Seconds for one fold; infinite where the model would be too large or too slow to serve."""
@@ -68,6 +79,13 @@ class Timed(Budget):
         )  # sum of logs, count
         super().__init__(problem, default)
         self.limit = seconds / 24
+        self._spent = {True: 0.0, False: 0.0}  # by whether the pipeline was cheap
+
+    def allowance(self, pending: Sequence[Configuration]) -> float:
+        spent = dict(self._spent)
+        for seconds in map(self.expected, pending):
+            spent[seconds <= self.cheap] += 1.5 * seconds  # most are dropped after a fold or two
+        return self.cheap if spent[True] < _CHEAP_SHARE * sum(spent.values()) else self.limit
 
     def expected(self, configuration: Configuration) -> float:
         overall, own = self._surprises[None], self._surprises[configuration.pipeline.predictor.method]
@@ -78,6 +96,7 @@ class Timed(Budget):
         return self._seconds if first else max(_LEAST_CAP, 2 * self.limit)
 
     def observe(self, configuration: Configuration, seconds: float) -> None:
+        self._spent[self.expected(configuration) <= self.cheap] += seconds
         estimated = self._estimate(configuration)[1]
         if max(seconds, estimated) > self.limit / 20:  # shorter times are mostly overhead, and matter little
             surprise = math.log((seconds + 1e-3) / estimated)

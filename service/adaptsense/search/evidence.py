@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from random import Random
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from adaptsense.core.data import Floats
 from adaptsense.core.strategy import Trial
 from adaptsense.pipeline.catalogue import Catalogue
 from adaptsense.pipeline.components import Number
+from adaptsense.pipeline.filters import spaced
 from adaptsense.pipeline.parts import SLOTS, Part
 from adaptsense.pipeline.space import position
 from adaptsense.search.problem import Configuration
@@ -18,17 +20,20 @@ from adaptsense.search.score import COMPLETE, OUT_OF_TIME, Score
 
 MOST_EARLIER = 400
 """Earlier trials that train the forest: each search's best few, and a spread of the others."""
+_MOST_CURRENT = 500
 _FLOOR, _CEILING = 0.05, 3.0
 BEST = math.log(_FLOOR)
 """The regret of a search's best trial."""
 
 
 @dataclass(frozen=True)
-class Earlier:
-    score: Score
+class Known:
+    """A configuration that some search has tried."""
+
+    configuration: Configuration
     regret: float
-    age: int  # in searches; the last one before this is 1
-    leads: bool  # among the best complete ones of its search
+    age: int = 0  # in searches; 0 is this one
+    leads: bool = False  # among the best complete ones of an earlier search
 
 
 def regrets(estimates: Sequence[float | None]) -> Floats:
@@ -44,24 +49,35 @@ def regrets(estimates: Sequence[float | None]) -> Floats:
     return np.log(np.fmin(gaps / unit, _CEILING) + _FLOOR)
 
 
-def recall(history: Sequence[Trial], catalogue: Catalogue) -> list[Earlier]:
+def ranked(scores: Sequence[Score]) -> list[Known]:
+    """This search's trials, the best first; of very many, the best and a spread of the rest."""
+    scores = [score for score in scores if score.status != OUT_OF_TIME]
+    regret = regrets([score.estimate for score in scores])
+    best, rest = np.split(np.argsort(regret, kind="stable"), [_MOST_CURRENT // 2])
+    kept = np.concatenate([best, rest[spaced(len(rest), _MOST_CURRENT // 2)]])
+    return [Known(scores[at].configuration, regret[at]) for at in kept]
+
+
+def recall(history: Sequence[Trial], catalogue: Catalogue) -> list[Known]:
     """A bounded sample of a lane's history, the latest search first and each search's best first."""
     useful = (trial for trial in history if trial.status != OUT_OF_TIME)
     searches = [list(trials) for _, trials in groupby(useful, lambda trial: trial.batch)]
-    entries = []
+    entries, weakness, rng = [], [], Random(0)
     for age, trials in enumerate(reversed(searches), 1):
         regret = regrets([trial.detail.get("estimate") for trial in trials])
-        order = sorted(range(len(trials)), key=lambda at: (trials[at].status != COMPLETE, regret[at]))
-        for place, at in enumerate(order):
-            entries.append((trials[at], float(regret[at]), age, place < 3 and trials[at].status == COMPLETE))
-    # The chance of staying falls with age, so the sample follows the plant.
-    draws = np.random.default_rng(0).random(len(entries))
-    urgency = [
-        math.sqrt(age) * (0.02 if leads else draw)
-        for (_, _, age, leads), draw in zip(entries, draws, strict=True)
+        for place, at in enumerate(
+            np.lexsort(np.array([regret, [trial.status != COMPLETE for trial in trials]]))
+        ):
+            leads = place < 3 and trials[at].status == COMPLETE
+            entries.append((trials[at], float(regret[at]), age, leads))
+            # The chance of staying falls with age, so that the sample follows the plant.
+            weakness.append(math.sqrt(age) * (0.02 if leads else rng.random()))
+    kept = (entries[at] for at in np.sort(np.argsort(weakness, kind="stable")[:MOST_EARLIER]))
+    return [
+        Known(score.configuration, regret, age, leads)
+        for trial, regret, age, leads in kept
+        if (score := Score.of(trial, catalogue))
     ]
-    kept = (entries[at] for at in np.sort(np.argsort(urgency, kind="stable")[:MOST_EARLIER]))
-    return [Earlier(score, *rest) for trial, *rest in kept if (score := Score.of(trial, catalogue))]  # type: ignore[arg-type]
 
 
 def features(configuration: Configuration, catalogue: Catalogue) -> dict[str, float]:
@@ -86,11 +102,8 @@ def _describe(part: Part, catalogue: Catalogue, named: dict[str, float]) -> None
             named[name] = value
         elif isinstance(value, str):
             named[f"{name}={value}"] = 1
-        elif (
-            value
-            and catalogue[(inner := value if isinstance(value, tuple) else (value,))[0].method].kind
-            != "predictor"
-        ):
-            _describe(inner[0], catalogue, named)
+        elif isinstance(value, Part) and catalogue[value.method].kind != "predictor":
+            _describe(value, catalogue, named)
         elif value:
-            named |= {f"{name}={member.method}": 1 for member in inner}
+            members = value if isinstance(value, tuple) else (value,)
+            named |= {f"{name}={member.method}": 1 for member in members}

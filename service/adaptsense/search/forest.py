@@ -13,7 +13,7 @@ from adaptsense.core.data import Floats
 _INACTIVE = -1.0  # SMAC's own value for a hyperparameter whose condition does not hold
 
 
-class _Improvement(EI):  # type: ignore[misc]
+class _Improvement(EI):
     def of(self, x: Floats) -> Floats:
         """SMAC's own entry point wants an object for each row, which costs more than the forest."""
         return self._compute(x).ravel()
@@ -40,7 +40,7 @@ class Forest:
             ratio_features=0.5,
             min_samples_split=3,
             min_samples_leaf=1,
-            max_leaf_nodes=None,  # SMAC's default makes each tree allocate two million nodes
+            max_leaf_nodes=len(losses) + 1,  # SMAC's default makes each tree allocate two million nodes
             splitter="best",
             pca_components=None,
             n_jobs=1,

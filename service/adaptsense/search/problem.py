@@ -91,9 +91,7 @@ class Validation:
         held: Table | None = None,
     ) -> None:
         self.shape = table.shape
-        self.metric: Metric = settings.metric or ("error-rate" if table.states else "mae")
-        if (self.metric in NUMERIC_METRICS) == bool(table.states):
-            raise BadInput(f"the metric {self.metric} is not for {'states' if table.states else 'numbers'}")
+        self.metric = metric_of(table, settings)
         rng = np.random.default_rng(settings.seed)
         count = settings.folds or _FOLDS[settings.validation]
         shuffled = settings.validation == "shuffled"
@@ -120,6 +118,13 @@ class Validation:
     def loss(self, configuration: Configuration, index: int, predicted: Floats) -> float:
         fold = self._plain[index]
         return metrics.loss(self.metric, fold.table.y[fold.test], predicted)
+
+
+def metric_of(table: Table, settings: SearchSettings) -> Metric:
+    metric = settings.metric or ("error-rate" if table.states else "mae")
+    if (metric in NUMERIC_METRICS) == bool(table.states):
+        raise BadInput(f"the metric {metric} is not for {'states' if table.states else 'numbers'}")
+    return metric
 
 
 def holds(pipeline: Pipeline) -> bool:

@@ -3,9 +3,9 @@
 import importlib
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from random import Random
 from types import ModuleType
@@ -15,14 +15,14 @@ import numpy as np
 from adaptsense.pipeline.space import STRONG_DEFAULTS, Space
 from adaptsense.search import evidence
 from adaptsense.search.budget import Budget
-from adaptsense.search.evidence import Earlier
+from adaptsense.search.evidence import Known
 from adaptsense.search.problem import Choices, Configuration, Problem
-from adaptsense.search.score import OUT_OF_TIME, Score
+from adaptsense.search.score import Score
 
-_EXPLORE_EVERY = 3
+_EXPLORE_EVERY = 4
 _RESCORED = 3  # of the best earlier pipelines, beside the incumbent
-_MOST_CURRENT = 600  # trials of this search that train the forest
 _DRAWN, _NEIGHBOURS = 60, 120  # candidates that the forest ranks
+_NEAR_BEST = evidence.BEST + 0.5  # the best trial was partly lucky, so a little less already improves
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ class Proposal:
 @cache
 def loading_forest() -> Future[ModuleType]:
     """Importing SMAC takes seconds, in which a timed search goes on without it."""
-    with_thread = ThreadPoolExecutor(1)
-    future = with_thread.submit(importlib.import_module, "adaptsense.search.forest")
-    with_thread.shutdown(wait=False)
+    thread = ThreadPoolExecutor(1)
+    future = thread.submit(importlib.import_module, "adaptsense.search.forest")
+    thread.shutdown(wait=False)
     return future
 
 
@@ -49,126 +49,132 @@ class Proposer:
         problem: Problem,
         budget: Budget,
         given: Sequence[Configuration],
-        earlier: Sequence[Earlier],
+        earlier: Sequence[Known],
         *,
         trials: int | None,
         guided: bool,
     ) -> None:
         self._space, self._problem, self._budget = space, problem, budget
         self._given, self._trials, self._guided = given, trials, guided
-        self._earlier = [one for one in earlier if self._fits(one.score.configuration)]
+        self._earlier = [one for one in earlier if self._offers(one.configuration)]
+        self._leaders = list(dict.fromkeys(one.configuration for one in self._earlier if one.leads))
         self._defaults = space.defaults()
-        self._features = lru_cache(4096)(self._described)
+        self._features = lru_cache(4096)(lambda one: evidence.features(one, space.catalogue))
         self.remembered = 0
-        """How many earlier trials trained the last forest."""
+        """How many earlier trials have trained the forest."""
 
     def propose(
         self, count: int, tried: Iterable[Configuration], scores: Sequence[Score], seed: str
     ) -> list[Proposal]:
         """Up to `count` configurations that are not in `tried`; none once the space is exhausted."""
-        rng, taken = Random(seed), dict.fromkeys(tried)
-        choices = (
-            min(_rated(scores), key=_estimate).configuration.choices
-            if _rated(scores)
-            else self._given[0].choices
-        )
-        opening = [one for one in self._opening(choices) if one not in taken][:count]
-        proposals = [Proposal(one, favoured=True) for one in opening]
-        taken |= dict.fromkeys(opening)
-        picks = None
+        rng, taken, current = Random(seed), dict.fromkeys(tried), evidence.ranked(scores)
+        choices = (current[0].configuration if current else self._given[0]).choices
+        proposals = [Proposal(one, favoured=True) for one in self._opening(choices) if one not in taken][
+            :count
+        ]
+        if proposals and not self._trials:
+            return proposals  # so that the forest's first picks already know of these
+        taken |= dict.fromkeys(proposal.configuration for proposal in proposals)
+        picks = self._picks(taken, current, rng) if self._guided and len(proposals) < count else []
+        kinds: Counter[tuple[str, str | None]] = Counter()
         while len(proposals) < count:
-            proposal = None
-            if self._guided and len(taken) % _EXPLORE_EVERY != _EXPLORE_EVERY - 1:
-                picks = iter(self._picks(count, taken, scores, rng)) if picks is None else picks
-                proposal = next((Proposal(one) for one in picks if one not in taken), None)
-            if (proposal := proposal or self._explore(taken, choices, rng)) is None:
+            allowed, proposal = self._budget.allowance([one.configuration for one in proposals]), None
+            if (len(taken) + 1) % _EXPLORE_EVERY:
+                # One forest makes all of these picks, so only some may be of a kind.
+                fresh = (one for one in picks if one not in taken and kinds[_kind(one)] < max(2, count // 4))
+                proposal = next(
+                    (Proposal(one) for one in fresh if self._budget.expected(one) <= allowed), None
+                )
+            if (proposal := proposal or self._explore(taken, choices, allowed, rng)) is None:
                 break
             proposals.append(proposal)
             taken[proposal.configuration] = None
+            kinds[_kind(proposal.configuration)] += 1
         return proposals
 
     def _opening(self, choices: Choices) -> list[Configuration]:
         """The given ones; then the best earlier ones, or else the strong defaults."""
-        leaders = [one.score.configuration for one in self._earlier if one.leads]
-        if leaders:
-            others = [one for one in dict.fromkeys(leaders) if one not in self._given]
-            others = others[: min(_RESCORED, (self._trials or 99) // 4)]
+        trials = self._trials or 100
+        if self._leaders:
+            others = [one for one in self._leaders if one not in self._given][: min(_RESCORED, trials // 4)]
         else:
-            count = min(STRONG_DEFAULTS, max(4, (self._trials or 99) // 2))
-            others = [Configuration(pipeline, choices) for pipeline in self._defaults[:count]]
+            strong = self._defaults[: min(STRONG_DEFAULTS, max(4, trials // 2))]
+            others = [Configuration(pipeline, choices) for pipeline in strong]
         affordable = (one for one in others if self._budget.expected(one) <= 1.5 * self._budget.limit)
         return list(dict.fromkeys([*self._given, *affordable]))
 
-    def _explore(self, taken: dict[Configuration, None], choices: Choices, rng: Random) -> Proposal | None:
-        """A strong default that is still untried, or else a pipeline around the least tried predictor."""
-        pipelines, limit = {one.pipeline for one in taken}, self._budget.limit
-        for pipeline in self._defaults[:STRONG_DEFAULTS]:
-            if (
-                pipeline not in pipelines
-                and self._budget.expected(one := Configuration(pipeline, choices)) <= limit
-            ):
+    def _explore(
+        self, taken: Collection[Configuration], choices: Choices, allowed: float, rng: Random
+    ) -> Proposal | None:
+        """A strong default; else each predictor once, as WEKA sets it up if that is affordable; else any."""
+        limit, expected = self._budget.limit, self._budget.expected
+        defaults = [Configuration(pipeline, choices) for pipeline in self._defaults]
+        for one in defaults[:STRONG_DEFAULTS]:
+            if one not in taken and expected(one) <= allowed:
                 return Proposal(one, favoured=True)
         uses = Counter(one.pipeline.predictor.method for one in taken)
         names = self._space.offered("predictor", self._space.shape.target)
-        # None stands for any predictor, also one that suits the data only under a meta-predictor.
-        order: list[str | None] = [*sorted(names, key=lambda name: uses[name] + rng.random()), None]
-        if all(uses[name] for name in names) and rng.random() < 0.5:
-            order.reverse()
-        for allowed, attempts in ((limit / 2, 12), (limit, 12), (math.inf, 2)):
-            for name in order[: 3 if allowed < limit else None]:
-                new = name is not None and not uses[name]
-                plain = [
-                    Configuration(one, choices)
-                    for one in self._defaults
-                    if new and one.predictor.method == name
-                ]
-                for attempt in range(attempts):
-                    one = plain[attempt] if attempt < len(plain) else self._drawn(rng, name)
-                    if one and one not in taken and self._budget.expected(one) <= allowed / (1 if new else 3):
-                        return Proposal(one, favoured=new)
+        names = sorted(names, key=lambda name: uses[name] + rng.random())
+        for name in [name for name in names if not uses[name]][:3]:
+            plain = [one for one in defaults if one.pipeline.predictor.method == name]
+            if new := self._first(plain, name, taken, limit / 3, rng):
+                return Proposal(new, favoured=True)
+        # None is any predictor, also one that suits the data only under a meta-predictor.
+        order = [None, *names] if rng.random() < 0.4 else [*names, None]
+        for most in (min(allowed, limit / 3), limit, math.inf):
+            for predictor in order:
+                if drawn := self._first([], predictor, taken, most, rng):
+                    return Proposal(drawn)
+        return None
+
+    def _first(
+        self,
+        preferred: Sequence[Configuration],
+        predictor: str | None,
+        taken: Collection[Configuration],
+        most: float,
+        rng: Random,
+    ) -> Configuration | None:
+        """The first that is new and cheap enough, of those preferred and then of a few random ones."""
+        for attempt in range(12):
+            one = preferred[attempt] if attempt < len(preferred) else self._drawn(rng, predictor)
+            if one and one not in taken and self._budget.expected(one) <= most:
+                return one
         return None
 
     def _picks(
-        self, count: int, taken: dict[Configuration, None], scores: Sequence[Score], rng: Random
+        self, taken: Collection[Configuration], current: Sequence[Known], rng: Random
     ) -> list[Configuration]:
-        """Candidates by expected improvement for their cost, found at random and by local search."""
-        scores = [score for score in scores if score.status != OUT_OF_TIME]
-        regrets = evidence.regrets([score.estimate for score in scores])
-        ranked = [Earlier(scores[at], regrets[at], 0, False) for at in np.argsort(regrets, kind="stable")]
-        if len(ranked) > _MOST_CURRENT:
-            half = _MOST_CURRENT // 2
-            ranked = ranked[:half] + rng.sample(ranked[half:], half)
-        known = [*ranked, *self._earlier]
+        """Candidates from random draws and local search, by expected improvement for their cost."""
+        limit, expected = self._budget.limit, self._budget.expected
+        known = [*current, *self._earlier]
         if len(known) < 2:
             return []
-        leaders = [one.score.configuration for one in self._earlier if one.leads][:12]
-        parents = [one.score.configuration for one in ranked[:10]]
-        candidates = self._usable([*self._around(parents or leaders, _NEIGHBOURS, rng)], taken)
+        best = [one.configuration for one in current]
+        cheap = [one for one in best[:100] if expected(one) <= self._budget.cheap]
+        candidates = [
+            *self._around(best[:10], _NEIGHBOURS, rng),
+            *self._around(cheap[:8], _NEIGHBOURS // 2, rng),
+        ]
         if not (self._trials or loading_forest().done()):
-            return [one for one in candidates if self._budget.expected(one) <= self._budget.limit / 3]
-        forest = (
-            loading_forest()
-            .result()
-            .Forest(
-                [self._features(one.score.configuration) | {"age": one.age} for one in known],
-                np.array([one.regret for one in known]),
-                rng.randrange(2**31),
-            )
-        )
-        self.remembered = len(self._earlier)
-        drawn = [self._drawn(rng) for _ in range(_DRAWN)]
-        candidates += self._usable([*drawn, *leaders, *self._around(leaders, 2 * len(leaders), rng)], taken)
+            return [one for one in candidates if one]
+        features = [self._features(one.configuration) | {"age": one.age} for one in known]
+        regrets = np.array([one.regret for one in known])
+        forest = loading_forest().result().Forest(features, regrets, rng.randrange(2**31))
+        self.remembered, leaders = len(self._earlier), self._leaders[:12]
+        candidates += [*leaders, *self._around(leaders, 3 * len(leaders), rng)]
+        candidates += [self._drawn(rng) for _ in range(_DRAWN)]
         worth: dict[Configuration, float] = {}
-        for climbs in (True, False):
-            if fresh := [one for one in dict.fromkeys(candidates) if one not in worth]:
-                gains = forest.improvement(
-                    [self._features(one) | {"age": 0} for one in fresh], evidence.BEST + 0.5
-                )
-                costs = np.array([self._budget.expected(one) for one in fresh]) + self._budget.limit / 10
-                worth |= zip(fresh, gains / costs ** (0.25 if self._trials else 0.5), strict=True)
-            best = sorted(worth, key=worth.__getitem__, reverse=True)
-            candidates = self._usable(self._around(best[:10], _NEIGHBOURS // 2, rng), taken) if climbs else []
-        return _varied(best, max(2, count // 4))
+
+        def rank(more: Iterable[Configuration | None]) -> list[Configuration]:
+            new = [one for one in dict.fromkeys(more) if one and one not in taken and one not in worth]
+            if new := [one for one in new if expected(one) <= limit]:
+                gains = forest.improvement([self._features(one) | {"age": 0} for one in new], _NEAR_BEST)
+                costs = np.array([expected(one) for one in new]) + limit / 10
+                worth.update(zip(new, gains / costs**0.25, strict=True))
+            return sorted(worth, key=worth.__getitem__, reverse=True)
+
+        return rank(self._around(rank(candidates)[:10], _NEIGHBOURS // 2, rng))
 
     def _around(
         self, parents: Sequence[Configuration], count: int, rng: Random
@@ -181,51 +187,24 @@ class Proposer:
                 name = rng.choice(parent.choices)[0]
                 choices = dict(parent.choices) | {name: rng.choice(self._problem.choices[name])}
                 neighbours.append(
-                    replace(parent, choices=tuple(choices.items())) if self._fits(parent) else None
+                    Configuration.of(parent.pipeline, choices) if self._offers(parent) else None
                 )
             else:
                 pipeline = self._space.neighbour(parent.pipeline, rng)
-                neighbours.append(pipeline and Configuration(pipeline, parent.choices))
+                neighbours.append(Configuration(pipeline, parent.choices) if pipeline else None)
         return neighbours
 
     def _drawn(self, rng: Random, predictor: str | None = None) -> Configuration | None:
         pipeline = self._space.draw(rng, predictor)
-        choices = tuple((name, rng.choice(values)) for name, values in sorted(self._problem.choices.items()))
-        return pipeline and Configuration(pipeline, choices)
+        choices = {name: rng.choice(values) for name, values in sorted(self._problem.choices.items())}
+        return Configuration.of(pipeline, choices) if pipeline else None
 
-    def _usable(
-        self, candidates: Iterable[Configuration | None], taken: dict[Configuration, None]
-    ) -> list[Configuration]:
-        return [
-            one
-            for one in candidates
-            if one and one not in taken and self._budget.expected(one) <= self._budget.limit
-        ]
-
-    def _fits(self, configuration: Configuration) -> bool:
+    def _offers(self, configuration: Configuration) -> bool:
         offered, choices = self._problem.choices, dict(configuration.choices)
         same = choices.keys() == offered.keys() and all(choices[name] in offered[name] for name in choices)
         return same and configuration.pipeline in self._space
 
-    def _described(self, configuration: Configuration) -> dict[str, float]:
-        return evidence.features(configuration, self._space.catalogue)
 
-
-def _rated(scores: Sequence[Score]) -> list[Score]:
-    return [score for score in scores if score.estimate is not None]
-
-
-def _estimate(score: Score) -> float:
-    return score.estimate or 0
-
-
-def _varied(ranked: Sequence[Configuration], most: int) -> list[Configuration]:
-    """At most `most` with the same predictor and meta-predictor, since all are picked by one forest."""
-    uses: Counter[object] = Counter()
-    varied = []
-    for one in ranked:
-        kind = one.pipeline.predictor.method, one.pipeline.meta and one.pipeline.meta.method
-        uses[kind] += 1
-        if uses[kind] <= most:
-            varied.append(one)
-    return varied
+def _kind(configuration: Configuration) -> tuple[str, str | None]:
+    pipeline = configuration.pipeline
+    return pipeline.predictor.method, pipeline.meta.method if pipeline.meta else None

@@ -36,11 +36,13 @@ def search(
     best: int = 1,
     constants: bool = True,
     guided: bool = True,
+    budget: Budget | None = None,
 ) -> Json:
     """Search for `settings.trials` trials if that is set, or else for `seconds`.
 
     `given` are scored first, led by the incumbent. Without `constants`, a pipeline that ignores the tags
-    cannot win. Without `guided`, this is random search. The result holds
+    cannot win. Without `guided`, this is random search. `budget` replaces the usual limits on one fold.
+    The result holds
     - "best": up to `best` entries, at least one, of "pipeline", "validation_error" and any "choices";
     - "trials": how many pipelines were scored on a whole fold or more;
     - "history": how many earlier trials trained the forest;
@@ -53,7 +55,7 @@ def search(
     if not (given or defaults):
         raise BadInput("search.only and search.exclude leave no pipeline that suits the data")
     default = (defaults or given)[0]
-    budget = Budget(problem, default) if settings.trials else Timed(problem, default, seconds)
+    budget = budget or (Budget(problem, default) if settings.trials else Timed(problem, default, seconds))
     earlier = recall(log.history(), engine.catalogue)
     proposer = Proposer(
         space, problem, budget, given or defaults, earlier, trials=settings.trials, guided=guided
@@ -88,6 +90,7 @@ class _Search:
 
     def resume(self, trials: Sequence[Trial], scores: Sequence[Score | None]) -> None:
         self._recorded = len(trials)
+        self._proposer.remembered = trials[-1].detail.get("history", 0) if trials else 0
         for score in filter(None, scores):
             self._tried.append(score.configuration)
             self._absorb(score)
@@ -118,7 +121,7 @@ class _Search:
         while time.monotonic() < deadline:
             if not (proposals or exhausted) and len(running) <= workers:
                 done = len(self._scores)
-                proposals.extend(self._propose(max(workers, min(max(done, 3), max(8, done // 8), 32))))
+                proposals.extend(self._propose(max(workers, min(max(done, 3), max(12, done // 6), 32))))
                 exhausted = not proposals
             while proposals and len(running) <= workers:
                 unrecorded.append(self._submit(threads, proposals.popleft()))
@@ -195,6 +198,7 @@ class _Search:
 
     def _record(self, scores: Sequence[Score], **detail: float) -> None:
         if scores:
+            detail["history"] = self._proposer.remembered
             numbered = enumerate(scores, self._recorded)
             self._log.record([score.trial(self._batch, number, **detail) for number, score in numbered])
             self._recorded += len(scores)

@@ -11,7 +11,7 @@ from adaptsense.pipeline.given import read_given
 from adaptsense.pipeline.parts import Pipeline
 from adaptsense.pipeline.space import Space
 from adaptsense.pipeline.table import Shape, Table
-from adaptsense.search.problem import Configuration, Validation
+from adaptsense.search.problem import Configuration, Validation, metric_of
 from adaptsense.search.run import search
 from adaptsense.weka.engine import Engine
 
@@ -49,7 +49,14 @@ def search_table(
     first = incumbent or start_pipeline(engine.catalogue, settings)
     if reason := _pointless(table, settings):
         entry = {"pipeline": (first or default).json(), "validation_error": None}
-        return {"best": [entry], "trials": 0, "history": 0, "note": f"There was no search, since {reason}."}
+        note = f"There was no search, since {reason}."
+        return {
+            "best": [entry],
+            "trials": 0,
+            "history": 0,
+            "note": note,
+            "metric": metric_of(table, settings),
+        }
     if first is None and default not in Space(engine.catalogue, table.shape, settings):
         raise BadInput("search.only and search.exclude leave no pipeline that suits the data")
     problem = Validation(table, settings, seconds, [default, first or default], held)

@@ -27,6 +27,8 @@ from adaptsense.weka.wire import Arrays
 FIT_SECONDS = 40
 """A fit that is estimated to take longer learns from a sample of the rows."""
 LEAST_HEAP_MB = 16
+OVERHEAD_MB = 400
+"""What a child may hold beside its heap: Python, the JVM itself, and cached tables."""
 _PREDICT_ROWS = 1024
 _PREDICT_SECONDS = 120
 
@@ -203,12 +205,14 @@ class Engine:
             "gaps": all(component.gaps for component in components),
         }
         reduction = pipeline.reduction
-        selects = reduction is not None and reduction.method == "attribute-selection"
+        selection = None
+        if reduction and reduction.method == "attribute-selection":
+            selection = [writer.part(reduction[name]) for name in ("evaluator", "search")]
         return {
             "action": action,
             "states": len(table.states),
             "steps": steps | needs | {"seed": seed},
-            "selection": [writer.part(part) for _, part in reduction.values] if selects else None,
+            "selection": selection,
             "learner": writer.learner(pipeline),
         }
 

@@ -31,6 +31,7 @@ _READABLE = (
     "no.uib.cipr.matrix.*",
     "java.lang.*",
     "java.util.*",
+    "java.util.concurrent.atomic.*",
 )
 
 

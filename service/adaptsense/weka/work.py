@@ -65,7 +65,7 @@ class Work:
         blob = self.weka.dump(self._model(training, request), training.header)
         digest = np.frombuffer(hashlib.sha256(blob).digest(), np.uint8)
         stored = {"weka": np.frombuffer(blob, np.uint8), "digest": digest}
-        return training.prepared.arrays | training.decoder.arrays | stored
+        return {**training.prepared.arrays, **training.decoder.arrays, **stored}
 
     def _score(self, request: Json, arrays: Arrays) -> Arrays:
         deadline = time.monotonic() + request["seconds"]
@@ -108,7 +108,7 @@ class Work:
         return {"raw": self._some(model, self.weka.rows(header, arrays["x"]), 0, len(arrays["x"]))}
 
     def _some(self, model: Any, rows: Any, start: int, end: int) -> Floats:
-        began, parts, count = time.monotonic(), [], 4
+        began, parts, count = time.monotonic(), list[Floats](), 4
         while start < end and (not parts or time.monotonic() - began < _SLICE):
             parts.append(self._raw(model, rows, start, min(count, end - start)))
             start += count

@@ -1,5 +1,6 @@
 """WEKA's meta-predictors. Each wraps the pipeline's predictor; Vote and Stacking put others beside it."""
 
+from dataclasses import replace
 from functools import partial
 
 from adaptsense.pipeline.components import NUMBERS, STATES, Choice, Flag, Number, Option
@@ -8,17 +9,14 @@ from adaptsense.pipeline.entries.preprocessing import SELECTION, selection_clash
 
 _meta = partial(classifier, kind="meta")
 _ITERATIONS = Number("iterations", "-I", 10, 2, 128, log=True)
-_BOOSTING = (
-    _ITERATIONS,
-    Number("weight_percent", "-P", 100, 50, 100, limits=(1, 100)),
-    Flag("resample", "-Q"),
-)
+_BOOSTING = (_ITERATIONS, Flag("resample", "-Q"))
+_WEIGHT = Number("weight_percent", "-P", 100, 50, 100, limits=(1, 100))
 _OTHERS = Choice("others", "-B", "predictor", None, most=4)
 _RULES = {"average": "AVG", "product": "PROD", "majority": "MAJ", "minimum": "MIN", "maximum": "MAX"}
 _WEIGHTINGS = ("linear", "epanechnikov", "tricube", "inverse", "gaussian", "constant")
 
 ENTRIES = (
-    _meta("meta.AdaBoostM1", *_BOOSTING, targets=STATES, seed="-S"),
+    _meta("meta.AdaBoostM1", *_BOOSTING, _WEIGHT, targets=STATES, seed="-S"),
     _meta(
         "meta.AdditiveRegression",
         _ITERATIONS,
@@ -37,6 +35,7 @@ ENTRIES = (
     _meta(
         "meta.LogitBoost",
         *_BOOSTING,
+        replace(_WEIGHT, when={"resample": False}),
         Number("shrinkage", "-H", 1.0, 0.05, 1.0, log=True, limits=(0, 1)),
         Number("response_limit", "-Z", 3.0, 2.0, 5.0, tuned=False),
         Number(

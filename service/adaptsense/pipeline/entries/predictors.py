@@ -56,20 +56,28 @@ def _leaf(default: int) -> Number:
     return Number("leaf", "-M", default, 1, 64, log=True)
 
 
-def _no_ranker(part: Part, target: Target) -> str | None:
+def _pruning_clash(part: Part, target: Target) -> str | None:
+    broken = f"WEKA 3.9.7 throws when {part.method} prunes by reduced error; leave out -R"
+    return broken if part["reduced_error"] else None
+
+
+def _table_clash(part: Part, target: Target) -> str | None:
     if part["search"].method == "Ranker":
         return "DecisionTable cannot search with Ranker"
+    if target == "numeric" and part["folds"] > 1:
+        return "DecisionTable can predict numbers only with folds set to 1, which leaves one row out"
     return by_target("measure", states=("acc", "auc"))(part, target)
 
 
 _KERNEL = Choice("kernel", "-K", "kernel", "PolyKernel")
 _SCALING = Option("scaling", "-N", {"normalise": "0", "standardise": "1", "none": "2"}, tuned=False)
 _COMPLEXITY = Number("complexity", "-C", 1.0, 0.1, 100.0, log=True)
-_POLYNOMIAL = (Number("exponent", "-E", 1.0, 1.0, 4.0), Flag("lower_order", "-L"))
+# A kernel with a fractional exponent is not positive definite.
+_POLYNOMIAL = (Number("exponent", "-E", 1.0, 1.0, 4.0, rounded=True), Flag("lower_order", "-L"))
 _TRIMMING = Number("trimming", "-W", None, 0.01, 0.5, log=True, off=0, limits=(0, 1))
 _PRUNING = (
     Flag("unpruned", "-U"),
-    Flag("reduced_error", "-R", when={"unpruned": False}),
+    Flag("reduced_error", "-R", when={"unpruned": False}, tuned=False),
     Number("folds", "-N", 3, 2, 5, when={"reduced_error": True}),
     Number("confidence", "-C", 0.25, 0.01, 0.5, limits=(0, 1), when={"reduced_error": False}),
     _leaf(2),
@@ -88,7 +96,7 @@ _STRUCTURES = ("K2", "HillClimber", "LAGDHillClimber", "SimulatedAnnealing", "Ta
 
 ENTRIES = (
     _kernel("PolyKernel", *_POLYNOMIAL),
-    _kernel("NormalizedPolyKernel", Number("exponent", "-E", 2.0, 1.1, 5.0), _POLYNOMIAL[1]),
+    _kernel("NormalizedPolyKernel", Number("exponent", "-E", 2.0, 2.0, 5.0, rounded=True), _POLYNOMIAL[1]),
     _kernel("Puk", Number("omega", "-O", 1.0, 0.1, 2.0), Number("sigma", "-S", 1.0, 0.1, 10.0, log=True)),
     _kernel("RBFKernel", Number("gamma", "-G", 0.01, 0.01, 50.0, log=True)),
     classifier(
@@ -232,7 +240,7 @@ ENTRIES = (
         Flag("nearest", "-I"),
         Number("folds", "-X", 1, 1, 4),
         Choice("search", "-S", "search", "BestFirst", ("BestFirst", "GreedyStepwise")),
-        clash=_no_ranker,
+        clash=_table_clash,
     ),
     classifier(
         "rules.JRip",
@@ -245,7 +253,7 @@ ENTRIES = (
         seed="-S",
     ),
     classifier("rules.OneR", Number("bucket", "-B", 6, 1, 32, log=True), targets=STATES, weighted=False),
-    classifier("rules.PART", *_PRUNING, targets=STATES, seed="-Q"),
+    classifier("rules.PART", *_PRUNING, targets=STATES, clash=_pruning_clash, fixed={"-Q": ("1",)}),
     classifier("rules.M5Rules", *_M5, targets=NUMBERS, weighted=False),
     classifier("rules.ZeroR"),
     classifier("trees.DecisionStump"),
@@ -256,14 +264,15 @@ ENTRIES = (
         Flag("no_collapsing", "-O"),
         Flag("laplace", "-A"),
         targets=STATES,
-        seed="-Q",
+        clash=_pruning_clash,
+        fixed={"-Q": ("1",)},
     ),
     classifier(
         "trees.LMT",
         Number("iterations", "-I", None, 1, 30, log=True, off=-1),
         _leaf(15),
         Flag("binary_splits", "-B"),
-        Flag("residual_splits", "-R"),
+        Flag("residual_splits", "-R", tuned=False),
         Flag("validate_nodes", "-C", tuned=False),
         Flag("probability_error", "-P"),
         Flag("aic", "-A"),

@@ -1,0 +1,47 @@
+"""What the benchmarks of the search share."""
+
+import argparse
+from pathlib import Path
+from statistics import fmean
+
+from adaptsense.core.data import Json
+from adaptsense.core.settings.search import SearchSettings
+from adaptsense.pipeline.table import Table
+from adaptsense.search.problem import Configuration, Validation
+from adaptsense.weka.engine import Engine
+from benchmarks.datasets import load
+
+FRESH_SEED = 1000
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("folder", type=Path, help="the public plant data")
+    return arguments
+
+
+def history(folder: Path, name: str) -> Table:
+    """A set's first 70%: states where it has limits, else numbers."""
+    dataset, settings = load(folder, name, "regress" if name == "gas_turbine" else "classify")
+    dataset = dataset.head(len(dataset) - round(0.3 * len(dataset)))
+    (labels,) = dataset.labels(settings).values()
+    return Table.of(dataset.rows.x, labels, dataset.tags)
+
+
+def rescored(engine: Engine, table: Table, result: Json, folds: int) -> list[float]:
+    """The winner's loss on each of some folds that no search saw."""
+    winner = Configuration(engine.catalogue.read(result["best"][0]["pipeline"]))
+    problem = Validation(table, SearchSettings(seed=FRESH_SEED, folds=folds))
+    losses = []
+    for index in range(folds):
+        _, predicted = engine.score(
+            winner.pipeline, problem.fold(winner, index), seed=FRESH_SEED, seconds=600
+        )
+        losses.append(problem.loss(winner, index, predicted))
+    return losses
+
+
+def mean_and_error(values: list[float]) -> tuple[float, float]:
+    """The mean and its standard error."""
+    mean = fmean(values)
+    return mean, (sum((value - mean) ** 2 for value in values) / len(values) / max(1, len(values) - 1)) ** 0.5

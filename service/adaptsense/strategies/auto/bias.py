@@ -25,11 +25,12 @@ def jump_limit(values: Floats) -> float:
     """The largest step in this series that one label is believed about.
 
     That is thrice a large ordinary step or, if more, the second largest recent step that lasted.
+    A series that has hardly ever moved has only its size to go by.
     """
     steps = np.abs(np.diff(values[-500:]))
     steps = steps[steps > 1e-9 * np.median(np.abs(values))]
     if len(steps) < 2:
-        return np.inf
+        return float(10 * np.median(np.abs(values))) or np.inf
     lasting = np.sort(np.abs(np.diff(median_of_three(values[-500:]))))
     large = np.sort(steps)[max(min(int(0.9 * len(steps)), len(steps) - 3), 0)]
     return float(max(3 * large * (1 + 10 / len(steps)), lasting[-2]))

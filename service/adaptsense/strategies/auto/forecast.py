@@ -17,7 +17,7 @@ class Forecast:
     ages: Floats  # ascending
     shares: Floats  # each learner's weight
     offsets: Floats  # the weighted biases, by outcome
-    widths: Floats  # half an interval
+    widths: Floats  # half an interval; NaN until a label has been scored
     limits: Floats  # of a numeric output; empty without
     coverage: Floats
 
@@ -48,6 +48,8 @@ class Forecast:
             by_state = dict(zip(states.tolist(), chances.T, strict=True))
             return Prediction(states[blend.round(9).argmax(axis=1)].astype(object), probabilities=by_state)
         y, widths = blend[:, 0], self.half_widths(times)
+        if np.isnan(self.widths[0]):
+            return Prediction(y)
         return Prediction(y, y - widths, y + widths, self._chances(y, widths) if len(self.limits) else None)
 
     def _chances(self, y: Floats, widths: Floats) -> dict[str, Floats]:

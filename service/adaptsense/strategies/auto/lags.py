@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptsense.core.data import Floats, Ints, Rows, Tag, Window
+from adaptsense.core.timing import within_lookback
 
 EDGES = np.array(
     [0, 1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 48, 64, 90, 128, 180, 256, 360, 512, 720, 1000, 1400]
@@ -46,7 +47,7 @@ class Lags:
     @classmethod
     def fit(cls, window: Window, tags: Sequence[Tag], max_lag: int) -> "Lags":
         """Channels for every tag that varies, and bands up to `max_lag`."""
-        rows = window.rows[: window.at.max() + 1]
+        rows = window.rows[within_lookback(len(window.rows), window.at, max_lag)]
         running = np.flatnonzero(rows.running)
         x = rows.x[running[:: 1 + len(running) // _SAMPLE]]
         channels = []
@@ -61,11 +62,13 @@ class Lags:
                     channels.append(
                         (column, code, centre, scale, (low - centre) / scale, (high - centre) / scale)
                     )
-        table = np.array(channels).reshape(-1, 6).T
+        columns, codes, centres, scales, *bounds = np.array(channels).reshape(-1, 6).T
         steps = np.diff(rows.times[-_SAMPLE:])
         spacing = np.quantile(steps[steps > 0], 0.5, method="lower") if (steps > 0).any() else 1
         edges = np.append(EDGES[max_lag >= EDGES], max_lag + 1)
-        return cls(table[0].astype(np.int64), *table[1:4], table[4:], edges, np.array(spacing))
+        return cls(
+            columns.astype(np.int64), codes, centres, scales, np.array(bounds), edges, np.array(spacing)
+        )
 
     @property
     def lookback(self) -> int:

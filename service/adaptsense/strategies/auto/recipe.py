@@ -14,6 +14,7 @@ from adaptsense.strategies.auto.weights import LAST_VALUE, MEAN
 
 _SHOWN_WEIGHT = 0.01
 _SHOWN_IMPORTANCE = 0.03
+_SHOWN_EFFECT = 0.1  # as a share of the blend's error
 _CLEAR_LEAD = 0.95  # the blend beats a reference if its error is below this share of the reference's
 _ENOUGH = 10  # scored labels, before any verdict
 
@@ -62,10 +63,12 @@ def _tags(state: State, shares: Floats, tags: Sequence[Tag]) -> list[Json]:
     responses = np.abs(np.tensordot(shares, panel.learners.coefficients, 1)).sum(axis=2)
     responses[:, 0] += 1e-12
     peaks = (responses / np.sqrt(np.diff(edges))).argmax(axis=1)
+    error = state.track.errors[-1] / (panel.coding.slopes.item() if panel.coding.numeric else 1)
+    least = max(_SHOWN_IMPORTANCE * effects.sum(), _SHOWN_EFFECT * error, 1e-6)
     used = []
     for column in np.unique(columns).tolist():
         own = effects * (columns == column)
-        if own.sum() > _SHOWN_IMPORTANCE * effects.sum() + 1e-4:
+        if own.sum() > least:
             band = peaks[own.argmax()]
             lag = int(edges[band] + edges[band + 1] - 1) // 2
             used.append(

@@ -106,7 +106,8 @@ def forward_selection(x: Floats, y: Floats, steps: int) -> tuple[Ints, Floats]:
     whole = np.einsum("ij,ij->j", x, x)
     left, moments = whole.copy(), x.T @ residuals
     basis = np.zeros((len(y), 0))
-    picks, evidence = [], []
+    picks: list[int] = []
+    evidence: list[float] = []
     for _ in range(min(steps, len(y) // 3, x.shape[1])):
         gains = np.where(left > 1e-6 * whole + _TINY, (moments**2).sum(axis=1) / np.maximum(left, _TINY), 0)
         pick = int(np.argmax(gains >= gains.max() * (1 - 1e-6)))

@@ -17,7 +17,7 @@ from adaptsense.weka.children import Failure
 from adaptsense.weka.engine import Engine
 
 LAGS = ("filtered", "bands", "none")
-"""What a pipeline reads: each channel through the panel's dead-time filter, in a few bands, or as it is now."""
+"""A pipeline reads each channel through the panel's dead-time filter, in a few bands, or as it is now."""
 MEMORIES = (1.0, 0.4, 0.15)
 """The share of the examples, the latest, that it learns from."""
 

@@ -12,7 +12,7 @@ from adaptsense.strategies.auto.bias import NEEDED, UPDATES, biases, guarded
 from adaptsense.strategies.auto.forecast import Forecast
 from adaptsense.strategies.auto.panel import Panel
 from adaptsense.strategies.auto.trust import Track, conformal_width
-from adaptsense.strategies.auto.weights import HORIZONS, Evidence
+from adaptsense.strategies.auto.weights import HORIZONS, Evidence, believed
 
 _ALERT = 0.03  # the share of each learner's weight that always follows its last residual
 
@@ -90,32 +90,32 @@ class State:
             return replace(self, tail=kept)
         outcomes, truth, residuals = tail.outcomes, coding.outcomes(tail.y), self._residuals(tail)
 
-        def candidates(at: Ints, origins: Ints) -> tuple[Floats, Floats, Floats]:
+        def candidates(at: Ints, origins: Ints) -> tuple[Floats, Floats]:
             ages = (tail.times[at] - tail.times[origins]).astype(float)
             made = outcomes[at, :, None] + biases(residuals, tail.times, origins, ages)
-            made = made.reshape(len(at), -1, made.shape[-1])
-            return made, _believed(truth[at], made) if coding.numeric else truth[at], ages
+            return made.reshape(len(at), -1, made.shape[-1]), ages
 
         evidence = deepcopy(self.evidence)
         for horizon, ahead in enumerate(HORIZONS):
             steps = np.clip(at - fitted, 1, ahead)
             if (far := steps > ahead // 2).any():
-                made, true, ages = candidates(at[far], (at - steps)[far])
-                evidence.learn(horizon, made - true[:, None], ages, settings)
+                made, ages = candidates(at[far], (at - steps)[far])
+                evidence.learn(horizon, made, truth[at[far]], ages, settings)
 
+        if not self.evidence.counts[0]:  # there was no blend yet
+            return State(self.panel, kept, evidence, self.track)
         latest = np.searchsorted(tail.times, self.tail.times[-1], side="left")
-        made, true, ages = candidates(at, np.minimum(at - 1, latest))
+        made, ages = candidates(at, np.minimum(at - 1, latest))
         forecast = self.forecast(output, settings)
         blend = forecast.blend(outcomes[at], tail.times[at])
         made = np.concatenate([made, blend[:, None]], axis=1)
         track = self.track
         if coding.numeric:
-            errors = np.abs(made[..., 0] - true)
-            if self.evidence.counts[0]:
-                inside = np.abs(blend - truth[at])[:, 0] <= forecast.half_widths(tail.times[at])
-                track = track.covered(inside, settings.coverage)
+            errors = np.abs(made[..., 0] - believed(truth[at], made, self.panel.jumps[0]))
+            inside = np.abs(blend - truth[at])[:, 0] <= forecast.half_widths(tail.times[at])
+            track = track.covered(inside, settings.coverage)
         else:
-            errors = 1 - np.take_along_axis(true, made.argmax(axis=2), axis=1)
+            errors = 1 - np.take_along_axis(truth[at], made.argmax(axis=2), axis=1)
         return State(self.panel, kept, evidence, track.scored(errors, ages))
 
     def weights(self, settings: AutoSettings) -> Floats:
@@ -144,9 +144,3 @@ class State:
             np.array(output.limits or (), dtype=float),
             np.array(settings.coverage),
         )
-
-
-def _believed(truth: Floats, made: Floats) -> Floats:
-    """A label far outside all candidates says no more about which is best than one just outside."""
-    low, high = made.min(axis=1), made.max(axis=1)
-    return np.clip(truth, low - 5 * (high - low), high + 5 * (high - low))

@@ -32,13 +32,21 @@ _SEARCHED = "searched."
 
 @dataclass(frozen=True)
 class _Progress:
-    """How many labels the lane has had, in all and by each milestone, and the last search that it heard of."""
+    """How many labels the lane has had, in all and by each milestone, and where its searches stand."""
 
     labels: int
     fitted: int
     replayed: int
     asked: int = 0
-    heard: int = -1
+    heard: int = -1  # the batch of the last search whose result was considered
+    rise_searched: bool = False
+
+    def asking(self, risen: bool) -> "_Progress":
+        """With `asked` at `labels`, if the data has grown enough or a rise in error is new."""
+        grown = self.labels >= max(_GROWTH * self.asked, _SEARCH_FROM)
+        if grown or (risen and not self.rise_searched and self.labels >= self.asked + _SEARCH_FROM):
+            return replace(self, asked=self.labels, rise_searched=risen)
+        return replace(self, rise_searched=self.rise_searched and risen)
 
 
 @dataclass(frozen=True)
@@ -77,7 +85,7 @@ class Auto:
             progress = replace(progress, heard=step.found.batch)
             if joined := self._joined(fit, step.found.result, step):
                 fit, progress = joined, replace(progress, fitted=total, replayed=total)
-        return self._model(fit, progress, step, risen=bool(state.track.rise and not before.track.rise))
+        return self._model(fit, progress, step)
 
     def predict(self, model: Model, window: Window) -> Prediction:
         panel = restore(Panel, model.arrays, "state.panel")
@@ -164,14 +172,10 @@ class Auto:
             return None
         return _Fit(trial.state.continuing(fit.state), trial.searched)
 
-    def _model(self, fit: _Fit, progress: _Progress, step: Step, *, risen: bool = False) -> Model:
+    def _model(self, fit: _Fit, progress: _Progress, step: Step) -> Model:
         settings, state = step.settings, fit.state
-        due = (
-            progress.labels >= _GROWTH * progress.asked
-            or risen
-            and progress.labels >= progress.asked + _SEARCH_FROM
-        )
-        asks = settings.auto.search and settings.search.tune and progress.labels >= _SEARCH_FROM and due
+        progress = progress.asking(bool(state.track.rise))
+        asks = settings.auto.search and settings.search.tune and progress.asked == progress.labels
         forecast = state.forecast(step.output, settings.auto)
         arrays = flatten(state, "state") | flatten(forecast, "forecast")
         recipe: Json = {}
@@ -184,7 +188,7 @@ class Auto:
             )
             recipe["searched"] = configuration
         recipe |= describe(state, forecast, step.tags, settings.auto)
-        recipe["progress"] = asdict(replace(progress, asked=progress.labels) if asks else progress)
+        recipe["progress"] = asdict(progress)
         names = [tag.name for tag in step.tags]
         matters = tuple(sorted(names.index(tag["tag"]) for tag in recipe["tags"]))
         return Model(recipe, arrays, state.panel.lags.lookback, matters, asks)

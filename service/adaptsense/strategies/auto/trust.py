@@ -8,7 +8,7 @@ from adaptsense.core.data import Bools, Floats
 
 _RECENT = 20  # points that must show a rise
 _POINTS = 200
-_POINTS_PER_BATCH = 5
+_POINTS_PER_BATCH = 8
 _RISE = 1.75
 _STEP = 0.01  # of the logarithm of the intervals' stretch, per label and unit of excess misses
 _MOST = 0.7
@@ -68,7 +68,9 @@ class Track:
 def conformal_width(errors: Floats, coverage: float) -> float:
     """The split conformal quantile. Where too few errors support it, the largest is scaled up."""
     errors = np.sort(errors[~np.isnan(errors)])
+    if not len(errors):
+        return np.nan
     rank = int(np.ceil((len(errors) + 1) * coverage - 1e-9))
     if rank <= len(errors):
         return float(errors[rank - 1])
-    return float(errors.max(initial=0) * np.log1p(-coverage) / -np.log(len(errors) + 1.5))
+    return float(errors[-1] * np.log1p(-coverage) / -np.log(len(errors) + 1.5))

@@ -17,10 +17,9 @@ MEAN, LAST_VALUE = 0, 1
 
 _HALF_LIFE = 150  # labels, or
 _HALF_LIFE_HORIZONS = 16  # this many horizons, if that is longer
-_SHRINKAGE = 1.0
 _KEPT_ERRORS = 200
-_DOUBT = 2.5
-_POWER = 1.0
+_MANY = 20  # labels that can speak for themselves
+_DOUBT = 2.5  # the share of the loss that chance alone would let a blend gain, times the independent cases
 
 
 @dataclass(frozen=True)
@@ -55,37 +54,52 @@ class Evidence:
     def ages(self) -> Floats:
         return np.exp(self.log_ages / np.maximum(self.mass, 1))
 
-    def learn(self, horizon: int, errors: Floats, ages: Floats, settings: AutoSettings) -> None:
-        """Add errors by label, candidate and outcome, in place: the caller owns the arrays.
-
-        For numbers the weights minimise Huber's loss, by reweighting; for states, the Brier score.
-        """
-        count, size, outcomes = errors.shape
-        ahead = HORIZONS[horizon]
+    def learn(self, horizon: int, made: Floats, truth: Floats, ages: Floats, settings: AutoSettings) -> None:
+        """Add predictions by label, candidate and outcome, in place: the caller owns the arrays."""
+        count, ahead = len(made), HORIZONS[horizon]
         fading = 0.5 ** (1 / max(_HALF_LIFE, _HALF_LIFE_HORIZONS * ahead))
-        recency, kept = fading ** np.arange(count)[::-1], fading**count
-        self.mass[horizon] = kept * self.mass[horizon] + recency.sum()
-        self.log_ages[horizon] = kept * self.log_ages[horizon] + recency @ np.log(np.maximum(ages, 1))
+        recency = fading ** np.arange(count)[::-1]
+        for sums in (self.products, self.mass, self.log_ages):
+            sums[horizon] *= fading**count
+        self.mass[horizon] += recency.sum()
+        self.log_ages[horizon] += recency @ np.log(np.maximum(ages, 1))
 
-        blended = np.abs(self.weights[horizon] @ errors)[:, 0]
+        # The blend's errors are those of the weights before these labels, unless there were none to speak of.
+        weights = self.weights[horizon].copy()
+        self._reweigh(horizon, made, truth, recency, settings)
+        if not self.counts[horizon] and count >= _MANY:
+            weights = self.weights[horizon]
         sampled = (self.counts[horizon] + np.arange(count)) % max(ahead // 8, 1) == 0
-        self.errors[horizon] = np.append(self.errors[horizon], blended[sampled])[-_KEPT_ERRORS:]
+        blended = np.abs(weights @ made - truth)[sampled, 0]
+        self.errors[horizon] = np.append(self.errors[horizon], blended)[-_KEPT_ERRORS:]
         self.counts[horizon] += count
 
-        upper = np.triu_indices(size)
-        earlier = kept * self.products[horizon]
-        for _ in range(3 if outcomes == 1 and count >= 20 else 1):
-            influence = recency
-            if outcomes == 1:
+    def _reweigh(
+        self, horizon: int, made: Floats, truth: Floats, recency: Floats, settings: AutoSettings
+    ) -> None:
+        """For numbers the weights minimise Huber's loss, by reweighting; for states, the Brier score."""
+        count, size, outcomes = made.shape
+        numeric, upper = outcomes == 1, np.triu_indices(size)
+        errors = made - (believed(truth, made, 0) if numeric else truth)[:, None]
+        earlier, influence = self.products[horizon].copy(), recency
+        for _ in range(3 if numeric and count >= _MANY else 1):
+            if numeric:
                 blended = np.abs(self.weights[horizon] @ errors)[:, 0]
-                typical = np.median(blended) if count >= 20 else np.nanmedian(self.errors[horizon])
+                typical = np.nanmedian(np.append(blended, self.errors[horizon] if count < _MANY else []))
                 floor = np.maximum(typical, 1e-3 * np.abs(errors).max(axis=(1, 2)) + 1e-300)
                 influence = recency / np.maximum(blended, floor)
             scaled = (errors * np.sqrt(influence)[:, None, None]).transpose(0, 2, 1).reshape(-1, size)
             self.products[horizon] = earlier + (scaled.T @ scaled)[upper]
             products = np.zeros((size, size))
             products[upper] = products[upper[::-1]] = self.products[horizon]
-            self.weights[horizon] = _weigh(products, self.mass[horizon] / ahead**_POWER + 1, settings)
+            self.weights[horizon] = _weigh(products, self.mass[horizon] / HORIZONS[horizon] + 1, settings)
+
+
+def believed(truth: Floats, made: Floats, margin: float) -> Floats:
+    """A label far outside all candidates says no more about which is best than one just outside."""
+    low, high = made.min(axis=1), made.max(axis=1)
+    reach = 5 * (high - low) + margin
+    return np.clip(truth, low - reach, high + reach)
 
 
 def _allowed(size: int, settings: AutoSettings) -> Bools:
@@ -108,12 +122,13 @@ def _weigh(products: Floats, cases: float, settings: AutoSettings) -> Floats:
         # With v = w / (w' P w), the least w' P w on the simplex is a non-negative least squares problem.
         root = np.sqrt(losses / losses.max() + 1e-14)
         correlations = products[np.ix_(allowed, allowed)] / losses.max() / np.outer(root, root)
-        factor = np.linalg.cholesky(correlations + (_SHRINKAGE / cases + 1e-6) * np.eye(len(allowed)))
+        factor = np.linalg.cholesky(correlations + (1 / cases + 1e-6) * np.eye(len(allowed)))
         target = solve_triangular(factor, root.min() / root, lower=True)
         weights[allowed] = nnls(factor.T, target, maxiter=100 * len(allowed))[0] / root
         weights /= weights.sum()
+        # Shrink towards the last value, as James and Stein do, by the part of the gain that may be chance.
         loss = weights @ products @ weights
         doubt = _DOUBT * loss / cases
         weights *= 1 - doubt / max(products[LAST_VALUE, LAST_VALUE] - loss, doubt, 1e-300)
-        weights[LAST_VALUE] += 1 - weights.sum()
+        weights[LAST_VALUE] += max(1 - weights.sum(), 0)
     return weights / weights.sum()

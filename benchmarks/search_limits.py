@@ -25,7 +25,7 @@ def overruns(folder: Path) -> None:
         table = history(folder, name)
         with Engine(workers=1) as engine:
             began = time.monotonic()
-            result = search_table(engine, table, SearchSettings(only=only), MemoryLog(), seconds)
+            search_table(engine, table, SearchSettings(only=only), MemoryLog(), seconds)
             taken = time.monotonic() - began
         kind = "slow learners" if only else "full space"
         print(f"{name}, {kind}: {taken:.2f} s of {seconds} s ({taken / seconds - 1:+.1%})")

@@ -12,7 +12,7 @@ from adaptsense.search.problem import Configuration, Problem
 from adaptsense.search.score import Score
 from adaptsense.weka.engine import safety_seconds
 
-_CHEAP_SHARE = 0.35  # of a timed search goes to cheap pipelines, which show the forest most of the space
+_CHEAP_SHARE = 0.4  # of a timed search goes to cheap pipelines, which show the forest most of the space
 _LEAST_CAP = 0.3  # a class's first use in a JVM takes this long
 
 

@@ -247,7 +247,7 @@ ENTRIES = (
         Number("weight", "-N", 2.0, 1.0, 5.0),
         Number("optimisations", "-O", 2, 1, 5),
         Number("folds", "-F", 3, 2, 5),
-        Flag("no_error_check", "-E"),
+        Flag("no_error_check", "-E", tuned=False),
         Flag("unpruned", "-P"),
         targets=STATES,
         seed="-S",

@@ -80,7 +80,7 @@ ENTRIES = (
         Flag("conservative", "-C"),
         Flag("backward", "-B"),
         Flag("ranking", "-R"),
-        Number("keep", "-N", None, 1, 30, log=True, off=-1, when={"ranking": True}),
+        Number("keep", "-N", None, 1, 30, log=True, off=-1, when={"ranking": True}, tuned=False),
         _THRESHOLD,
     ),
     _weka("Ranker", "search", Number("keep", "-N", None, 1, 30, log=True, off=-1), _THRESHOLD),

@@ -9,6 +9,7 @@ import typer
 
 from adaptsense.cli import reading
 from adaptsense.cli.opening import installation
+from adaptsense.cli.search import start_text
 from adaptsense.core.problems import BadInput
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ def backtest(
         "batch_seconds": batch_seconds,
         "trials": trials,
         "seed": seed,
-        "start": start and start.read_text(encoding="utf-8-sig", errors="replace"),
+        "start": start and start_text(start),
     }
     settings = reading.sensor_settings(
         targets=target or reading.default_targets(file),

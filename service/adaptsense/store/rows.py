@@ -45,8 +45,9 @@ def encode(x: Floats) -> bytes:
 def decode(blobs: Sequence[bytes], width: int) -> Floats:
     """Rows stored before a tag existed lack it; tags past `width` are left out."""
     blank = encode(np.full(width, np.nan))
-    joined = b"".join(blob if len(blob) == len(blank) else (blob + blank)[: len(blank)] for blob in blobs)
-    return np.frombuffer(joined, dtype="<f8").reshape(len(blobs), width)
+    if set(map(len, blobs)) != {len(blank)}:
+        blobs = [(blob + blank)[: len(blank)] for blob in blobs]
+    return np.frombuffer(b"".join(blobs), dtype="<f8").reshape(len(blobs), width)
 
 
 def find(connection: Connection, sensor_id: int, column: str, values: Sequence[Any]) -> dict[Any, Stored]:

@@ -190,7 +190,7 @@ class Client:
                 if reply.is_success:
                     return reply.json()
                 is_problem = reply.headers.get("content-type", "").startswith("application/problem+json")
-                problem = reply.json() if is_problem else {"detail": reply.reason_phrase}
+                problem: dict[str, Any] = reply.json() if is_problem else {"detail": reply.reason_phrase}
                 if reply.status_code < 500 and reply.status_code not in _PASSING:
                     raise Refused(
                         reply.status_code, problem["detail"], problem.get("row"), problem.get("column")

@@ -1,8 +1,10 @@
 """One history gives the same rows, labels and errors in every shape."""
 
+import gzip
+
 import pytest
 
-from tests.ingest.shapes import BAD, SETTINGS, SHAPES, clean_csv, history
+from tests.ingest.shapes import BAD, SETTINGS, SHAPES, arff, clean_csv, history, line_protocol
 from tests.ingest.tables import iso, labels, load, tags
 
 ROWS = history()
@@ -36,6 +38,12 @@ def test_a_second_reading_changes_nothing(shape):
     second = load(shape(ROWS), first, **SETTINGS)
     assert second.schema is first.schema
     assert tags(second) == tags(first)
+
+
+@pytest.mark.parametrize("end", [b"\r", b"\r\n"])
+@pytest.mark.parametrize("data", [clean_csv(ROWS), arff(ROWS), gzip.decompress(line_protocol(ROWS))], ids=len)
+def test_line_ends(data, end):
+    assert tags(load(data.replace(b"\n", end))) == tags(load(clean_csv(ROWS)))
 
 
 def test_every_shape_stores_the_same_rows_and_errors(service):

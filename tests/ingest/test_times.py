@@ -93,6 +93,11 @@ def test_small_numbers_are_seconds_only_in_a_named_column():
     assert load(table(46_000), first, time="time").rows.times.tolist() == [46_000 * 10**6]
 
 
+def test_a_time_column_in_an_unknown_spelling_is_no_tag():
+    with pytest.raises(BadInput, match="is no time"):
+        load(table("2026-03-02 08:00:00 IST"))
+
+
 def test_two_columns_of_times_need_a_choice():
     text = "start,end,a\n2026-03-02 08:00,2026-03-02 09:00,1"
     with pytest.raises(BadInput, match="`time`"):

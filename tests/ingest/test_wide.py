@@ -28,7 +28,7 @@ def minutes(header, rows):
         '[{"a": 1.5, "b": 2, "y": 3}, {"y": "6", "b": 5, "a": 4}]',
         '{"inputs": {"a": [1.5, 4], "b": [2, 5], "y": [3, 6]}}',
         "@relation r\n@attribute a real\n@attribute b integer\n@attribute y real\n"
-        "@data\n{0 1.5,1 2,2 3}\n4,5,6",
+        "@data\n{0 1.5,1 2,2 3}\n{0 4,1 5,2 6}",
         xlsx(Sheet=[[], [None, "a", "b", "y"], [None, 1.5, "2", 3], [], [None, 4, 5, 6]]),
     ],
     ids=lambda table: repr(table[:24]),
@@ -73,7 +73,7 @@ def test_a_file_that_leaves_out_empty_last_cells():
         ('{"rows": 5}', "rows", "tags"),
         (b"\x1f\x8b\x08broken", "rows", "gzip"),
         (b"PK\x03\x04broken", "rows", "workbook"),
-        ("@relation r\n@attribute a {x}\n@data\n100%", "rows", "ARFF"),
+        ("@relation r\n@attribute a {x}\n@data\n100%,2", "rows", "ARFF"),
         (xlsx(March=[["a"], [1]], April=[["a"], [2]]), "rows", "`sheet`"),
     ],
     ids=lambda value: repr(value[:20]),
@@ -81,6 +81,11 @@ def test_a_file_that_leaves_out_empty_last_cells():
 def test_an_unreadable_table_names_the_cause(table, expect, message):
     with pytest.raises(BadInput, match=message):
         load(table, load("a,b\n1,2"), expect)
+
+
+def test_a_sparse_arff_row_leaves_out_zeros_and_first_values():
+    head = "@relation r\n@attribute 'a b' real\n@attribute c {1,0," + "x," * 60 + "y z}\n@data\n"
+    assert tags(load(head + "{0 2}\n{1 0}")) == {"a b": [2, 0], "c": ["1", "0"]}
 
 
 def test_tags_come_and_go():
@@ -139,6 +144,21 @@ def test_each_step_of_a_staircase_is_one_label():
 @pytest.mark.parametrize("values", [[4.2] * 20, [i // 10 % 3 for i in range(90)], ["low"] * 9 + ["high"] * 9])
 def test_repeated_states_are_no_staircase(values):
     assert labels(load(minutes("a,y", [f"{i},{value}" for i, value in enumerate(values)]))) == values
+
+
+def test_a_staircase_may_come_without_tags():
+    first = load(minutes("y", [1.5 + i // 10 for i in range(40)]), expect="labels")
+    assert labels(first) == [1.5, 2.5, 3.5, 4.5]
+    assert labels(load("time,y\n2026-03-03 08:00,4.5\n2026-03-03 16:00,4.5", first, "labels")) == [4.5, 4.5]
+
+
+def test_empty_lines_do_not_make_tags_look_like_lab_results():
+    assert list(tags(load(minutes("a,y", [f"{i},{i}" if i < 9 else "," for i in range(40)])))) == ["a"]
+
+
+def test_an_empty_time_or_id_column_is_as_good_as_none():
+    rows = load([{"id": None, "time": None, "a": 1}]).rows
+    assert (len(rows), rows.ids, rows.times) == (1, None, None)
 
 
 def test_running():

@@ -65,7 +65,7 @@ def sensor_settings(
     from adaptsense.core.settings.sensor import SensorSettings
 
     given = {"targets": targets, "time": time, "ignore": ignore, "missing": missing, "task": task}
-    fields: dict[str, Any] = {"limits": _limits(limits or [], targets or [])}
+    fields: dict[str, Any] = {"limits": _limits(limits or [])}
     for key, value in (given | dict(extra or {})).items():
         if value is not None:
             _assign(fields, key, value)
@@ -91,10 +91,8 @@ def sensor_settings(
         raise BadInput(f"{where or 'settings'}: {problem.removeprefix('Value error, ')}") from None
 
 
-def _limits(options: list[str], targets: list[str]) -> dict[str, tuple[float, float]]:
-    from adaptsense.core.settings.reading import name_key
-
-    spellings, limits = {name_key(target): target for target in targets}, {}
+def _limits(options: list[str]) -> dict[str, tuple[float, float]]:
+    limits = {}
     for option in options:
         column, _, bounds = option.rpartition("=")
         try:
@@ -103,7 +101,7 @@ def _limits(options: list[str], targets: list[str]) -> dict[str, tuple[float, fl
             raise BadInput(
                 f"--limits takes COL=LOW,HIGH, such as activity=0.25,0.58, not {option!r}"
             ) from None
-        limits[spellings.get(name_key(column), column)] = low, high
+        limits[column] = low, high
     return limits
 
 

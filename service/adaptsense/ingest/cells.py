@@ -55,8 +55,9 @@ _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)([.
 _DRESSED = re.compile(
     r"(<=|>=|[<>≤≥])? ?([+-]?[.,]?\d(?:[\d.,' ]*\d)?(?:[eE][+-]?\d+)?)(?: ?([%°].*)| (\D.*))?"
 )
+_JOINED_FLAG = re.compile(r"\d+[.,]\d+[HL]")
 _FLAGS = _words("H, L, HH, LL, A, J, E, *")
-_UNIT = re.compile(r"[%°][^\s\d]{0,3}|[^\W\d][\w/%°.·-]{0,11}")
+_UNIT = re.compile(r"[%°$€£][^\s\d]{0,3}|[^\W\d][\w/%°.·-]{0,11}")
 _SIGNS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\ud800-\udfff\ufeff\u200b]")
 EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -82,6 +83,11 @@ def text_of(cell: Any) -> str:
     return "" if cell is None else "[…]" if isinstance(cell, list | dict) else str(cell)
 
 
+def word_key(text: str) -> str:
+    """What two spellings of one category or state share."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+
+
 def _number(digits: str, decimal: str) -> float | None:
     if _PLAIN.fullmatch(digits) and (decimal in digits or not EITHER_WAY.fullmatch(digits)):
         return float(digits.replace(",", "."))
@@ -99,6 +105,10 @@ def _undress(text: str) -> tuple[str, str, str] | None:
         text = f"-{text[1:-1]}"
     elif text[-1:] == "-":
         text = f"-{text[:-1]}"
+    if _JOINED_FLAG.fullmatch(text):
+        text = f"{text[:-1]} {text[-1]}"
+    elif text[:1] in ("$", "€", "£"):
+        text = f"{text[1:]} {text[0]}"
     match = _DRESSED.fullmatch(text)
     return (match[1] or "", match[2], match[3] or match[4] or "") if match else None
 

@@ -112,7 +112,7 @@ def without_repeats(reading: Reading, target: str, results: Results, keys: Ints,
 
 def _looks_like_stairs(values: Floats) -> bool:
     """Long runs of equal numbers that seldom come back, unlike the numbers of a few states."""
-    starts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)
+    starts = np.flatnonzero(values != np.append(np.nan, values[:-1]))
     levels = np.unique(values[starts])
     if len(levels) < 3 or np.median(np.diff(starts, append=len(values))) < _STEP_ROWS:
         return False
@@ -121,32 +121,45 @@ def _looks_like_stairs(values: Floats) -> bool:
     )
 
 
+def _is_staircase(
+    reading: Reading, target: str, values: Values, spacing: int | None, beside_tags: bool
+) -> bool:
+    settings, before = reading.settings, reading.recall("stairs", target)
+    if settings.staircase is not None:
+        return settings.staircase
+    # Results that come without tags, and far apart, are the lab's own even if the historian's were stairs.
+    if before and (beside_tags or (spacing is not None and spacing <= 2 * (before["spacing"] or 0))):
+        return True
+    states = values.dtype == object or (settings.task == "classify" and target not in settings.limits)
+    if spacing is None or states or not _looks_like_stairs(values):
+        return False
+    reading.note(
+        f"{target!r} repeats each result until the next, so each step is one label. "
+        "Set `staircase` to false if every row is a measurement."
+    )
+    return True
+
+
 def steps_only(
     reading: Reading, target: str, results: Results, times: Ints | None, *, beside_tags: bool
 ) -> Results:
     """The first result of each step, if the target is a staircase. A step may go on from an earlier table."""
-    settings, before = reading.settings, reading.recall("stairs", target)
-    if settings.staircase is False or not len(results.at) or not (settings.staircase or beside_tags):
-        return results
     order = np.arange(len(results.at)) if times is None else np.argsort(times[results.at], kind="stable")
-    values = results.values[order]
-    if not settings.staircase and not before:
-        states = values.dtype == object or (settings.task == "classify" and target not in settings.limits)
-        if times is None or states or not _looks_like_stairs(values):
-            return results
-        reading.note(
-            f"{target!r} repeats each result until the next, so each step is one label. "
-            "Set `staircase` to false if every row is a measurement."
-        )
+    values, before = results.values[order], reading.recall("stairs", target)
+    times = None if times is None else times[results.at[order]]
+    spacing = None if times is None or len(times) < 2 else int(np.median(np.diff(times)))
+    if not len(values) or not _is_staircase(reading, target, values, spacing, beside_tags):
+        return results
     step = np.concatenate([[True], ~equal(values[1:], values[:-1])])
-    first, last = (0, 0) if times is None else times[results.at[order[[0, -1]]]].tolist()
+    first, last = (0, 0) if times is None else (int(times[0]), int(times[-1]))
     final = values[-1:].tolist()[0] if values[-1] == values[-1] else None
-    if before and (times is None or first > before["last"]):
-        step[0] = values[0] != before["value"]
-    elif before:
-        step[0] = first <= before["first"]  # otherwise this stretch has been read before
-    if before and last < before["last"]:
-        last, final = before["last"], before["value"]
-    first = min(first, before["first"]) if before else first
-    reading.remember("stairs", target, {"first": first, "last": last, "value": final})
+    if before:
+        if times is None or first > before["last"]:
+            step[0] = values[0] != before["value"]
+        else:
+            step[0] = first <= before["first"]  # otherwise this stretch has been read before
+        if last < before["last"]:
+            last, final = before["last"], before["value"]
+        first, spacing = min(first, before["first"]), before["spacing"] or spacing
+    reading.remember("stairs", target, {"first": first, "last": last, "value": final, "spacing": spacing})
     return results.only(np.sort(order[step]))

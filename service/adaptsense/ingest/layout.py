@@ -81,6 +81,12 @@ def _long_columns(
     return found if "name" in found and "value" in found else {}
 
 
+def _is_meant_as_time(reading: Reading, name: str, texts: list[str]) -> bool:
+    """For a column named like a time, but with no readable one. TS may be total solids."""
+    misspelt = any(re.search(r"\d:\d\d", text) for text in texts)
+    return misspelt or (bare(name) != "ts" and bool(reading.schema.timed))
+
+
 def _time_columns(reading: Reading, table: Table, named: int | None, free: list[int]) -> tuple[int, ...]:
     """The named column, or else the obvious one; with its other half, where date and clock are apart."""
     if not free:
@@ -103,7 +109,7 @@ def _time_columns(reading: Reading, table: Table, named: int | None, free: list[
             or (rank is not None and any(looks_like_date(text) or is_date_number(text) for text in texts))
         ):
             dates.append(column)
-        elif rank is not None and (not texts or reading.schema.timed) and bare(table.names[column]) != "ts":
+        elif rank is not None and (not head or _is_meant_as_time(reading, table.names[column], texts)):
             ranks[column] = (True, True, len(TIMES) + 1 + rank)  # no times in sight, but surely no tag either
             dates.append(column)
     if not dates:

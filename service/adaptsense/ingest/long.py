@@ -147,7 +147,9 @@ class LongTable:
         times = keys if self.id_texts is None else None
         found = read_results(reading, target, self.values.take(rows), lines, times)
         found = without_repeats(reading, target, found, keys, lines)
-        return rows, steps_only(reading, target, found, times, beside_tags=beside_tags)
+        if not self.from_lab:
+            found = steps_only(reading, target, found, times, beside_tags=beside_tags)
+        return rows, found
 
     def _packed(self, rows: Ints, found: Results, new_rows: NewRows) -> LabResults:
         keys, at, ids, times = self.keys[rows[found.at]], None, None, None

@@ -20,7 +20,7 @@ TIMES = _ranked(
 LONG = {
     "name": _ranked(
         """tagname, tag, tagpath, analyte, component, componentname, parameter, determinand, property, field,
-        pointname, point, variable, signal, test, testname, analysis, name"""
+        pointname, point, variable, signal, test, testname, analysis, target, name"""
     ),
     "value": _ranked("value, iptrendvalue, result, resultvalue, reportedvalue, reading, val, vvalue, wert"),
     "quality": _ranked("quality, iptrendqlevel, qlevel, qualitycode, opcquality, statuscode, good"),

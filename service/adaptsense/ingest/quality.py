@@ -7,6 +7,7 @@ import numpy as np
 
 from adaptsense.core.data import Bools, Ints
 from adaptsense.core.problems import BadInput
+from adaptsense.ingest.cells import word_key
 from adaptsense.ingest.scan import Texts
 from adaptsense.ingest.table import Reading
 
@@ -24,7 +25,7 @@ def good_quality(reading: Reading, texts: Texts, column: str, lines: Ints) -> Bo
     """Which rows have a good or no quality. Raises BadInput for numeric codes of an undeclared convention."""
     good = []
     for place, text in enumerate(texts.distinct):
-        code = _CODE.fullmatch(text.lower())
+        code = _CODE.fullmatch(word_key(text))
         if code and reading.settings.quality is None:
             raise BadInput(
                 f"The quality code {text} is good in some systems and bad in others. Set `quality` to "
@@ -35,5 +36,5 @@ def good_quality(reading: Reading, texts: Texts, column: str, lines: Ints) -> Bo
         if code and reading.settings.quality:
             good.append(_CONVENTIONS[reading.settings.quality](int(code[1]) if code[1] else int(code[2], 16)))
         else:
-            good.append(bool(_GOOD.match(text.lower())))
+            good.append(bool(_GOOD.match(word_key(text))))
     return np.array(good, bool)[texts.codes]

@@ -8,7 +8,7 @@ import numpy as np
 from adaptsense.core.data import Bools, Floats
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.reading import comparisons, name_key
-from adaptsense.ingest.cells import parse, text_of
+from adaptsense.ingest.cells import parse, text_of, word_key
 from adaptsense.ingest.table import Reading
 from adaptsense.ingest.tags import Tags
 
@@ -34,7 +34,7 @@ def running(reading: Reading, tags: Tags, matrix: Floats, slots: dict[str, int])
         if tag.categories is None:
             wanted = parse(part.value).number if isinstance(part.value, str) else part.value
         else:
-            words, word = [category.casefold() for category in tag.categories], text_of(part.value).casefold()
+            words, word = [word_key(category) for category in tag.categories], word_key(text_of(part.value))
             wanted = np.nan if part.operator[0] in "<>" else words.index(word) if word in words else -1
         if np.isnan(wanted):
             kind = "categories" if tag.categorical else "numbers"

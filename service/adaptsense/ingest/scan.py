@@ -123,9 +123,9 @@ class Scan:
         return slot in self._odd
 
     def column(self, slot: int) -> Column:
-        """Its numbers are a view of the matrix."""
+        numbers = self.matrix[:, slot].copy()  # contiguous, since it is passed over many times
         if slot not in self._odd:
-            return Column(self.matrix[:, slot], _NOWHERE, _NOWHERE, (), ())
+            return Column(numbers, _NOWHERE, _NOWHERE, (), ())
         at, codes, coder = self._odd[slot]
         texts, mark = list(coder), self.rules.decimal
         # A column that proves the other mark is read by it, whatever the rest of the table does.
@@ -136,7 +136,7 @@ class Scan:
             cells = [self.rules(text) for text in texts]
         order = np.argsort(at, kind="stable")
         return Column(
-            self.matrix[:, slot],
+            numbers,
             np.array(at, np.int64)[order],
             np.array(codes, np.int64)[order],
             texts,

@@ -9,7 +9,7 @@ import numpy as np
 from adaptsense.core.data import Bools, Floats, Ints, Tag
 from adaptsense.core.settings.reading import comparisons, name_key
 from adaptsense.core.upload import NewRows
-from adaptsense.ingest.cells import Cell, Kind, parse, text_of
+from adaptsense.ingest.cells import Cell, Kind, parse, text_of, word_key
 from adaptsense.ingest.dates import looks_like_date
 from adaptsense.ingest.limits import MAX_CATEGORIES, MAX_NAME_CHARACTERS, MAX_TAGS, enforce
 from adaptsense.ingest.names import TIMES, bare
@@ -17,8 +17,10 @@ from adaptsense.ingest.scan import Column
 from adaptsense.ingest.table import Reading
 
 _ID_NAME = re.compile(
-    r"(?:.*[ .-])?(?:id|no\.?|nr\.?|number|#)|sample ?(?:id|no|name)?|index|row|unnamed: \d+"
+    r"(?:.*[ .-])?(?:id|no\.?|nr\.?|number|ref|serial|#)|(?:sample|lab|lims|batch|lot) ?(?:id|no|name)?|"
+    r"index|row|unnamed: \d+"
 )
+_REMARK_NAME = re.compile(r"(?:comment|remark|note|annotation)s?")
 _NO_VALUE = (Kind.BLANK, Kind.FAULT, Kind.WITHDRAWN)
 _SURE_ROWS = 10  # fewer rows than this settle nothing for good
 LAB_RESULT = "it has values only where there are labels, so it is another lab result"
@@ -59,7 +61,7 @@ def mostly_numbers(numbers: Floats, words: int) -> bool:
 
 
 def encode_words(column: Column, known: list[str], times: Ints | None) -> Floats:
-    """Each cell's index in `known`, or NaN. New words are appended in time order; letter case is ignored."""
+    """Each cell's index in `known`, or NaN. New words are appended to it in time order."""
     numbered = np.flatnonzero(~np.isnan(column.numbers))
     numbers, number_codes = np.unique(column.numbers[numbered], return_inverse=True)
     words = [
@@ -72,16 +74,16 @@ def encode_words(column: Column, known: list[str], times: Ints | None) -> Floats
     used, firsts = np.unique(
         codes if times is None else codes[np.argsort(times, kind="stable")], return_index=True
     )
-    places = {word.casefold(): place for place, word in enumerate(known)}
+    places = {word_key(word): place for place, word in enumerate(known)}
     meanings = np.full(len(words) + 1, np.nan)
     for code in used[np.argsort(firsts)].tolist():
         word = words[code] if code < len(words) else None
         if word is None or len(word) > MAX_NAME_CHARACTERS:
             continue
-        if word.casefold() not in places and len(known) < MAX_CATEGORIES:
-            places[word.casefold()] = len(known)
+        if word_key(word) not in places and len(known) < MAX_CATEGORIES:
+            places[word_key(word)] = len(known)
             known.append(word)
-        meanings[code] = places.get(word.casefold(), np.nan)
+        meanings[code] = places.get(word_key(word), np.nan)
     return meanings[codes]
 
 
@@ -233,13 +235,14 @@ def _no_reading(key: str, column: Column, numbers: Floats, words: int) -> tuple[
     """Why a column holds no measurement, if so, and whether enough rows show it."""
     sure = len(numbers) + words >= _SURE_ROWS
     if mostly_numbers(numbers, words):
-        if bare(key) in TIMES and len(numbers) > 2 and (np.diff(numbers) > 0).all():
+        if bare(key) in TIMES and len(numbers) > 2 and (numbers[1:] > numbers[:-1]).all():
             return "it counts time", sure
-        counts = (
-            _ID_NAME.fullmatch(key) and not (numbers % 1).any() and len(np.unique(numbers)) == len(numbers)
-        )
-        return ("it numbers the rows" if counts else None), sure
+        serial = sure and numbers.min() >= 1000 and np.ptp(numbers / 2) == (len(numbers) - 1) / 2
+        whole = (serial or _ID_NAME.fullmatch(key)) and not (numbers % 1).any()
+        return ("it numbers the rows" if whole and len(np.unique(numbers)) == len(numbers) else None), sure
     distinct = [text for text, cell in zip(column.texts, column.cells, strict=True) if cell.kind is Kind.WORD]
+    if _REMARK_NAME.fullmatch(key):
+        return "it holds remarks", True
     if all(map(looks_like_date, distinct[:20])):
         return "it holds dates", sure
     if (
@@ -250,16 +253,16 @@ def _no_reading(key: str, column: Column, numbers: Floats, words: int) -> tuple[
     return None, sure
 
 
-def lab_result(values: Floats, filled: Bools, labelled: Bools, rows: int) -> bool | None:
+def lab_result(values: Floats, filled: Bools, labelled: Bools, rows: int | None = None) -> bool | None:
     """Whether a column is filled, or steps, only where sparse labels are: the `lab` of `Tags.read`.
 
-    The arrays are in time order, and `rows` counts the table's rows.
+    The arrays are in time order, and `rows` counts the table's rows where they are more than that.
     """
-    labels = np.count_nonzero(labelled)
+    labels, rows = np.count_nonzero(labelled), rows or len(labelled)
     if not labels or 2 * labels > rows + 1 or labels == rows:
         return None
     if not (filled & ~labelled).any():
         return bool(np.count_nonzero(filled) >= 3 and 2 * labels <= rows)
     known = np.flatnonzero(~np.isnan(values))
-    steps = known[1:][np.diff(values[known]) != 0]
+    steps = known[1:][values[known[1:]] != values[known[:-1]]]
     return True if len(steps) >= 5 and 5 * labels <= rows and labelled[steps].all() else None

@@ -89,6 +89,10 @@ class WideTable:
         return self.scan.column(slot) if self.usable is None else self.scan.column(slot).take(self.usable)
 
     @property
+    def _usable_rows(self) -> Ints | slice:
+        return slice(None) if self.usable is None else self.usable
+
+    @property
     def _keys(self) -> Ints | None:
         return self.times if self.ids is None else self.ids
 
@@ -136,7 +140,7 @@ class WideTable:
         for found in results.values():
             labelled[found.at] = True
         is_row = ~labelled if results and self.ids is None and self.times is not None else None
-        order = slice(None) if self.times is None or not results else np.argsort(self.times, kind="stable")
+        order = self._lines_with_numbers() if results and len(self.slots) > known else slice(None)
         plain = is_row is None and not units and not tags.plausible
         for key, source in sorted(self.inputs.items(), key=lambda item: self.slots[item[0]]):
             slot = self.slots[key]
@@ -145,13 +149,17 @@ class WideTable:
             column = self._column(slot)
             filled, lab = column.filled(), None
             if slot >= known and results:
-                lab = lab_result(column.numbers[order], filled[order], labelled[order], len(labelled))
+                lab = lab_result(column.numbers[order], filled[order], labelled[order])
             values = tags.read(key, self.table.names[source], units.get(source), column, self.times, lab)
-            usable = slice(None) if self.usable is None else self.usable
-            self.matrix[usable, slot] = np.nan if values is None else values
+            self.matrix[self._usable_rows, slot] = np.nan if values is None else values
             if is_row is not None and lab is None:
                 is_row |= filled
         return is_row
+
+    def _lines_with_numbers(self) -> Ints:
+        """In time order. Lines with nothing but a time do not make labels sparse."""
+        lines = np.flatnonzero(~np.isnan(np.fmax.reduce(self.matrix, axis=1))[self._usable_rows])
+        return lines if self.times is None else lines[np.argsort(self.times[lines], kind="stable")]
 
     def _hold(self, times: Ints) -> None:
         order = np.argsort(times, kind="stable")

@@ -8,10 +8,12 @@ from functools import lru_cache
 from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from adaptsense.core.settings.base import Settings
 from adaptsense.core.settings.duration import Duration
+
+_Ranges = dict[str, tuple[float, float]]
 
 
 @lru_cache(maxsize=8192)
@@ -76,7 +78,7 @@ class ReadingSettings(Settings):
     """The columns to predict."""
     task: Literal["classify", "regress"] | None = None
     """By default `regress` for numeric targets and `classify` for text."""
-    limits: dict[str, tuple[float, float]] = Field(default_factory=dict)
+    limits: _Ranges = Field(default_factory=dict)
     """By target, the values below and above which its state is `low` and `high`."""
     time: str | None = None
     """The time column. By default, the one whose name or cells show that it holds times."""
@@ -92,7 +94,7 @@ class ReadingSettings(Settings):
     """Sentinels that mean no reading, such as -9999."""
     declared: dict[str, float] = Field(default_factory=dict, max_length=100)
     """The number that a text stands for, such as {"BDL": 0.05}."""
-    plausible: dict[str, tuple[float, float]] = Field(default_factory=dict, max_length=2000)
+    plausible: _Ranges = Field(default_factory=dict, max_length=2000)
     """Lowest and highest believable value, by target or tag."""
     units: dict[str, str] = Field(default_factory=dict, max_length=2000)
     """The unit of a target or tag. By default, the first one that a table gives."""
@@ -119,6 +121,12 @@ class ReadingSettings(Settings):
     """Whether an empty cell of a wide table means that the tag is unchanged, so that its value is held."""
     staircase: bool | None = None
     """Whether targets repeat their last lab result, so that each step is one label. By default, detected."""
+
+    @field_validator("limits", "plausible")
+    @classmethod
+    def _spelled_like_targets(cls, ranges: _Ranges, info: ValidationInfo) -> _Ranges:
+        spellings = {name_key(target): target for target in info.data.get("targets", ())}
+        return {spellings.get(name_key(name), name): bounds for name, bounds in ranges.items()}
 
     @field_validator("zone")
     @classmethod

@@ -34,7 +34,7 @@ def open_table(reading: Reading, content_type: str | None) -> Table:
         raise BadInput("Send the file itself as the body, not a form: with curl, --data-binary @FILE.")
     encoding = reading.settings.encoding or _encoding(data)
     try:
-        head = data[:_HEAD_BYTES].decode(encoding, "ignore").lstrip("\ufeff")
+        head = data[:_HEAD_BYTES].decode(encoding, "ignore").lstrip("\ufeff").replace("\r", "\n")
         if _JSON.match(head) or ("json" in (content_type or "") and head.lstrip().startswith(("{", "["))):
             opener = open_json
         elif _ARFF.search(head):
@@ -44,7 +44,7 @@ def open_table(reading: Reading, content_type: str | None) -> Table:
         else:
             return open_delimited(reading, data, encoding)
         enforce(len(data), MAX_DOCUMENT_BYTES, "bytes", "Send it in several parts, or as CSV.")
-        return opener(reading, data.decode(encoding).lstrip("\ufeff"))
+        return opener(reading, io.TextIOWrapper(io.BytesIO(data), encoding).read().lstrip("\ufeff"))
     except UnicodeError:
         raise BadInput(f"The text is not in {encoding}. Check the setting `encoding`.") from None
 

@@ -9,13 +9,14 @@ from itertools import islice
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.reading import name_key
 from adaptsense.ingest.forms.grid import HEAD_ROWS, is_value, open_grid
-from adaptsense.ingest.limits import MAX_LINE_CHARACTERS, MAX_ROWS, enforce
+from adaptsense.ingest.limits import MAX_CELLS, MAX_LINE_CHARACTERS, MAX_ROWS, enforce, enforce_shape
 from adaptsense.ingest.names import known_keys
 from adaptsense.ingest.table import Reading, Row, Table
 
 
 def open_delimited(reading: Reading, data: bytes, encoding: str) -> Table:
-    enforce(max(data.count(b"\n"), data.count(b"\r")) - HEAD_ROWS, MAX_ROWS, "rows")
+    height = max(data.count(b"\n"), data.count(b"\r")) - HEAD_ROWS
+    enforce(height, MAX_ROWS, "rows")
 
     def lines() -> Iterator[str]:
         text = io.TextIOWrapper(io.BytesIO(data), encoding)
@@ -44,12 +45,15 @@ def open_delimited(reading: Reading, data: bytes, encoding: str) -> Table:
                 ):
                     raise csv.Error
                 end = reader.line_num
-                yield row
+                if row:
+                    yield row
         except csv.Error:
             line = end + 1 + hinted
             raise BadInput(f"Line {line} opens a quote that is not closed, or has too long a cell.") from None
 
+    enforce(data.count(separator.encode()), MAX_CELLS, "cells")
     table = open_grid(reading, "CSV", grid, separator)
+    enforce_shape(height, len(table.names))
     return replace(table, decimal=".") if separator == "," and b'"' not in data else table
 
 

@@ -140,7 +140,8 @@ def _pi(streams: list[Any]) -> Table:
         if not isinstance(stream, dict) or not (stream.get("Name") or stream.get("Path")):
             raise BadInput("PI Web API items need their tag's `Name`. Send the reply of a `streamsets` call.")
         name = stream.get("Name") or text_of(stream["Path"]).rpartition("\\")[2]
-        items: Any = stream.get("Items", [stream if "Timestamp" in stream else stream.get("Value")])
+        latest = stream if "Timestamp" in stream else stream.get("Value")
+        items = stream.get("Items", [latest])
         for item in items if isinstance(items, list) else [None]:
             if not isinstance(item, dict):
                 events.append(Unusable("An item must be an object with `Timestamp` and `Value`."))

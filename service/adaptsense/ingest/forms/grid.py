@@ -36,7 +36,7 @@ def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
         if (
             type(first) is not str
             or (first.strip() and not first.startswith("# "))
-            or any(map(text_of, row[1:]))
+            or (row.count("") < len(row) and any(map(text_of, row[1:])))
         ):
             yield row
 
@@ -139,6 +139,8 @@ def open_grid(
         # A lone row of empty cells asks for a prediction all the same.
         blank = [row for row in grid() if len(row) == width and not any(map(text_of, row))]
         return Table(form, names, lambda: blank[:1], units, separator=separator)
+    if not body:
+        reading.note("The table has a header, but no rows of data.")
 
     def rows() -> Iterator[Row | Unusable]:
         for row in _without_totals(islice(filled_rows(grid()), header.stop, None)):

@@ -99,6 +99,18 @@ def test_a_sensor_from_an_ambiguous_file(tab, service, tmp_path):
     expect(tab.card("Trend")).to_contain_text("Time (Europe/Berlin)")
 
 
+def test_a_column_that_the_reader_left_out_can_be_made_a_tag(tab, service):
+    table = "lot,feed,y\n" + "".join(f"L-{at % 70},{at % 7}.5,{at % 5}.5\n" for at in range(72))
+    page = tab.signed_in(service, "/new")
+    file = {"name": f"lots{os.getpid()}.csv", "mimeType": "text/csv", "buffer": table.encode()}
+    page.get_by_label("File", exact=True).set_input_files(file)
+    expect(page.get_by_label("Role of lot")).to_have_value("left out")
+    page.get_by_label("Role of lot").select_option("tag")
+    page.get_by_label("Role of y").select_option("target")
+    expect(page.get_by_role("row", name="lot")).to_contain_text("L-0, L-1")
+    expect(page.get_by_label("Role of feed")).to_have_value("tag")
+
+
 def test_new_batches_appear_without_reloading_and_a_zoom_stays(tab, service):
     sensor = trained(service, limits={"y": [-0.6, 0.9]}, units={"y": "ppm"})
     live_batch(sensor, 200)

@@ -77,7 +77,9 @@ function failed(error) {
       node: notice("neutral", sentence(error.message), el("a", { href: "#/" }, "Back to the overview")),
     });
   }
-  const age = visit.answered ? `What you see is from ${visit.answered.toLocaleTimeString()}. ` : "";
+  const age = visit.answered
+    ? `What you see is from ${visit.answered.toLocaleTimeString("en-GB", { timeZoneName: "short" })}. `
+    : "";
   const advice = "Check that adaptsense is running, and read its log. This page keeps trying.";
   fill(
     connection,

@@ -4,6 +4,17 @@ import { NONE, count, moment, number, range, sentence } from "./format.js";
 
 const LISTED = 5;
 
+const ROLES = [
+  ["tag", "Tag"],
+  ["target", "Target"],
+  ["left out", "Left out"],
+];
+
+function listing(level, title, lines, ...after) {
+  const more = lines.length > LISTED && `And ${lines.length - LISTED} more.`;
+  return lines.length > 0 && notice(level, title, lines.slice(0, LISTED), more, after);
+}
+
 export function readingSummary(preview, zone) {
   const times =
     preview.first_time && `, from ${moment(preview.first_time, zone)} to ${moment(preview.last_time, zone)}`;
@@ -13,48 +24,59 @@ export function readingSummary(preview, zone) {
   const rejected = preview.rejected.map(({ row, column, reason }) =>
     [row && `Row ${row}`, column, reason].filter(Boolean).join(": "),
   );
-  const suspicious = preview.suspicious.map(({ tag, reason }) => `${tag}: ${reason}`);
-  const listing = (level, title, lines) =>
-    lines.length > 0 &&
-    notice(
-      level,
-      title,
-      lines.slice(0, LISTED),
-      lines.length > LISTED && `And ${lines.length - LISTED} more.`,
-    );
+  const stopped =
+    preview.not_running > 0 && ` The plant is not running in ${count(preview.not_running, "row")}.`;
   return [
     el(
       "p",
       el("strong", count(preview.rows, "row")),
       ` of ${preview.shape} ${preview.form}${times || ", without times"}. `,
       labels.length > 0 && sentence(labels.join(", ")),
+      stopped,
     ),
-    listing("caution", "These columns may give the answer away", suspicious),
     listing("caution", "Rejected, and not stored", rejected),
     listing("neutral", "Notes", preview.notes),
   ];
 }
 
-/** `draft` holds the user's `targets`, `ignore` and `limits`, which the controls change before they call `changed`. */
+export function suspiciousColumns(preview) {
+  const lines = preview.suspicious.map(({ tag, reason }) => `${tag}: ${reason}`);
+  return listing(
+    "caution",
+    "These columns may give the answer away",
+    lines,
+    "To ignore a column, set its role to Left out.",
+  );
+}
+
+/**
+ * The user's choices for one file. Its `tags` are left to the reader, until the user wants a column that the
+ * reader left out.
+ */
+export const newDraft = () => ({ targets: [], ignore: [], tags: null, limits: new Map(), columns: [] });
+
+/** The controls change `draft`. A new role also calls `changed`, since the file must then be read again. */
 export function columnTable(preview, draft, changed) {
+  draft.columns = preview.columns;
   function setRole(name, role) {
+    if (role === "tag" && ![...draft.targets, ...draft.ignore].includes(name)) {
+      const chosen = (column) => [...draft.targets, ...draft.ignore].includes(column.name);
+      draft.tags ??= draft.columns
+        .filter((column) => column.role === "tag" && !chosen(column))
+        .map((column) => column.name);
+    }
     for (const [list, holds] of [
       ["targets", "target"],
       ["ignore", "left out"],
+      ["tags", "tag"],
     ]) {
-      draft[list] = [...draft[list].filter((other) => other !== name), ...(role === holds ? [name] : [])];
+      draft[list] &&= [...draft[list].filter((other) => other !== name), ...(role === holds ? [name] : [])];
     }
     changed();
   }
   function role({ name, role }) {
-    if (!["tag", "target", "left out"].includes(role)) return role;
-    const byReader = role === "left out" && !draft.ignore.includes(name);
-    const options = [
-      [byReader ? "" : "tag", byReader ? "Left out" : "Tag"],
-      ["target", "Target"],
-      ...(byReader ? [] : [["left out", "Left out"]]),
-    ];
-    return select(`Role of ${name}`, options, byReader ? "" : role, (chosen) => setRole(name, chosen));
+    if (!ROLES.some(([value]) => value === role)) return role;
+    return select(`Role of ${name}`, ROLES, role, (chosen) => setRole(name, chosen));
   }
   function limits({ name, role, kind }) {
     if (role !== "target" || kind !== "numeric") return null;
@@ -79,7 +101,9 @@ export function columnTable(preview, draft, changed) {
       [el("strong", column.name), column.unit && el("span.hint", ` ${column.unit}`)],
       role(column),
       column.count?.toLocaleString("en") ?? NONE,
-      column.range ? range(column.range) : (column.samples ?? []).map((sample) => number(sample)).join(", "),
+      column.range
+        ? el("span.nowrap", range(column.range))
+        : (column.samples ?? []).map((sample) => number(sample)).join(", "),
       [limits(column), remarks(column).map((remark) => small(remark))],
     ],
   }));

@@ -37,7 +37,7 @@ export function connectPage(name, refresh) {
 
 function keyCard(name) {
   const hint =
-    "The commands below read it from ADAPTSENSE_API_KEY. Run this on the service's machine for one that opens this sensor alone.";
+    "Run this on the service's machine. Put the key in ADAPTSENSE_API_KEY wherever you run the commands below.";
   return card(
     "Make a key for the plant",
     hint,

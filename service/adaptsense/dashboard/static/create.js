@@ -1,6 +1,6 @@
 // A new sensor from a file: see how it is read, choose targets and limits, and start the training.
 import { send, session } from "./api.js";
-import { columnTable, readingSummary } from "./columns.js";
+import { columnTable, newDraft, readingSummary, suspiciousColumns } from "./columns.js";
 import { card, el, field, fill, notice, select, small } from "./dom.js";
 import { sentence } from "./format.js";
 import { LAST_VALUE } from "./strategies.js";
@@ -53,7 +53,7 @@ export function newSensorPage() {
 
   function take(picked) {
     if (!picked) return;
-    [file, draft] = [picked, { targets: [], ignore: [], limits: new Map() }];
+    [file, draft] = [picked, newDraft()];
     picker.value = ""; // so that the same file can be chosen again once it is mended
     drop.classList.add("chosen");
     fill(chosen, el("strong", file.name), small("Drop or choose another file to start again."));
@@ -64,7 +64,12 @@ export function newSensorPage() {
     inspect();
   }
 
-  const readingSettings = () => ({ ...options.settings(), targets: draft.targets, ignore: draft.ignore });
+  const readingSettings = () => ({
+    ...options.settings(),
+    targets: draft.targets,
+    ignore: draft.ignore,
+    tags: draft.tags,
+  });
 
   async function inspect() {
     const settings = readingSettings();
@@ -78,7 +83,7 @@ export function newSensorPage() {
       const preview = await mine;
       if (reading !== mine) return;
       fill(summary, readingSummary(preview, settings.zone ?? "UTC"));
-      fill(columns, columnTable(preview, draft, inspect));
+      fill(columns, columnTable(preview, draft, inspect), suspiciousColumns(preview));
       fill(
         columnNames,
         preview.columns.map(({ name }) => el("option", { value: name })),
@@ -141,6 +146,7 @@ function readingOptions(changed) {
     ],
     decimal: ["Decimal mark", menu("Decimal mark", [".", "Point: 1,234.5"], [",", "Comma: 1.234,5"])],
     missing: ["Missing value", text({ placeholder: "None" }), "A code such as -9999"],
+    running: ["Running when", text({ placeholder: "Always" }), "Such as feed > 5"],
     sheet: ["Worksheet", text({ placeholder: "Detect" })],
     encoding: ["Encoding", text({ placeholder: "Detect" }), "Such as cp1251"],
   };
@@ -189,8 +195,8 @@ function trainingOptions() {
     node: el(
       "div.fields",
       field("Name", name, "Letters, digits, _ . and -"),
-      field("Predict", task, "Choose states if numbers are grade codes"),
-      field("Strategies", lanes, "auto serves; the others are compared with it"),
+      field("Predict", task, "States suit numeric grade codes"),
+      field("Strategies", lanes, "auto serves at first"),
       field("First search, in seconds", seconds, "More time tries more pipelines"),
     ),
     suggest(fileName) {

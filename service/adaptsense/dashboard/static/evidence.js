@@ -35,7 +35,9 @@ export function leaderboard() {
             lane.bound && small("a bound: it sees the future"),
           ],
           ...figures.map(([, text]) => text(lane)),
-          ...references.map((reference) => (name === reference ? NONE : gainCell(lane, reference))),
+          ...references.map((reference) =>
+            name === reference ? el("span.gain", NONE) : gainCell(lane, reference),
+          ),
           lane.rank?.toFixed(1) ?? NONE,
           lane.rows.toLocaleString("en"),
         ],
@@ -62,7 +64,7 @@ function figureColumns(output) {
 
 function gainCell(lane, reference) {
   const [gain, p] = [lane.gain[reference], lane.p_value[reference]];
-  if (gain == null) return NONE;
+  if (gain == null) return el("span.gain", NONE);
   const text = el("span.gain", `${gain > 0 ? "+" : gain < 0 ? "−" : ""}${percent(Math.abs(gain))}`);
   if (p == null) return [text, el("span.hint", gain ? "too few batches" : "the same")];
   const verdict =
@@ -85,7 +87,6 @@ export function batchErrors() {
       plot.node,
     ),
     show(errors, output, marked) {
-      if (!errors.rows) return plot.say(NOT_SCORED);
       const options = [
         [false, "Each batch"],
         [true, `Mean of ${SMOOTHED_BATCHES}`],

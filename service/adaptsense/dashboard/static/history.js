@@ -58,7 +58,8 @@ export function historyCard(name) {
         widths.find(([size]) => size === Infinity || (sensor.rows * size) / (last - first) > DEFAULT_ROWS)[0];
       fill(tools, choices("Range", widths, zoom ? null : shown, choose));
       const start = Math.max(first, last - shown);
-      const span = zoom ?? (last > start ? [start, last + (last - start) / 100] : undefined);
+      const margin = (last - start) / 200;
+      const span = zoom ?? (margin ? [start - margin, last + margin] : undefined);
       const position = (end) => (sensor.timed ? new Date(end).toISOString() : Math.max(1, Math.round(end)));
       const query = {
         from: position(zoom?.[0] ?? start),

@@ -196,7 +196,7 @@ function laneTable(sensor, output, chosen, look, operate) {
       ),
     ],
   }));
-  return table(["Strategy", "After each batch", "#Error", "#Version", "State", ""], rows);
+  return table(["Strategy", "What it does", "#Error", "#Version", "State", ""], rows);
 }
 
 export function laneState(sensor, lane) {

@@ -1,7 +1,7 @@
 // Every sensor at a glance, those that need attention first.
-import { ago, get, session } from "./api.js";
+import { get, secondsSince, session } from "./api.js";
 import { badge, el, fill, small, table } from "./dom.js";
-import { NONE, count, entry, errorText, number, outputsOf } from "./format.js";
+import { NONE, count, duration, entry, errorText, number, outputsOf } from "./format.js";
 import { LAST_VALUE } from "./strategies.js";
 import { findings, qualityBadge, severity } from "./trust.js";
 
@@ -9,8 +9,8 @@ const HEADINGS = [
   "Sensor",
   "Verdict",
   "Latest prediction",
-  "Served error, against the last lab value's",
-  "Last received",
+  "Served error, and last-value's",
+  "Time since",
   "Backlog and failures",
 ];
 
@@ -66,7 +66,8 @@ function row(sensor, finding) {
   ];
 }
 
-const received = (what, time) => el("div.nowrap", time ? `${what} ${ago(time)}` : `no ${what}`);
+const received = (what, time) =>
+  el("div.nowrap", time ? `${what}: ${duration(secondsSince(time))}` : `no ${what}`);
 
 function latest(prediction, outputs) {
   const value = (output) =>
@@ -74,7 +75,7 @@ function latest(prediction, outputs) {
       ? `${number(entry(prediction.values, output.name))} ${output.unit ?? ""}`
       : prediction.state;
   return outputs.map((output, index) => [
-    el("div", el("strong", value(output)), " ", !index && qualityBadge(prediction.quality)),
+    el("div.nowrap", el("strong", value(output)), " ", !index && qualityBadge(prediction.quality)),
     small(
       output.numeric ? output.name : output.title,
       outputs.length === 1 && output.numeric && prediction.state && `, ${prediction.state}`,

@@ -39,7 +39,10 @@ export function petriNet() {
     show({ version, recipe }, svg) {
       node.hidden = !svg;
       if (!svg) return;
-      fill(hint, `Version ${version} as a Petri net: circles hold data, and boxes change it.`);
+      const what = recipe.candidates
+        ? `The searched pipeline among the candidates of version ${version}`
+        : `Version ${version}`;
+      fill(hint, `${what}, as a Petri net: circles hold data, and boxes change it.`);
       const image = el("img", {
         src: `data:image/svg+xml,${encodeURIComponent(svg)}`,
         alt: summaryOf(recipe),
@@ -145,7 +148,11 @@ export function mechanisms() {
 
 export function similarityMatrix() {
   const plot = chart(340);
-  const node = card("Similarity", "How alike the pipelines of two versions are, from 0 to 1.", plot.node);
+  const node = card(
+    "Similarity",
+    "How alike the pipelines of two versions are, from 0 (pale) to 1 (dark).",
+    plot.node,
+  );
   node.hidden = true;
   return {
     node,
@@ -160,7 +167,8 @@ export function similarityMatrix() {
         zmin: 0,
         zmax: 1,
         colorscale: SHADES,
-        colorbar: { thickness: 10, outlinewidth: 0 },
+        showscale: false,
+        texttemplate: versions.length <= 10 ? "%{z:.1f}" : "",
         xgap: 1,
         ygap: 1,
         hovertemplate: "Versions %{x} and %{y}: %{z:.2f}<extra></extra>",

@@ -63,7 +63,7 @@ function showReport({ sensor, errors, best, outputs: results }) {
       tile(
         "Label delay",
         delay?.seconds ? duration(delay.seconds) : delay ? count(delay.rows, "row") : "None",
-        !delay && "If your lab takes longer than a batch, set --label-delay, or these errors are too low.",
+        !delay && "If lab results take time to come, these errors are too low: set the label delay.",
       ),
     ),
     el(

@@ -17,12 +17,13 @@ export function sensorPage(name, refresh) {
   const [board, perBatch, againstLab, failures] = [leaderboard(), batchErrors(), agreement(), failureList()];
   const loadErrors = errorsOf(name, BATCHES);
   const scored = feed((found) => againstLab.show(...found));
+  const charts = el("div.columns", perBatch.node, againstLab.node);
   const evidence = el(
     "div.stack",
     { hidden: true },
     trend.node,
     board.node,
-    el("div.columns", perBatch.node, againstLab.node),
+    charts,
     failures.node,
     health.node,
   );
@@ -45,11 +46,12 @@ export function sensorPage(name, refresh) {
       if (evidence.hidden) return;
       trend.show(sensor, output);
       board.show(errors, output, sensor.serve, "serves");
-      perBatch.show(errors, output, sensor.serve);
       failures.show(errors);
       health.show(sensor);
       const [strategy, lane] = [sensor.serve, errors.strategies[sensor.serve]];
-      if (!lane) return;
+      charts.hidden = !errors.rows || !lane;
+      if (charts.hidden) return;
+      perBatch.show(errors, output, strategy);
       scored([strategy, output.name], lane.through_batch, async () => {
         const found =
           output.numeric && (await get(`sensors/${name}/scored`, { strategy, output: output.name }));
@@ -102,7 +104,7 @@ function servingTile(sensor) {
     "Serving",
     [strategyName(sensor.serve), sensor.pinned && el("span.flag", "pinned")],
     sensor.ready
-      ? `version ${sensor.version}, after ${count(sensor.batches, "batch", "batches")}`
+      ? `version ${sensor.version}; ${count(sensor.batches, "batch", "batches")} so far`
       : "no version yet",
     `${sensor.started && sensor.pending ? `${count(sensor.pending, "step")} to do` : "no backlog"}, ${failures ? count(failures, "failure") : "no failures"}`,
   );

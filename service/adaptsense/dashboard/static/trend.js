@@ -55,16 +55,18 @@ function numberTrend(predictions, labels, output, colour) {
     line: { color: "#b3261e", width: 1, dash: "dash" },
   }));
   const annotations = (output.limits ?? []).map((limit, index) => ({
-    text: `${index ? "High" : "Low"} limit<br>${number(limit)}`,
+    text: `${index ? "High" : "Low"} ${number(limit)}`,
     xref: "paper",
     x: 1,
     xanchor: "left",
     y: limit,
+    yanchor: index ? "bottom" : "top",
+    yshift: index ? -7 : 7,
     align: "left",
     showarrow: false,
     font: { size: 11, color: MUTED },
   }));
-  const margin = { l: 8, r: output.limits ? 64 : 12, t: 12, b: 8 };
+  const margin = { l: 8, r: output.limits ? 76 : 12, t: 12, b: 8 };
   return {
     traces: traces.filter((trace) => trace.x.length),
     layout: { yaxis: axis(output.title, { fixedrange: true }), shapes, annotations, margin },

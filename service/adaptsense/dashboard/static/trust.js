@@ -55,7 +55,7 @@ function* input({ latest, row_received: received }) {
     return yield finding(
       "neutral",
       "No live rows",
-      "The plant has not asked for a prediction lately; the Connect page shows how.",
+      "No prediction was asked for the latest rows. The Connect page shows how to send them.",
     );
   if (secondsSince(received) > STALE_SECONDS) {
     yield finding(
@@ -69,11 +69,7 @@ function* input({ latest, row_received: received }) {
   if (latest.quality === "bad")
     yield finding("bad", "Do not use the latest value", `In its row, ${reasons}.`);
   if (latest.quality === "uncertain")
-    yield finding(
-      "caution",
-      "The latest value is uncertain",
-      `In its row, ${reasons}. Check the instruments.`,
-    );
+    yield finding("caution", "Latest value uncertain", `In its row, ${reasons}. Check the instruments.`);
 }
 
 function* model(sensor) {

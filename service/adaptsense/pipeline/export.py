@@ -8,7 +8,7 @@ from adaptsense.pipeline.net import SINK, SOURCE, Net, Transition
 
 _PNML = "http://www.pnml.org/version-2009/grammar"
 _CAPTIONS = {"missing": "missing values", "meta": "meta-predictor", "split": ""}
-_RADIUS, _HEIGHT, _ROW, _GAP, _LETTER, _MARGIN = 9, 46, 62, 20, 7.4, 6
+_RADIUS, _HEIGHT, _ROW, _GAP, _LETTER, _MARGIN = 9, 46, 62, 20, 8, 6
 
 
 def pnml(net: Net) -> str:

@@ -117,12 +117,13 @@ class _Search:
         proposals: deque[Proposal] = deque()
         unrecorded: deque[Future[Score]] = deque()  # in proposal order
         running: set[Future[Score]] = set()
-        deadline, looked, exhausted = began + seconds, began, False
+        deadline, looked, exhausted, thinking = began + seconds, began, False, 0.0
         while time.monotonic() < deadline:
             if not (proposals or exhausted) and len(running) <= workers:
-                done = len(self._scores)
-                proposals.extend(self._propose(max(workers, min(max(done, 3), max(12, done // 6), 32))))
-                exhausted = not proposals
+                done, now = len(self._scores), time.monotonic()
+                if now + 1.5 * thinking < deadline:  # or else proposing would itself overrun
+                    proposals.extend(self._propose(max(workers, min(max(done, 3), max(12, done // 6), 32))))
+                exhausted, thinking = not proposals, time.monotonic() - now
             while proposals and len(running) <= workers:
                 unrecorded.append(self._submit(threads, proposals.popleft()))
                 running.add(unrecorded[-1])
@@ -133,7 +134,7 @@ class _Search:
             )
             for future in finished:
                 self._absorb(future.result())
-            if guided and self._leaders and deadline - time.monotonic() > 1:
+            if guided and self._leaders and (self._batch or deadline - time.monotonic() > 1):
                 loading_forest()
             if time.monotonic() - looked > _LOOK_SECONDS:
                 looked, ready = time.monotonic(), []
@@ -143,7 +144,7 @@ class _Search:
                 if self._log.cancelled():
                     break
         self._race.stop.set()
-        for future in wait(running, _WIND_DOWN_SECONDS).done:
+        for future in wait(running, min(_WIND_DOWN_SECONDS, 0.03 * seconds)).done:
             self._absorb(future.result())
             running.remove(future)
         last = [future.result() for future in unrecorded if future not in running]

@@ -71,11 +71,10 @@ class Weka:
             convertStrings=False,
         )
         self.stopped = threading.Event()
-        """While set, fitting, selecting and predicting raise TimeoutError."""
+        """While set, fitting and selecting raise TimeoutError."""
         self._task: Any = None
         self._build = _method("weka.classifiers.Classifier", "buildClassifier")
         self._select = _method("weka.attributeSelection.AttributeSelection", "SelectAttributes")
-        self._predict = _method("weka.core.BatchPredictor", "distributionsForInstances")
         self._instances = JClass("weka.core.Instances")
         self._arrays = JClass("java.util.Arrays")
         self._row_maker = _row_maker()
@@ -88,7 +87,7 @@ class Weka:
         if (task := self._task) is not None:
             task.cancel(True)
 
-    def _run(self, method: Any, target: Any, rows: Any) -> Any:
+    def _run(self, method: Any, target: Any, rows: Any) -> None:
         """Call a method inside a FutureTask, so that an interruption can land nowhere else."""
         call = _implement("java.util.concurrent.Callable", method.bindTo(target).bindTo(rows))
         task = self._task = JClass("java.util.concurrent.FutureTask")(call)
@@ -100,7 +99,6 @@ class Weka:
             raise TimeoutError
         if task.state().name() == "FAILED":
             raise task.exceptionNow()
-        return task.resultNow()
 
     def header(self, levels: Ints, states: int) -> Any:
         """No rows yet. Names are made up, so that nothing a user wrote reaches WEKA."""
@@ -143,8 +141,8 @@ class Weka:
         return chosen[chosen != rows.classIndex()]
 
     def predict(self, model: Any, rows: Any, start: int, count: int) -> Floats:
-        """By row, its value or the probability of each state."""
-        return np.array(self._run(self._predict, model, self._instances(rows, start, count)), dtype=float)
+        """By row, its value or the probability of each state. Cannot be interrupted, so keep `count` small."""
+        return np.array(model.distributionsForInstances(self._instances(rows, start, count)), dtype=float)
 
     def dump(self, model: Any, header: Any) -> bytes:
         buffer = JClass("java.io.ByteArrayOutputStream")()

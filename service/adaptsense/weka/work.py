@@ -90,7 +90,7 @@ class Work:
             done += len(parts[-1])
             # The first slices may hold a lazy learner's one-off work, so they say nothing of the rest.
             needed = (time.monotonic() - began) / len(parts[-1]) * (total - done) if len(parts) > 2 else 0
-            if done < total and time.monotonic() + needed / 3 > deadline:
+            if done < total and (self.weka.stopped.is_set() or time.monotonic() + needed / 3 > deadline):
                 raise TimeoutError
         return {"predicted": training.decoder(np.concatenate(parts))}
 

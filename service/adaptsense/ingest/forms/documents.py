@@ -148,7 +148,8 @@ def _pi(streams: list[Any]) -> Table:
                 continue
             value, good = item.get("Value"), item.get("Good") is not False and not item.get("Questionable")
             if isinstance(value, dict):  # a digital state, whose number is a code and no reading
-                value, good = text_of(value.get("Name")), good and not value.get("IsSystem")
+                good = good and not value.get("IsSystem")
+                value = text_of(value.get("Name"))
             unit = item.get("UnitsAbbreviation") or stream.get("UnitsAbbreviation")
             events.append((item.get("Timestamp"), name, value, "good" if good else "bad", unit))
     return Table("PI Web API", EVENT_COLUMNS, lambda: events, events=True)

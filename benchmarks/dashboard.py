@@ -50,7 +50,7 @@ def replay(sensor, table):
         made = sensor.predict(part.drop(columns="y").to_csv(index=False))
         highest = max(highest, *(prediction["values"]["y"] for prediction in made))
         sensor.post("labels", part[["time", "y"]].dropna().to_csv(index=False))
-    sensor.settle(600)
+        sensor.settle()
     return highest
 
 

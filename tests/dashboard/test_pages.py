@@ -161,6 +161,23 @@ def test_roll_back_unpin_and_switch(tab, service):
     assert confirm("Serve last-value", "Serve") == ("last-value", 2)
 
 
+def test_any_versions_net_and_the_search_behind_it(tab, service):
+    sensor = trained(service, strategies=["batch-smac"], search={"trials": 2})
+    live_batch(sensor, 200, rows=30)
+    page = tab.signed_in(service, f"/sensors/{sensor.name}/models")
+    assert tab.traces("Similarity")[None]["x"] == [1, 2]
+    dots = tab.traces("Search progress")
+    scored = [trial for trial in sensor.get("trials")["trials"] if trial["error"] is not None]
+    assert len(dots["Complete"]["x"] + dots["Stopped early"]["x"]) == len(scored)
+    page.get_by_role("button", name="Version 1", exact=True).click()
+    expect(tab.card("Pipeline")).to_contain_text("Version 1, as a Petri net")
+    assert tab.card("Pipeline").get_by_role("img").evaluate("image => image.decode().then(() => image.width)")
+    with page.expect_download() as saving:
+        page.get_by_role("button", name="PNML").click()
+    exported = service.http.get(f"{sensor.path}/versions/1/pipeline", params={"format": "pnml"})
+    assert saving.value.path().read_bytes() == exported.content
+
+
 def test_a_read_key_is_offered_no_change_and_is_signed_out_when_revoked(tab, service):
     sensor = trained(service, strategies=["last-value"])
     key = new_key(service, scope="read", sensor=sensor.name)

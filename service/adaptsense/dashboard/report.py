@@ -113,7 +113,7 @@ def _lane(result: Result, lane: MemoryLane, output: Output) -> Json:
     )
     truth = result.record.truth(output, keys)
     both = np.flatnonzero(present(truth) & present(y))[-_SCORED:]
-    versions = [
+    versions: list[Json] = [
         {"version": version.number, "batch": version.batch, "recipe": version.fits[output.name].model.recipe}
         for version in lane.versions
         if output.name in version.fits

@@ -8,6 +8,7 @@ import { blend, mechanisms, petriNet, searchProgress, similarityMatrix, summaryO
 import { meaningOf, strategyName } from "./strategies.js";
 
 const PAGE = 50;
+const TRIALS_MS = 5000; // between looks at a running search
 
 export function modelsPage(name, refresh) {
   const path = `sensors/${name}`;
@@ -34,7 +35,8 @@ export function modelsPage(name, refresh) {
   const trials = feed((found) => search.show(...found));
   const alike = feed((found) => similarity.show(...found));
   const lineage = feed(({ sensor, strategy, output, listed }) => {
-    const shown = listed.find((each) => each.version === view.version) ?? listed[0] ?? { recipe: {} };
+    const wanted = (each) => (view.version ? each.version === view.version : each.serving);
+    const shown = listed.find(wanted) ?? listed[0] ?? { recipe: {} };
     fill(versions, versionList(sensor, strategy, listed, shown, view, look, operate));
     weights.show(shown);
     adaptations.show(strategy, listed.toReversed());
@@ -87,7 +89,7 @@ export function modelsPage(name, refresh) {
         },
       );
       const searching = sensor.started && (lane.pending || lane.searching);
-      trials(query, searching ? Date.now() : lane.through_batch, async () => [
+      trials(query, searching ? Math.floor(Date.now() / TRIALS_MS) : lane.through_batch, async () => [
         strategy,
         (await get(`${path}/trials`, query)).trials,
       ]);

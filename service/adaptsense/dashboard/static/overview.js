@@ -3,7 +3,7 @@ import { get, secondsSince, session } from "./api.js";
 import { badge, el, fill, small, table } from "./dom.js";
 import { NONE, count, duration, entry, errorText, number, outputsOf } from "./format.js";
 import { LAST_VALUE } from "./strategies.js";
-import { findings, qualityBadge, severity } from "./trust.js";
+import { alarms, findings, severity } from "./trust.js";
 
 const HEADINGS = [
   "Sensor",
@@ -74,11 +74,8 @@ function latest(prediction, outputs) {
     output.numeric
       ? `${number(entry(prediction.values, output.name))} ${output.unit ?? ""}`
       : prediction.state;
-  return outputs.map((output, index) => [
-    el("div.nowrap", el("strong", value(output)), " ", !index && qualityBadge(prediction.quality)),
-    small(
-      output.numeric ? output.name : output.title,
-      outputs.length === 1 && output.numeric && prediction.state && `, ${prediction.state}`,
-    ),
+  return outputs.map((output) => [
+    el("div", el("strong.nowrap", value(output)), " ", alarms(prediction, output)),
+    small(output.numeric ? output.name : output.title, prediction.quality === "good" && ", quality good"),
   ]);
 }

@@ -26,7 +26,7 @@ const AXIS = {
 
 /** Plotly reads tags, entities and `%{...}` in its texts. Every text from a user goes through this. */
 export const plain = (text) => String(text).replace(/[&<>%$]/g, (mark) => `&#${mark.charCodeAt(0)};`);
-export const clipped = (text, most = 28) => plain(text.length > most ? `${text.slice(0, most - 1)}…` : text);
+const clipped = (text, most = 28) => plain(text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
 export const axis = (title, more) => ({
   ...AXIS,

@@ -235,7 +235,7 @@ export function searchProgress() {
       ];
       // A pipeline that diverges would flatten all the others.
       const errors = scored.map((trial) => trial.error).sort((a, b) => a - b);
-      const top = Math.min(errors.at(-1), 5 * errors[errors.length >> 1]) || 1;
+      const top = errors.findLast((error) => error <= 5 * errors[errors.length >> 1]) || errors.at(-1) || 1;
       const starts = trials.flatMap((trial, index) =>
         index && trial.batch !== trials[index - 1].batch ? [index + 0.5] : [],
       );

@@ -7,7 +7,7 @@ import { sensorFrame, verdict } from "./frame.js";
 import { healthCards } from "./health.js";
 import { historyCard } from "./history.js";
 import { LAST_VALUE, strategyName } from "./strategies.js";
-import { qualityBadge } from "./trust.js";
+import { alarms } from "./trust.js";
 
 const BATCHES = 200;
 
@@ -79,9 +79,9 @@ function latestTile({ latest, zone, auto }, output) {
   const place = latest.time ? moment(latest.time, zone) : `row ${latest.id}`;
   return tile(
     title,
-    [value, qualityBadge(latest.quality)],
+    [value, alarms(latest, output)],
     details.find(Boolean),
-    [place, output.numeric && latest.state && `, state ${latest.state}`].filter(Boolean).join(""),
+    `${place}, quality ${latest.quality}`,
   );
 }
 

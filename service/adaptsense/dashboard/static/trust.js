@@ -1,18 +1,27 @@
 // Whether a sensor can be trusted, judged from GET /v1/sensors/{name} alone, so that every page agrees.
 import { secondsSince } from "./api.js";
 import { badge } from "./dom.js";
-import { count, duration, errorOf, outputsOf, percent, sentence } from "./format.js";
+import { count, duration, entry, errorOf, outputsOf, percent, sentence } from "./format.js";
 import { LAST_VALUE, SIGNIFICANCE } from "./strategies.js";
 
 const STALE_SECONDS = 3600;
 const ENOUGH_SERVED = 30;
 const SHOWN_REASONS = 3;
 const LEVELS = ["bad", "caution", "neutral", "good"];
-const QUALITY = { good: "good", uncertain: "caution", bad: "bad" };
 
-export const qualityBadge = (quality) => badge(QUALITY[quality], quality);
 export const severity = (finding) => LEVELS.indexOf(finding.level);
 const finding = (level, title, text) => ({ level, title, text });
+
+/** Badges for a prediction past a limit, or of poor quality. Good quality gets none, or it would read as in spec. */
+export function alarms(prediction, output) {
+  const value = entry(prediction.values, output.name) ?? NaN;
+  const [low, high] = output.limits ?? [];
+  return [
+    (value < low || value > high) && badge("caution", value < low ? "low" : "high"),
+    prediction.quality !== "good" &&
+      badge(prediction.quality === "bad" ? "bad" : "caution", prediction.quality),
+  ];
+}
 
 /** Everything that speaks for or against the sensor, the gravest first. There is always one. */
 export function findings(sensor) {

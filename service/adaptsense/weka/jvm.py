@@ -141,7 +141,7 @@ class Weka:
         return chosen[chosen != rows.classIndex()]
 
     def predict(self, model: Any, rows: Any, start: int, count: int) -> Floats:
-        """By row, its value or the probability of each state. Cannot be interrupted, so keep `count` small."""
+        """By row, its value or the probability of each state. Cannot be interrupted."""
         return np.array(model.distributionsForInstances(self._instances(rows, start, count)), dtype=float)
 
     def dump(self, model: Any, header: Any) -> bytes:

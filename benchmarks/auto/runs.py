@@ -22,7 +22,8 @@ ABLATIONS = {
     "nor blending (best candidate)": {"search": False, "weighting": "best"},
     "nor weighting (equal weights)": {"search": False, "weighting": "equal"},
 }
-SEARCH_SECONDS = {"initial_seconds": 10, "batch_seconds": 3}
+TRIALS = 5
+"""The budget of each search. Being in trials, it makes the errors of `auto` reproducible on any machine."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Runs:
 
     def _run(self, contender: str, name: str, split: str, seed: int) -> Json:
         dataset, settings, plan = SPLITS[split].prepare(
-            self.folder, name, search={**SEARCH_SECONDS, "seed": seed}, auto=ABLATIONS.get(contender, {})
+            self.folder, name, search={"trials": TRIALS, "seed": seed}, auto=ABLATIONS.get(contender, {})
         )
         if contender in PEERS:
             return run_peer(contender, dataset, settings, plan)

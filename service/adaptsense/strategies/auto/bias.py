@@ -5,7 +5,7 @@ import numpy as np
 from adaptsense.core.data import Floats, Ints
 from adaptsense.strategies.auto.regression import trailing_mean
 
-SPANS = (1, 4, 16, 64)
+SPANS = (1, 6, 48)
 TREND_SPAN = 16
 TREND_REACH = 10  # spans ahead, past which a trend is not followed
 _AGREEMENT = 1.5  # a slope counts for at most this many times the one before it, and not at all against it

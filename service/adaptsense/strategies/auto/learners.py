@@ -23,9 +23,10 @@ DESIGNS = (
     Design("no tags", "none", Memory()),
     Design("few tags", "sparse", Memory(0.5, 24)),
     Design("changes", "dense", Memory(1, 1)),
-    Design("recent", "dense", Memory(0.8, 24, 0.1)),
+    Design("latest", "dense", Memory(0.8, 24, 0.03)),
     Design("levels, nonlinear", "dense", Memory(), surface=True),
     Design("detrended, nonlinear", "dense", Memory(0.85, 24), surface=True),
+    Design("recent, nonlinear", "dense", Memory(0.6, 24, 0.12), surface=True),
     Design("no lags, nonlinear", "none", Memory(0.7, 24, 0.4), surface=True),
 )
 

@@ -59,3 +59,15 @@ def test_the_significance_test_allows_for_autocorrelation(batches, memory):
     noise = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(1000, batches + 50)))[:, 50:]
     assert np.mean([p_value(series) < 0.05 for series in noise]) < 0.09
     assert np.mean([p_value(series + 4) < 0.05 for series in noise]) > 0.8
+
+
+def test_a_steady_win_over_a_drifting_reference_is_significant_unless_one_batch_undoes_it():
+    def p(errors):
+        lanes = {"baseline": np.linspace(1, 8, 20) ** 2, "auto": errors}
+        tallies = {
+            name: {batch: tally_of([e], [0]) for batch, e in enumerate(lane)} for name, lane in lanes.items()
+        }
+        return compare(tallies)["auto"]["p_value"]["baseline"]
+
+    assert p([0.3] * 20) < 0.01
+    assert p([0.3] * 19 + [1e4]) == 1

@@ -43,7 +43,7 @@ def compare(lanes: Mapping[str, Mapping[int, Tally]]) -> dict[str, Json]:
                 for reference, other in references.items()
             },
             "p_value": {
-                reference: p_value(losses[:, lane] - losses[:, other])
+                reference: _significance(losses[:, lane], losses[:, other])
                 for reference, other in references.items()
             },
         }
@@ -69,6 +69,14 @@ def p_value(differences: Floats) -> float | None:
     if not variance:
         return 0.0
     return float(2 * stdtr(freedom, -abs(differences.mean()) / np.sqrt(variance / count)))
+
+
+def _significance(own: Floats, other: Floats) -> float | None:
+    """Differences count relative to each batch's losses, or a reference that drifts off would drown them."""
+    relative = (own - other) / np.maximum(own + other, np.finfo(float).tiny)
+    p = p_value(relative)
+    # A lane that wins most batches, yet loses on the whole, is shown to be neither better nor worse.
+    return 1.0 if p is not None and relative.sum() * (own - other).sum() <= 0 else p
 
 
 def _counts(tally: Tally) -> tuple[int, ...]:

@@ -195,3 +195,18 @@ def test_searches_a_problems_own_hyperparameters(engine):
     (best,) = search(engine, WhichLag(), SearchSettings(trials=20), Log(), 0)["best"]
     assert best["choices"] == {"lag": 2}
     assert best["validation_error"] < 0.2
+
+
+def test_a_lane_changes_its_pipeline_only_for_a_clear_gain(engine):
+    def winner(incumbent, hurdle):
+        given = [
+            Configuration(engine.catalogue.read({"predictor": name})) for name in (incumbent, "Logistic")
+        ]
+        settings = SearchSettings(trials=2)
+        result = search(engine, problem, settings, Log(), 0, given=given, hurdle=hurdle)
+        return result["best"][0]["pipeline"]["predictor"]["method"]
+
+    problem = Validation(TABLE, SETTINGS)
+    assert problem.standard_error(0.1) == pytest.approx((0.1 * 0.9 / 90) ** 0.5)
+    assert winner("ZeroR", problem.standard_error) == "Logistic"
+    assert winner("ZeroR", lambda error: error) == "ZeroR"

@@ -119,6 +119,12 @@ class Validation:
         fold = self._plain[index]
         return metrics.loss(self.metric, fold.table.y[fold.test], predicted)
 
+    def standard_error(self, error: float) -> float:
+        """Of a validation error: binomial for a rate, or else as if each row's loss varied by its mean."""
+        rate = self.metric in ("error-rate", "balanced-error", "kappa")
+        variance = error * max(0, 1 - error) if rate else error**2
+        return math.sqrt(variance / sum(len(fold.test) for fold in self._plain))
+
 
 def metric_of(table: Table, settings: SearchSettings) -> Metric:
     metric = settings.metric or ("error-rate" if table.states else "mae")

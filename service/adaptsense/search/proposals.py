@@ -76,12 +76,16 @@ class Proposer:
             return proposals  # so that the forest's first picks already know of these
         taken |= dict.fromkeys(proposal.configuration for proposal in proposals)
         picks = self._picks(taken, current, rng) if self._guided and len(proposals) < count else []
-        kinds: Counter[tuple[str, str | None]] = Counter()
+        uses: Counter[str] = Counter()
         while len(proposals) < count:
             allowed, proposal = self._budget.allowance([one.configuration for one in proposals]), None
             if (len(taken) + 1) % _EXPLORE_EVERY:
-                # One forest makes all of these picks, so only some may be of a kind.
-                fresh = (one for one in picks if one not in taken and kinds[_kind(one)] < max(2, count // 4))
+                # One forest makes all of these picks, so only some may share a predictor.
+                fresh = (
+                    one
+                    for one in picks
+                    if one not in taken and uses[one.pipeline.predictor.method] < max(2, count // 3)
+                )
                 proposal = next(
                     (Proposal(one) for one in fresh if self._budget.expected(one) <= allowed), None
                 )
@@ -89,7 +93,7 @@ class Proposer:
                 break
             proposals.append(proposal)
             taken[proposal.configuration] = None
-            kinds[_kind(proposal.configuration)] += 1
+            uses[proposal.configuration.pipeline.predictor.method] += 1
         return proposals
 
     def _opening(self, choices: Choices) -> list[Configuration]:
@@ -117,8 +121,9 @@ class Proposer:
         names = sorted(names, key=lambda name: uses[name] + rng.random())
         for name in [name for name in names if not uses[name]][:3]:
             plain = [one for one in defaults if one.pipeline.predictor.method == name]
-            if new := self._first(plain, name, taken, limit / 3, rng):
-                return Proposal(new, favoured=True)
+            for most in (limit / 3, limit / 2, limit):
+                if new := self._first(plain, name, taken, most, rng):
+                    return Proposal(new, favoured=True)
         # None is any predictor, also one that suits the data only under a meta-predictor.
         order = [None, *names] if rng.random() < 0.4 else [*names, None]
         for most in (min(allowed, limit / 3), limit, math.inf):
@@ -203,8 +208,3 @@ class Proposer:
         offered, choices = self._problem.choices, dict(configuration.choices)
         same = choices.keys() == offered.keys() and all(choices[name] in offered[name] for name in choices)
         return same and configuration.pipeline in self._space
-
-
-def _kind(configuration: Configuration) -> tuple[str, str | None]:
-    pipeline = configuration.pipeline
-    return pipeline.predictor.method, pipeline.meta.method if pipeline.meta else None

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from statistics import fmean
 
@@ -37,12 +37,13 @@ def search(
     constants: bool = True,
     guided: bool = True,
     budget: Budget | None = None,
+    hurdle: Callable[[float], float] = lambda error: 0,
 ) -> Json:
     """Search for `settings.trials` trials if that is set, or else for `seconds`.
 
-    `given` are scored first, led by the incumbent. Without `constants`, a pipeline that ignores the tags
-    cannot win. Without `guided`, this is random search. `budget` replaces the usual limits on one fold.
-    The result holds
+    `given` are scored first, led by the incumbent, which only a gain of `hurdle(its error)` unseats.
+    Without `constants`, a pipeline that ignores the tags cannot win. Without `guided`, this is random
+    search. `budget` replaces the usual limits on one fold. The result holds
     - "best": up to `best` entries, at least one, of "pipeline", "validation_error" and any "choices";
     - "trials": how many pipelines were scored on a whole fold or more;
     - "history": how many earlier trials trained the forest;
@@ -74,7 +75,7 @@ def search(
     finally:
         race.stop.set()
         threads.shutdown(wait=False, cancel_futures=True)
-    return running.result((given or defaults)[0], keep=bool(given))
+    return running.result((given or defaults)[0], keep=bool(given), hurdle=hurdle)
 
 
 class _Search:
@@ -151,7 +152,7 @@ class _Search:
         last = [score for score in last if score.losses or score.status != OUT_OF_TIME]
         self._record(last, at=round(time.monotonic() - began, 2))
 
-    def result(self, first: Configuration, keep: bool) -> Json:
+    def result(self, first: Configuration, keep: bool, hurdle: Callable[[float], float]) -> Json:
         """With `keep`, the first configuration wins if time ran out before it was shown to be worse."""
         leaders, notes = self._leaders, []
         own = next(
@@ -165,6 +166,9 @@ class _Search:
                 notes.append(
                     f"The search ended before it had scored {kept} on every fold, so that one stands."
                 )
+        elif own.status == COMPLETE and own not in leaders:
+            if fmean(own.losses) - fmean(leaders[0].losses) < hurdle(fmean(own.losses)):
+                leaders = [own, *leaders][: self._best]
         elif not leaders:
             leaders = [own]
             notes.append(

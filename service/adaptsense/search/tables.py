@@ -42,8 +42,13 @@ def search_table(
     held: Table | None = None,
     best: int = 1,
     guided: bool = True,
+    steady: bool = False,
 ) -> Json:
-    """As `search`, from the incumbent or the settings' `start`. The result also names its "metric"."""
+    """As `search`, from the incumbent or the settings' `start`. The result also names its "metric".
+
+    If `steady`, the incumbent stays unless it is beaten by a standard error: the best of hundreds of
+    challengers nearly always wins by luck alone.
+    """
     began = time.monotonic()
     default = default_pipeline(engine.catalogue, table.shape, settings)
     first = incumbent or start_pipeline(engine.catalogue, settings)
@@ -71,6 +76,7 @@ def search_table(
         best=best,
         constants=settings.validation == "shuffled",
         guided=guided,
+        hurdle=problem.standard_error if steady else lambda error: 0,
     )
     if problem.sampled:
         sampled = f"To fit the budget, trials learnt from a sample of {problem.rows:,} rows."

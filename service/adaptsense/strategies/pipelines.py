@@ -37,6 +37,7 @@ class PipelineStrategy:
             batch=step.through,
             incumbent=self._pipeline_of(model) if model else None,
             held=filled,
+            steady=model is not None,
         )
 
     def start(self, step: Step) -> Model:

@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
+# Tests start many processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint pins
 

@@ -53,10 +53,15 @@ def replay_under_fire(
             workers.append(service.spawn("worker"))
         killed[kind] += 1
 
+    def revive(workers):
+        """As a supervisor would: a worker that starts while the database is away ends at once."""
+        workers[:] = [worker if worker.poll() is None else service.spawn("worker") for worker in workers]
+
     def fire(workers):
         for number in range(kills):
             allowed.acquire()
             time.sleep(rng.uniform(*pause))
+            revive(workers)
             kill_one(workers)
             if postgres and number == kills // 2:
                 postgres.control("restart")
@@ -64,9 +69,8 @@ def replay_under_fire(
 
     with service:
         service.sensor(name="plant", strategies=strategies, limits=LIMITS, search={"trials": 4})
-        killer = threading.Thread(
-            target=fire, args=([service.spawn("worker") for _ in range(2)],), daemon=True
-        )
+        workers = [service.spawn("worker") for _ in range(2)]
+        killer = threading.Thread(target=fire, args=(workers,), daemon=True)
         killer.start()
         send("POST", "history", json={"rows": as_rows(dataset, 0, HISTORY)})
         starts = range(HISTORY, len(dataset), BATCH)
@@ -83,7 +87,7 @@ def replay_under_fire(
                 send("POST", "batches", json={"rows": as_rows(dataset, start, start + BATCH)})
                 time.sleep(0.2)
         killer.join()
-        until(lambda: send("GET")["pending"] == 0, 900, "the lanes to catch up")
+        until(lambda: revive(workers) or send("GET")["pending"] == 0, 900, "the lanes to catch up")
         everything = {"limit": 10_000}
         stored = send("GET", "rows", params=everything)["rows"]
         labels = send("GET", "labels", params=everything | {"revisions": True})["labels"]

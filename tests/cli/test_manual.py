@@ -47,7 +47,7 @@ def test_the_tutorial(tmp_path):
     script = "trap 'kill $!' EXIT\n" + "echo\n".join(commands("docs/tutorial.md")).replace(
         "8000", str(free_port())
     )
-    with shell(script, tmp_path, ADAPTSENSE_HOME=str(tmp_path / "home")) as process:
+    with shell(script, tmp_path, ADAPTSENSE_HOME=str(tmp_path / "home"), COLUMNS="200") as process:
         output = process.communicate(timeout=600)[0]
     assert process.returncode == 0, output
     assert all(

@@ -3,12 +3,13 @@
 import importlib
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from random import Random
 from types import ModuleType
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from adaptsense.search.budget import Budget
 from adaptsense.search.evidence import Known
 from adaptsense.search.problem import Choices, Configuration, Problem
 from adaptsense.search.score import Score
+
+A = TypeVar("A")
+T = TypeVar("T")
 
 _EXPLORE_EVERY = 4
 _RESCORED = 3  # of the best earlier pipelines, beside the incumbent
@@ -31,13 +35,18 @@ class Proposal:
     favoured: bool = False  # gets a whole fold, whatever a sample would say
 
 
+def in_thread(function: Callable[[A], T], argument: A) -> Future[T]:
+    """Start a call that nobody has to wait for."""
+    thread = ThreadPoolExecutor(1)
+    future = thread.submit(function, argument)
+    thread.shutdown(wait=False)
+    return future
+
+
 @cache
 def loading_forest() -> Future[ModuleType]:
     """Importing SMAC takes seconds, in which a timed search goes on without it."""
-    thread = ThreadPoolExecutor(1)
-    future = thread.submit(importlib.import_module, "adaptsense.search.forest")
-    thread.shutdown(wait=False)
-    return future
+    return in_thread(importlib.import_module, "adaptsense.search.forest")
 
 
 class Proposer:

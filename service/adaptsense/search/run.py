@@ -14,7 +14,7 @@ from adaptsense.pipeline.space import Space
 from adaptsense.search.budget import Budget, Timed
 from adaptsense.search.evidence import recall
 from adaptsense.search.problem import Configuration, Problem
-from adaptsense.search.proposals import Proposal, Proposer, loading_forest
+from adaptsense.search.proposals import Proposal, Proposer, in_thread, loading_forest
 from adaptsense.search.race import Race
 from adaptsense.search.score import COMPLETE, OUT_OF_TIME, Score
 from adaptsense.weka.engine import Engine
@@ -118,13 +118,15 @@ class _Search:
         proposals: deque[Proposal] = deque()
         unrecorded: deque[Future[Score]] = deque()  # in proposal order
         running: set[Future[Score]] = set()
-        deadline, looked, exhausted, thinking = began + seconds, began, False, 0.0
+        deadline, looked, exhausted = began + seconds, began, False
         while time.monotonic() < deadline:
             if not (proposals or exhausted) and len(running) <= workers:
-                done, now = len(self._scores), time.monotonic()
-                if now + 1.5 * thinking < deadline:  # or else proposing would itself overrun
-                    proposals.extend(self._propose(max(workers, min(max(done, 3), max(12, done // 6), 32))))
-                exhausted, thinking = not proposals, time.monotonic() - now
+                count = max(workers, min(max(len(self._scores), 3), max(12, len(self._scores) // 6), 32))
+                try:  # on a thread of its own, so that a slow proposal cannot overrun the budget
+                    proposals.extend(in_thread(self._propose, count).result(deadline - time.monotonic()))
+                except TimeoutError:
+                    break
+                exhausted = not proposals
             while proposals and len(running) <= workers:
                 unrecorded.append(self._submit(threads, proposals.popleft()))
                 running.add(unrecorded[-1])

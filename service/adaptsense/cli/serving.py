@@ -60,8 +60,7 @@ def worker(
         signal.signal(number, lambda *_: stop.set())
     if child:
         threading.Thread(target=_stop_with_parent, args=(stop,), daemon=True).start()
-    if hasattr(os, "nice"):
-        os.nice(_WORKER_NICENESS)
+    os.nice(_WORKER_NICENESS)
     from threadpoolctl import threadpool_limits
 
     from adaptsense.jobs.worker import work

@@ -1,15 +1,16 @@
 """The calls that take a table."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import Header, Query, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from adaptsense import ingest
 from adaptsense.api.common import Name, Reply, key_of, router, service_of
+from adaptsense.client import Predictions, Receipt
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.upload import Rejection, Schema
+from adaptsense.core.upload import Schema
 from adaptsense.service import intake
 
 write = router("write", "tables")
@@ -40,34 +41,6 @@ class DraftSettings(SensorSettings):
     """A preview comes before the targets are chosen."""
 
     targets: list[str] = Field([], max_length=20)
-
-
-class Prediction(BaseModel):
-    id: str | None
-    time: str | None
-    values: dict[str, float | None] | None
-    intervals: dict[str, tuple[float, float]] | None
-    state: str | None
-    probabilities: dict[str, dict[str, float]] | None
-    quality: Literal["good", "uncertain", "bad"]
-    reasons: list[str]
-    strategy: str
-    version: int | None
-
-
-class Predictions(BaseModel):
-    predictions: list[Prediction]
-    rejected: list[Rejection]
-    notes: list[str]
-
-
-class Receipt(BaseModel):
-    batch: int | None
-    rows: int
-    labels: dict[Literal["new", "corrected", "withdrawn", "unchanged", "waiting"], int]
-    rejected: list[Rejection]
-    notes: list[str]
-    preview: dict[str, Any] | None = None
 
 
 async def _body(request: Request) -> bytes:

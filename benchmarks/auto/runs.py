@@ -16,11 +16,11 @@ if TYPE_CHECKING:
     from adaptsense.weka.engine import Engine
 
 ABLATIONS = {
-    "no searched pipeline": {"search": False},
-    "nor lags": {"search": False, "max_lag": 0},
-    "nor bias update": {"search": False, "bias_update": False},
-    "nor blending (best candidate)": {"search": False, "weighting": "best"},
-    "nor weighting (equal weights)": {"search": False, "weighting": "equal"},
+    "no search": {"search": False},
+    "no search, no lags": {"search": False, "max_lag": 0},
+    "no search, no bias update": {"search": False, "bias_update": False},
+    "no search, best candidate alone": {"search": False, "weighting": "best"},
+    "no search, equal weights": {"search": False, "weighting": "equal"},
 }
 TRIALS = 5
 """The budget of each search. Being in trials, it makes the errors of `auto` reproducible on any machine."""

@@ -188,7 +188,16 @@ def test_a_fit_on_too_many_rows_takes_a_sample(engine, monkeypatch):
     monkeypatch.setattr("adaptsense.weka.engine.FIT_SECONDS", 0.1)
     table = sample("numeric", 50_000)
     fitted = engine.fit(
-        engine.catalogue.read({"predictor": {"method": "GaussianProcesses", "noise": 0.1}}), table
+        engine.catalogue.read(
+            {
+                "predictor": {
+                    "method": "GaussianProcesses",
+                    "kernel": {"method": "PolyKernel", "lower_order": True},
+                    "noise": 0.1,
+                }
+            }
+        ),
+        table,
     )
     assert fitted.rows < 1000
     assert error(table[:100], engine.predict(fitted.arrays, table.x[:100])) < 0.5

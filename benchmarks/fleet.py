@@ -14,7 +14,7 @@ import psutil
 from tests.harness import Postgres, Running, Sensor, until
 from tests.plants import as_rows, drifting
 
-STRATEGIES = ["auto", "last-value", "sable-xv-rc"]
+STRATEGIES = ["sable-xv-rc", "last-value"]
 HISTORY, CLIENTS = 300, 10
 
 

@@ -38,6 +38,7 @@ def make_app(service: Service) -> FastAPI:
         title="adaptsense",
         version=version("adaptsense"),
         summary="Adaptive soft sensors",
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         docs_url=None,
         redoc_url=None,
         default_response_class=Reply,

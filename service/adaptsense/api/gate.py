@@ -47,7 +47,13 @@ class Gate:
         try:
             headers = Headers(scope=scope)
             if not (scope["method"] in ("GET", "HEAD") and _PUBLIC.fullmatch(scope["path"])):
-                scope["key"] = await run_in_threadpool(self._authenticate, headers.get("authorization", ""))
+                authorization = headers.get("authorization", "")
+                if (
+                    self.service.database.sqlite
+                ):  # its readers never wait, and a thread costs more than the query
+                    scope["key"] = self._authenticate(authorization)
+                else:
+                    scope["key"] = await run_in_threadpool(self._authenticate, authorization)
             await self.app(scope, _limited(scope, headers, receive), reply)
         except Exception as error:
             if status:

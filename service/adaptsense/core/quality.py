@@ -78,7 +78,7 @@ def judge(
     """
     known = np.zeros(len(tags), dtype=bool)
     known[: len(profile.ranges)] = [span is not None for span in profile.ranges]
-    relevant = known & (np.isin(np.arange(len(tags)), list(matters)) if matters is not None else True)
+    relevant = known & np.array([matters is None or tag in matters for tag in range(len(tags))], dtype=bool)
     faults = tag_faults(window, tags, profile)
     missing = faults[MISSING] & known
     too_few = (2 * missing.sum(axis=1) > known.sum()) | (relevant.any() & missing[:, relevant].all(axis=1))

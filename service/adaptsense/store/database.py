@@ -36,7 +36,7 @@ class Database:
         self.url = _checked(url)
         self.sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = create_engine(
-            self.url, pool_size=8, max_overflow=40, pool_timeout=120, hide_parameters=True
+            self.url, pool_size=8, max_overflow=48, pool_timeout=120, hide_parameters=True
         )
         # SQLite's own waiting polls and is unfair, so this process's writers queue here first.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()

@@ -1,1 +1,7 @@
 """Measurements behind the figures in docs/benchmarks. Each module is one command."""
+
+import os
+
+from adaptsense.core.threads import ONE_THREAD
+
+os.environ.update(ONE_THREAD)  # as the command line does

@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from adaptsense.core.threads import ONE_THREAD
 from tests.harness import Postgres, Running
 
+os.environ.update(ONE_THREAD)  # as the command line does
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 

@@ -83,4 +83,4 @@ def test_help_loads_no_heavy_library():
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "backtest" in done.stdout
-    assert not loaded & {"smac", "sklearn", "pandas", "sqlalchemy", "fastapi", "jpype"}
+    assert not loaded & {"numpy", "smac", "sklearn", "pandas", "sqlalchemy", "fastapi", "jpype"}

@@ -9,6 +9,7 @@ import typer
 
 from adaptsense.cli import admin, backtest, demo, inspect, search, serving
 from adaptsense.core.problems import BadInput
+from adaptsense.core.threads import ONE_THREAD
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
@@ -37,6 +38,7 @@ def _options(
 
 
 def main() -> None:
+    os.environ.update(ONE_THREAD)
     try:
         app()
     except BadInput as error:

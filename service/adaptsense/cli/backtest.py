@@ -132,7 +132,6 @@ def _run(dataset: "Dataset", settings: "SensorSettings", plan: "Plan", workers: 
 
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-    from threadpoolctl import threadpool_limits
 
     from adaptsense import backtest, pipeline
     from adaptsense.strategies import check_strategy, lanes_of, make_strategy
@@ -147,7 +146,7 @@ def _run(dataset: "Dataset", settings: "SensorSettings", plan: "Plan", workers: 
         strategies = {name: make_strategy(name, engine) for name in lanes_of(settings)}
         for name, strategy in strategies.items():
             check_strategy(name, strategy, settings)
-        with threadpool_limits(1), Progress(*columns, console=Console(stderr=True)) as progress:
+        with Progress(*columns, console=Console(stderr=True)) as progress:
             bars = {name: progress.add_task(name) for name in strategies}
             return backtest.backtest(
                 dataset,

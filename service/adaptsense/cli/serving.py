@@ -61,11 +61,8 @@ def worker(
     if child:
         threading.Thread(target=_stop_with_parent, args=(stop,), daemon=True).start()
     os.nice(_WORKER_NICENESS)
-    from threadpoolctl import threadpool_limits
-
     from adaptsense.jobs.worker import work
 
-    threadpool_limits(1)
     work(open_service(), child or f"{socket.gethostname()}-{uuid.uuid4()}", stop)
     os._exit(0)  # running steps are abandoned, as they are safe to repeat; the JVMs end with this process
 

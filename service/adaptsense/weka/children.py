@@ -18,6 +18,7 @@ from pathlib import Path
 
 from adaptsense.core.data import Json
 from adaptsense.core.problems import Interrupted
+from adaptsense.core.threads import ONE_THREAD
 from adaptsense.weka import wire
 from adaptsense.weka.wire import Arrays
 
@@ -26,7 +27,6 @@ _GRACE = 1.5  # an interrupted child has this long to answer: about what a new o
 _START_SECONDS = 300
 _ATTEMPTS = 10
 _FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGINT}
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Failure(Exception):
@@ -60,7 +60,7 @@ class Child:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=theirs,
-                env=os.environ | _ONE_THREAD | {"WEKA_HOME": self._home, "MALLOC_ARENA_MAX": "2"},
+                env=os.environ | ONE_THREAD | {"WEKA_HOME": self._home, "MALLOC_ARENA_MAX": "2"},
                 process_group=0,
             )
         self._poll = select.poll()

@@ -1,0 +1,8 @@
+"""One thread for linear algebra.
+
+The order of a sum depends on the number of threads, so results are reproducible only with a fixed one. The
+matrices are small, and the cores are better spent on trials. This module must not import numpy.
+"""
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+"""Environment variables, which count only if they are set before numpy is imported."""

@@ -46,7 +46,7 @@ def test_weights_are_a_mix_whatever_the_errors(seed, count, exponent):
     evidence = Evidence.empty(2)
     made = rng.standard_cauchy((count, evidence.weights.shape[1], 1)) * 10.0**exponent
     made[:, rng.integers(2, 8)], made[:, 9] = 0, made[:, 8]
-    evidence.learn(0, made, np.zeros((count, 1)), np.ones(count), AutoSettings())
+    evidence.learn(0, made, np.zeros((count, 1)), np.ones(count), np.ones(count), AutoSettings())
     assert (evidence.weights >= 0).all()
     assert evidence.weights.sum(axis=1) == pytest.approx(1)
 

@@ -7,7 +7,7 @@ from adaptsense.strategies.auto.regression import trailing_mean
 
 SPANS = (1, 6, 48)
 TREND_SPAN = 16
-TREND_REACH = 10  # spans ahead, past which a trend is not followed
+TREND_REACH = 4  # spans ahead, past which a trend is not followed
 _AGREEMENT = 1.5  # a slope counts for at most this many times the one before it, and not at all against it
 UPDATES = ("", "last residual", *(f"mean of {span} residuals" for span in SPANS[1:]), "trend of residuals")
 NEEDED = max(*SPANS, 3 * TREND_SPAN) + 2

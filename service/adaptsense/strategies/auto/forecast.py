@@ -7,6 +7,9 @@ import numpy as np
 from adaptsense.core.data import Floats, Ints, Values
 from adaptsense.core.outputs import LEVELS
 from adaptsense.core.strategy import Prediction
+from adaptsense.strategies.auto.intervals import disagreement
+
+_REACH = 8  # times the longest scored age
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,9 @@ class Forecast:
     ages: Floats  # ascending
     shares: Floats  # each learner's weight
     offsets: Floats  # the weighted biases, by outcome
-    widths: Floats  # half an interval; NaN until a label has been scored
+    widths: Floats  # half an interval: fixed, and per unit of disagreement; NaN until a label is scored
+    growth: Floats  # the power of the age with which errors grow
+    residuals: Floats  # each learner's last
     limits: Floats  # of a numeric output; empty without
     coverage: Floats
 
@@ -32,13 +37,11 @@ class Forecast:
         """By row and outcome, given the learners' outcomes."""
         return (self.at(self.shares, times)[..., None] * outcomes).sum(axis=1) + self.at(self.offsets, times)
 
-    def half_widths(self, times: Ints) -> Floats:
-        """Past the longest horizon that was scored, intervals go on growing as they did up to it."""
-        widths = self.at(self.widths[:, None], times)[:, 0]
-        if len(self.ages) < 2 or not self.widths[-2] > 0:
-            return widths
-        growth = np.log(max(self.widths[-1] / self.widths[-2], 1)) / np.log(self.ages[-1] / self.ages[-2])
-        return widths * np.clip(np.abs(times - self.origin) / self.ages[-1], 1, 8) ** min(growth, 1)
+    def half_widths(self, outcomes: Floats, times: Ints) -> Floats:
+        """Past the longest horizon that was scored, intervals go on growing."""
+        fixed, slope = self.at(self.widths, times).T
+        beyond = np.clip(np.abs(times - self.origin) / self.ages[-1], 1, _REACH)
+        return (fixed + slope * disagreement(outcomes + self.residuals)) * beyond**self.growth
 
     def predict(self, outcomes: Floats, times: Ints, states: Values) -> Prediction:
         blend = self.blend(outcomes, times)
@@ -47,8 +50,8 @@ class Forecast:
             chances /= chances.sum(axis=1, keepdims=True)
             by_state = dict(zip(states.tolist(), chances.T, strict=True))
             return Prediction(states[blend.round(9).argmax(axis=1)].astype(object), probabilities=by_state)
-        y, widths = blend[:, 0], self.half_widths(times)
-        if np.isnan(self.widths[0]):
+        y, widths = blend[:, 0], self.half_widths(outcomes, times)
+        if np.isnan(self.widths[0, 0]):
             return Prediction(y)
         return Prediction(y, y - widths, y + widths, self._chances(y, widths) if len(self.limits) else None)
 

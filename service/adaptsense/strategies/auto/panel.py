@@ -9,7 +9,8 @@ from adaptsense.core.outputs import Output
 from adaptsense.strategies.auto.bias import jump_limit
 from adaptsense.strategies.auto.coding import Coding
 from adaptsense.strategies.auto.lags import Lags
-from adaptsense.strategies.auto.learners import Learners, choose
+from adaptsense.strategies.auto.learners import Learners
+from adaptsense.strategies.auto.screening import choose
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Panel:
         coding, columns = Coding.fit(examples.y, output)
         choice = choose(features, columns)
         features = np.ascontiguousarray(features[:, choice.channels, : choice.bands])
-        learners = Learners.fit(features, columns, choice.terms)
+        learners = Learners.fit(features, columns, choice)
         scores = learners.scores(features)
         coding = coding.calibrated(scores, examples.y)
         return cls(

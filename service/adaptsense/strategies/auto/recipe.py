@@ -61,6 +61,7 @@ def _tags(state: State, shares: Floats, tags: Sequence[Tag]) -> list[Json]:
     edges, columns = panel.lags.edges, panel.lags.columns
     effects = shares @ panel.effects
     responses = np.abs(np.tensordot(shares, panel.learners.coefficients, 1)).sum(axis=2)
+    responses += effects[:, None] * panel.learners.curved.max(axis=2, initial=0)
     responses[:, 0] += 1e-12
     peaks = (responses / np.sqrt(np.diff(edges))).argmax(axis=1)
     error = state.track.errors[-1] / (panel.coding.slopes.item() if panel.coding.numeric else 1)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adaptsense.core.data import Floats, Ints
+from adaptsense.core.data import Floats
 
 _FOLDS = 4
 _PENALTIES = 10.0 ** np.arange(3, -5.1, -0.5)  # relative to a feature's mean sum of squares
+_FORGOTTEN = 10  # half-lives
 _TINY = 1e-12
 
 
@@ -26,9 +27,17 @@ class Memory:
         return values[1:] - self.detrend * trailing_mean(values, self.span)[:-1]
 
     def weights(self, count: int) -> Floats:
+        """Of the latest of `count` examples: those that are not yet forgotten."""
         if self.half_life is None:
             return np.ones(count)
-        return 0.5 ** (np.arange(count)[::-1] / max(self.half_life * count, 8))
+        half_life = max(self.half_life * count, 8)
+        return 0.5 ** (np.arange(min(count, int(_FORGOTTEN * half_life)))[::-1] / half_life)
+
+    def recalled(self, x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
+        """The detrended examples that still have a weight, and those weights."""
+        weights = self.weights(len(y) - bool(self.detrend))
+        x, y = (self.detrended(values[-len(weights) - self.span :]) for values in (x, y))
+        return x[len(x) - len(weights) :], y[len(y) - len(weights) :], weights
 
 
 def trailing_mean(values: Floats, span: int) -> Floats:
@@ -47,11 +56,11 @@ def ridge(x: Floats, y: Floats, memory: Memory, bands: int | None = None) -> Flo
     With `bands`, the features are that many per channel, and the penalty eases on the channels
     and the bands that prove relevant.
     """
-    x, y = memory.detrended(x), memory.detrended(y)
+    x, y, recency = memory.recalled(x, y)
     coefficients = np.zeros((x.shape[1], y.shape[1]))
     if len(y) < _FOLDS or not x.shape[1]:
         return coefficients
-    weights = recency = memory.weights(len(y))
+    weights = recency
     relevance = np.ones(x.shape[1])
     for stage in range(3):
         root = np.sqrt(weights)[:, None]
@@ -60,7 +69,7 @@ def ridge(x: Floats, y: Floats, memory: Memory, bands: int | None = None) -> Flo
         if stage == 1:
             gram = xw.T @ xw
         else:
-            gram, penalty = _choose_penalty(xw, yw, root[:, 0])
+            gram, penalty, _ = _choose_penalty(xw, yw, root[:, 0])
         if np.trace(gram) < _TINY:
             break
         penalised = gram + penalty * np.trace(gram) / len(gram) * np.eye(len(gram))
@@ -77,10 +86,10 @@ def ridge(x: Floats, y: Floats, memory: Memory, bands: int | None = None) -> Flo
 
 def intercept(residuals: Floats, memory: Memory) -> Floats:
     weights = memory.weights(len(residuals))
-    return np.quantile(residuals, 0.5, axis=0, weights=weights, method="inverted_cdf")
+    return np.quantile(residuals[-len(weights) :], 0.5, axis=0, weights=weights, method="inverted_cdf")
 
 
-def _choose_penalty(x: Floats, y: Floats, root: Floats) -> tuple[Floats, float]:
+def _choose_penalty(x: Floats, y: Floats, root: Floats) -> tuple[Floats, float, float]:
     folds = np.arange(len(y)) * 4 * _FOLDS // len(y) % _FOLDS if len(y) > 16 else np.arange(len(y)) % _FOLDS
     parts = [(x[held], y[held], root[held]) for held in folds == np.arange(_FOLDS)[:, None]]
     grams = [part.T @ part for part, _, _ in parts]
@@ -93,39 +102,16 @@ def _choose_penalty(x: Floats, y: Floats, root: Floats) -> tuple[Floats, float]:
         paths = vectors @ (rotated[:, None] / (values[:, None] + penalties)[..., None]).reshape(len(gram), -1)
         errors = (x_held @ paths).reshape(len(y_held), len(penalties), -1) - y_held[:, None]
         losses += weights @ np.linalg.norm(errors, axis=2)
-    return gram, float(_PENALTIES[np.argmax(losses <= losses.min() * 1.001)])
+    return gram, float(_PENALTIES[np.argmax(losses <= losses.min() * 1.001)]), float(losses.min())
 
 
-def forward_selection(x: Floats, y: Floats, steps: int) -> tuple[Ints, Floats]:
-    """Features in the order that orthogonal least squares picks them, and whether each is worth its place.
-
-    The second array holds each pick's evidence over what the best of as many useless features would
-    show, allowing for autocorrelated residuals. Above 1, a pick is probably real.
-    """
-    x, residuals = x - x.mean(axis=0), y - y.mean(axis=0)
-    whole = np.einsum("ij,ij->j", x, x)
-    left, moments = whole.copy(), x.T @ residuals
-    basis = np.zeros((len(y), 0))
-    picks: list[int] = []
-    evidence: list[float] = []
-    for _ in range(min(steps, len(y) // 3, x.shape[1])):
-        gains = np.where(left > 1e-6 * whole + _TINY, (moments**2).sum(axis=1) / np.maximum(left, _TINY), 0)
-        pick = int(np.argmax(gains >= gains.max() * (1 - 1e-6)))
-        if gains[pick] < _TINY:
-            break
-        direction = x[:, pick] - basis @ (basis.T @ x[:, pick])
-        direction /= np.linalg.norm(direction)
-        explained, overlap = direction @ residuals, direction @ x
-        residuals = residuals - np.outer(direction, explained)
-        left, moments = left - overlap**2, moments - np.outer(overlap, explained)
-        basis = np.column_stack([basis, direction])
-        shared = np.clip(_autocorrelation(residuals) * _autocorrelation(direction), 0, 0.9)
-        effective = (len(y) - len(picks) - 2) * (1 - shared) / (1 + shared)
-        ratio = np.log1p(gains[pick] / ((residuals**2).sum() + _TINY))
-        picks.append(pick)
-        evidence.append(effective * ratio / (2 * np.log(x.shape[1]) + 2))
-    return np.array(picks, dtype=np.int64), np.array(evidence)
-
-
-def _autocorrelation(values: Floats) -> float:
-    return float((values[1:] * values[:-1]).sum() / ((values**2).sum() + _TINY))
+def quick_ridge(x: Floats, y: Floats, memory: Memory) -> tuple[Floats, float]:
+    """Coefficients under the squared loss, and their error on held-out stretches of time."""
+    x, y, weights = memory.recalled(x, y)
+    root = np.sqrt(weights)[:, None]
+    y = np.clip(y, *np.quantile(y, [0.005, 0.995], axis=0))
+    x, y = (x - weights @ x / weights.sum()) * root, (y - weights @ y / weights.sum()) * root
+    gram, penalty, loss = _choose_penalty(x, y, root[:, 0])
+    return np.linalg.solve(
+        gram + penalty * max(np.trace(gram), _TINY) / len(gram) * np.eye(len(gram)), x.T @ y
+    ), loss

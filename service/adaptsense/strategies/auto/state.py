@@ -10,8 +10,9 @@ from adaptsense.core.outputs import Output
 from adaptsense.core.settings.auto import AutoSettings
 from adaptsense.strategies.auto.bias import NEEDED, UPDATES, biases, guarded
 from adaptsense.strategies.auto.forecast import Forecast
+from adaptsense.strategies.auto.intervals import disagreement, growth, half_width
 from adaptsense.strategies.auto.panel import Panel
-from adaptsense.strategies.auto.trust import Track, conformal_width
+from adaptsense.strategies.auto.trust import Track
 from adaptsense.strategies.auto.weights import HORIZONS, Evidence, believed
 
 _ALERT = 0.03  # the share of each learner's weight that always follows its last residual
@@ -100,7 +101,8 @@ class State:
             steps = np.clip(at - fitted, 1, ahead)
             if (far := steps > ahead // 2).any():
                 made, ages = candidates(at[far], (at - steps)[far])
-                evidence.learn(horizon, made, truth[at[far]], ages, settings)
+                apart = disagreement(outcomes[at[far]] + residuals[(at - steps)[far]])
+                evidence.learn(horizon, made, truth[at[far]], ages, apart, settings)
 
         if not self.evidence.counts[0]:  # there was no blend yet
             return State(self.panel, kept, evidence, self.track)
@@ -112,7 +114,7 @@ class State:
         track = self.track
         if coding.numeric:
             errors = np.abs(made[..., 0] - believed(truth[at], made, self.panel.jumps[0]))
-            inside = np.abs(blend - truth[at])[:, 0] <= forecast.half_widths(tail.times[at])
+            inside = np.abs(blend - truth[at])[:, 0] <= forecast.half_widths(outcomes[at], tail.times[at])
             track = track.covered(inside, settings.coverage)
         else:
             errors = 1 - np.take_along_axis(truth[at], made.argmax(axis=2), axis=1)
@@ -132,15 +134,21 @@ class State:
         tail, settled = self.tail, self.evidence.settled
         ages = self.evidence.ages[settled]
         ages = np.maximum.accumulate(ages) * 1.01 ** np.arange(len(ages))
-        updates = biases(self._residuals(tail), tail.times, np.full(len(ages), len(tail.y) - 1), ages)
+        residuals = self._residuals(tail)
+        updates = biases(residuals, tail.times, np.full(len(ages), len(tail.y) - 1), ages)
         weights = self.weights(settings)
-        widths = [conformal_width(errors, settings.coverage) for errors in self.evidence.errors[settled]]
+        widths = [
+            half_width(self.evidence.errors[horizon], self.evidence.disagreements[horizon], settings.coverage)
+            for horizon in settled
+        ]
         return Forecast(
             np.array(tail.times[-1]),
             ages,
             weights.sum(axis=2),
             (weights[..., None] * updates).sum(axis=(1, 2)),
             np.array(widths) * self.track.stretch,
+            np.array(growth(self.evidence.errors[settled], ages)),
+            residuals[-1],
             np.array(output.limits or (), dtype=float),
             np.array(settings.coverage),
         )

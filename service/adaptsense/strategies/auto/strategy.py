@@ -25,7 +25,7 @@ _REPLAY_BLOCKS = 6
 _SEARCH_FROM = 60  # labels
 _GROWTH = 1.25
 _NEAR = 1.1  # a search's winner is tried if its validation error is within this factor of its rival's
-_TO_JOIN, _TO_STAY = 0.1, 0.02  # the weight that a searched pipeline needs, as a mean over the horizons
+_TO_JOIN, _TO_STAY = 0.08, 0.02  # the weight that a searched pipeline needs, as a mean over the horizons
 _CHUNK = 2000  # rows whose features are held at once
 _SEARCHED = "searched."
 

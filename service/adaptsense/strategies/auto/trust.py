@@ -10,7 +10,7 @@ _RECENT = 20  # points that must show a rise
 _POINTS = 200
 _POINTS_PER_BATCH = 8
 _RISE = 1.75
-_STEP = 0.01  # of the logarithm of the intervals' stretch, per label and unit of excess misses
+_STEP = 0.007  # of the logarithm of the intervals' stretch, per label and unit of excess misses
 _MOST = 0.7
 _LABELS_PER_STEP = 30  # neighbouring labels miss together, so a batch counts for at most this many
 
@@ -49,7 +49,7 @@ class Track:
     def covered(self, inside: Bools, coverage: float) -> "Track":
         """Adaptive conformal inference: too many misses widen the intervals, and too few narrow them."""
         excess = (coverage - inside.mean()) / (1 - coverage)
-        factor = np.exp(np.clip(_STEP * min(len(inside), _LABELS_PER_STEP) * excess / 3, -_MOST, _MOST))
+        factor = np.exp(np.clip(_STEP * min(len(inside), _LABELS_PER_STEP) * excess, -_MOST, _MOST))
         return replace(self, stretch=np.array(np.clip(self.stretch * factor, 0.5, 4)))
 
     @property
@@ -63,14 +63,3 @@ class Track:
         lasting = all(half.mean() > _RISE * usual for half in np.split(recent, 2))
         clear = recent.mean() - usual > 3 * earlier.std() * np.sqrt(1 / _RECENT + 1 / len(earlier))
         return float(recent.mean() / usual) if lasting and clear else None
-
-
-def conformal_width(errors: Floats, coverage: float) -> float:
-    """The split conformal quantile. Where too few errors support it, the largest is scaled up."""
-    errors = np.sort(errors[~np.isnan(errors)])
-    if not len(errors):
-        return np.nan
-    rank = int(np.ceil((len(errors) + 1) * coverage - 1e-9))
-    if rank <= len(errors):
-        return float(errors[rank - 1])
-    return float(errors[-1] * np.log1p(-coverage) / -np.log(len(errors) + 1.5))

@@ -30,7 +30,8 @@ class Evidence:
     mass: Floats  # the faded count of labels
     log_ages: Floats  # the faded sum of the logarithms of the latest label's age
     counts: Ints
-    errors: Floats  # a sample of the blend's latest absolute errors; NaN where there is none yet
+    errors: Floats  # a sample of the blend's latest errors; NaN where there is none yet
+    disagreements: Floats  # of the learners, on the rows of that sample
     weights: Floats  # by candidate
 
     @classmethod
@@ -42,6 +43,7 @@ class Evidence:
             np.zeros(horizons),
             np.zeros(horizons, dtype=np.int64),
             np.full((horizons, _KEPT_ERRORS), np.nan),
+            np.zeros((horizons, _KEPT_ERRORS)),
             np.tile(np.eye(size)[LAST_VALUE], (horizons, 1)),
         )
 
@@ -54,7 +56,15 @@ class Evidence:
     def ages(self) -> Floats:
         return np.exp(self.log_ages / np.maximum(self.mass, 1))
 
-    def learn(self, horizon: int, made: Floats, truth: Floats, ages: Floats, settings: AutoSettings) -> None:
+    def learn(
+        self,
+        horizon: int,
+        made: Floats,
+        truth: Floats,
+        ages: Floats,
+        disagreements: Floats,
+        settings: AutoSettings,
+    ) -> None:
         """Add predictions by label, candidate and outcome, in place: the caller owns the arrays."""
         count, ahead = len(made), HORIZONS[horizon]
         fading = 0.5 ** (1 / max(_HALF_LIFE, _HALF_LIFE_HORIZONS * ahead))
@@ -69,10 +79,22 @@ class Evidence:
         self._reweigh(horizon, made, truth, recency, settings)
         if not self.counts[horizon] and count >= _MANY:
             weights = self.weights[horizon]
-        sampled = (self.counts[horizon] + np.arange(count)) % max(ahead // 8, 1) == 0
-        blended = np.abs(weights @ made - truth)[sampled, 0]
-        self.errors[horizon] = np.append(self.errors[horizon], blended)[-_KEPT_ERRORS:]
+        sampled = (self.counts[horizon] + np.arange(count)) % _spacing(horizon) == 0
+        blended = (weights @ made - truth) @ np.arange(
+            1, truth.shape[1] + 1
+        )  # for states, any one number will do
+        for sample, new in ((self.errors, blended), (self.disagreements, disagreements)):
+            sample[horizon] = np.append(sample[horizon], new[sampled])[-_KEPT_ERRORS:]
         self.counts[horizon] += count
+
+    def _cases(self, horizon: int) -> float:
+        """How many independent errors the sums hold. On a random walk, one lasts about two horizons."""
+        errors, lasting = self.errors[horizon][~np.isnan(self.errors[horizon])], 2.0 * HORIZONS[horizon]
+        if len(errors) >= _MANY and errors.any():
+            errors = np.clip(errors / np.quantile(np.abs(errors[errors != 0]), 0.9), -1, 1)
+            correlation = np.clip(1 - (np.diff(errors) ** 2).mean() / (errors**2).mean() / 2, 0, 0.99)
+            lasting = min(lasting, _spacing(horizon) * (1 + correlation) / (1 - correlation))
+        return float(self.mass[horizon] / lasting + 1)
 
     def _reweigh(
         self, horizon: int, made: Floats, truth: Floats, recency: Floats, settings: AutoSettings
@@ -81,18 +103,25 @@ class Evidence:
         count, size, outcomes = made.shape
         numeric, upper = outcomes == 1, np.triu_indices(size)
         errors = made - (believed(truth, made, 0) if numeric else truth)[:, None]
-        earlier, influence = self.products[horizon].copy(), recency
+        earlier, influence, cases = self.products[horizon].copy(), recency, self._cases(horizon)
         for _ in range(3 if numeric and count >= _MANY else 1):
             if numeric:
                 blended = np.abs(self.weights[horizon] @ errors)[:, 0]
-                typical = np.nanmedian(np.append(blended, self.errors[horizon] if count < _MANY else []))
+                typical = np.nanmedian(
+                    np.abs(np.append(blended, self.errors[horizon] if count < _MANY else []))
+                )
                 floor = np.maximum(typical, 1e-3 * np.abs(errors).max(axis=(1, 2)) + 1e-300)
                 influence = recency / np.maximum(blended, floor)
             scaled = (errors * np.sqrt(influence)[:, None, None]).transpose(0, 2, 1).reshape(-1, size)
             self.products[horizon] = earlier + (scaled.T @ scaled)[upper]
             products = np.zeros((size, size))
             products[upper] = products[upper[::-1]] = self.products[horizon]
-            self.weights[horizon] = _weigh(products, self.mass[horizon] / HORIZONS[horizon] + 1, settings)
+            self.weights[horizon] = _weigh(products, cases, settings)
+
+
+def _spacing(horizon: int) -> int:
+    """Labels between sampled errors."""
+    return max(HORIZONS[horizon] // 8, 1)
 
 
 def believed(truth: Floats, made: Floats, margin: float) -> Floats:

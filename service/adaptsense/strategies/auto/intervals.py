@@ -1,0 +1,49 @@
+"""Conformal intervals that widen on rows where the learners disagree."""
+
+import numpy as np
+
+from adaptsense.core.data import Floats
+
+_SHARES = np.array([0, 0.25, 0.5, 0.75])  # of a usual width, that may follow the disagreement
+_FROM = 20  # errors
+
+
+def disagreement(outcomes: Floats) -> Floats:
+    """By row, the median distance from their median of the learners that read tags."""
+    values = np.sort(outcomes[:, 1:, 0], axis=1)
+    middle = values.shape[1] // 2
+    return np.sort(np.abs(values - values[:, [middle]]), axis=1)[:, middle]
+
+
+def half_width(errors: Floats, disagreements: Floats, coverage: float) -> tuple[float, float]:
+    """A fixed part, and a part per unit of disagreement, in the mix that makes these errors likeliest."""
+    known = ~np.isnan(errors)
+    errors, disagreements = np.abs(errors[known]), disagreements[known]
+    if len(errors) < _FROM or not disagreements.any() or not np.quantile(errors, 0.9):
+        return _conformal(errors, coverage), 0
+    scales = 1 + _SHARES[:, None] * (disagreements / disagreements.mean() - 1)
+    tamed = np.minimum(errors / np.quantile(errors, 0.9), 3)
+    losses = np.log(scales).mean(axis=1) + np.log((tamed / scales).mean(axis=1)) + _SHARES / len(errors)
+    best = losses.argmin()
+    width = _conformal(errors / scales[best], coverage)
+    return width * (1 - _SHARES[best]), width * _SHARES[best] / disagreements.mean()
+
+
+def growth(errors: Floats, ages: Floats) -> float:
+    """The power of the age by which to extend widths: half that between the last two horizons' errors."""
+    if len(ages) < 2:
+        return 0
+    nearer, farther = (_conformal(np.abs(own[~np.isnan(own)]), 0.9) for own in errors[-2:])
+    if not farther > nearer > 0:
+        return 0
+    return float(min((np.log(farther) - np.log(nearer)) / np.log(ages[-1] / ages[-2]), 1) / 2)
+
+
+def _conformal(errors: Floats, coverage: float) -> float:
+    """The split conformal quantile. Where too few errors support it, the largest is scaled up."""
+    if not len(errors):
+        return np.nan
+    rank = int(np.ceil((len(errors) + 1) * coverage - 1e-9))
+    if rank <= len(errors):
+        return float(np.sort(errors)[rank - 1])
+    return float(errors.max() * np.log1p(-coverage) / -np.log(len(errors) + 1.5))

@@ -9,6 +9,7 @@ from statistics import fmean, geometric_mean
 from adaptsense.core.data import Json
 from adaptsense.weka.engine import Engine
 from benchmarks.auto.cases import VARIATIONS
+from benchmarks.auto.further import PUBLISHED, SIMULATED
 from benchmarks.auto.peers import PEERS
 from benchmarks.auto.runs import ABLATIONS, Runs
 from benchmarks.datasets import LIMITS
@@ -92,7 +93,22 @@ def ablation(runs: Runs) -> Iterator[Row]:
         yield [contender, *(f"{ratio:.3f}" for ratio in (*ratios, geometric_mean(ratios)))]
 
 
-TABLES = {table.__name__: table for table in (headline, variations, coverage, ablation)}
+def further(runs: Runs) -> Iterator[Row]:
+    contenders = ("auto", "no search", *PEERS)
+    yield ["MAE over last-value's", *contenders, "inside `auto`'s interval (%)"]
+    for names in (PUBLISHED, SIMULATED):
+        ratios = {name: [relative(runs, one, name, "regress") for one in contenders] for name in names}
+        for name, row in ratios.items():
+            inside = runs.errors("auto", name, "regress")["coverage"]["y"]
+            yield [name, *(f"{ratio:.2f}" for ratio in row), f"{100 * inside:.1f}"]
+        yield [
+            "**geometric mean**",
+            *(f"{geometric_mean(column):.2f}" for column in zip(*ratios.values(), strict=True)),
+            "",
+        ]
+
+
+TABLES = {table.__name__: table for table in (headline, variations, coverage, ablation, further)}
 
 
 def main() -> None:

@@ -8,7 +8,8 @@ import numpy as np
 
 from adaptsense.backtest import Dataset, Plan
 from adaptsense.core.settings.sensor import SensorSettings
-from benchmarks.datasets import load
+from benchmarks.auto.further import load_further
+from benchmarks.datasets import LIMITS, load
 
 MOST_BATCHES = 60
 
@@ -22,7 +23,9 @@ class Split:
     task: str = "regress"
 
     def prepare(self, folder: Path, name: str, **settings: Any) -> tuple[Dataset, SensorSettings, Plan]:
-        dataset, sensor = load(folder, name, self.task, **settings)
+        dataset, sensor = (
+            load(folder, name, self.task, **settings) if name in LIMITS else load_further(name, **settings)
+        )
         history = Plan(self.train).history_rows(len(dataset))
         if self.batch_size:
             dataset = dataset.head(history + MOST_BATCHES * self.batch_size)

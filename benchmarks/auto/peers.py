@@ -13,7 +13,7 @@ from adaptsense.core.strategy import Prediction
 
 MEMORY = 5000
 """A peer starts from, and FLAML refits on, at most this many of the latest labels, as `auto` does."""
-FLAML_SECONDS = (3, 0.4)
+FLAML_SECONDS = (10, 1)
 """For the history and for each batch, per target."""
 
 

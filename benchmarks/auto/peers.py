@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from adaptsense.backtest import Dataset, Plan
 from adaptsense.backtest.run import record_of
@@ -72,7 +73,8 @@ PEERS = {"River": River, "FLAML": Flaml}
 
 def run_peer(name: str, dataset: Dataset, settings: SensorSettings, plan: Plan) -> Json:
     record = record_of(dataset, settings, plan)
-    x, scored = dataset.rows.x, (record.seen >= 0) & (record.batches >= 0)
+    x = pd.DataFrame(dataset.rows.x).ffill().fillna(0).to_numpy()  # neither takes a missing reading
+    scored = (record.seen >= 0) & (record.batches >= 0)
     predicted, truth = {}, {}
     for output in settings.outputs:
         peer = PEERS[name](output.numeric, settings.search.seed)

@@ -38,10 +38,10 @@ class Forecast:
         return (self.at(self.shares, times)[..., None] * outcomes).sum(axis=1) + self.at(self.offsets, times)
 
     def half_widths(self, outcomes: Floats, times: Ints) -> Floats:
-        """Past the longest horizon that was scored, intervals go on growing."""
+        """Past the longest horizon that was scored, the fixed part goes on growing as errors did up to it."""
         fixed, slope = self.at(self.widths, times).T
         beyond = np.clip(np.abs(times - self.origin) / self.ages[-1], 1, _REACH)
-        return (fixed + slope * disagreement(outcomes + self.residuals)) * beyond**self.growth
+        return fixed * beyond**self.growth + slope * disagreement(outcomes + self.residuals)
 
     def predict(self, outcomes: Floats, times: Ints, states: Values) -> Prediction:
         blend = self.blend(outcomes, times)

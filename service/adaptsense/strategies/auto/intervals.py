@@ -30,13 +30,13 @@ def half_width(errors: Floats, disagreements: Floats, coverage: float) -> tuple[
 
 
 def growth(errors: Floats, ages: Floats) -> float:
-    """The power of the age by which to extend widths: half that between the last two horizons' errors."""
+    """The power of the age with which errors grew between the last two horizons."""
     if len(ages) < 2:
         return 0
     nearer, farther = (_conformal(np.abs(own[~np.isnan(own)]), 0.9) for own in errors[-2:])
     if not farther > nearer > 0:
         return 0
-    return float(min((np.log(farther) - np.log(nearer)) / np.log(ages[-1] / ages[-2]), 1) / 2)
+    return float(min((np.log(farther) - np.log(nearer)) / np.log(ages[-1] / ages[-2]), 1))
 
 
 def _conformal(errors: Floats, coverage: float) -> float:

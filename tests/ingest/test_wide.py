@@ -54,6 +54,10 @@ def test_ragged_rows_and_totals_are_rejected():
     assert (tags(upload)["a"], rejected(upload), upload.rows.lines.tolist()) == ([1, 7], [2, 3, 5], [1, 4])
 
 
+def test_one_column_with_decimal_commas_reads_once_its_separator_is_named():
+    assert tags(load("sep=;\na\n1,5\n2,25", expect="rows"))["a"] == [1.5, 2.25]
+
+
 def test_a_file_that_leaves_out_empty_last_cells():
     assert tags(load("a,b,y\n1,2\n3,4\n5,6,7\n8,9"))["a"] == [1, 3, 5, 8]
 
@@ -63,6 +67,7 @@ def test_a_file_that_leaves_out_empty_last_cells():
     [
         ("", "both", "empty"),
         ("1,2\n3,4", "both", "no header"),
+        ("c\n1,5\n2,5", "both", "decimal commas"),
         ("a,A\n1,2", "both", "both named"),
         ('a,b\n1,"2\n3,4\n5,6', "both", "quote"),
         ("c,d\n1,2", "rows", "none of the sensor's tags"),

@@ -90,7 +90,10 @@ def _header_rows(head: list[_Line]) -> range:
     )
     first = last = max(range(data), key=promise)
     if len(head[first].values) == head[first].filled and not head[first].known:
-        raise BadInput("The table has no header. Its first row must name the columns.", row=1)
+        cure = "Its first row must name the columns."
+        if width == 2 and head[0].filled == 1:
+            cure += " If it is one column with decimal commas, put the line sep=; above it."
+        raise BadInput(f"The table has no header. {cure}", row=1)
     while last - first < 2 and last + 1 < len(head) and head[last + 1].heads(head[last + 2 :]):
         last += 1
     while last - first < 2 and first and not head[first - 1].values and 2 * head[first - 1].filled > width:

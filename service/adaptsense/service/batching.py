@@ -28,14 +28,14 @@ class _Changes:
 
 def add_to_history(connection: Connection, sensor: Sensor, touched: Collection[int]) -> None:
     changes = _relabel(connection, sensor, touched, 0)
-    history = StoredRecord(lambda: nullcontext(connection), sensor, 0).stored
+    history = _record(connection, sensor, 0).stored
     horizon = max(history.horizon, changes.horizon)
     batches.change(connection, sensor.id, 0, labelled=history.labelled + changes.labelled, horizon=horizon)
 
 
 def close_history(connection: Connection, sensor: Sensor) -> None:
     """Let the lanes start. Rows that are no later than the history's last label can never be scored."""
-    record = StoredRecord(lambda: nullcontext(connection), sensor, 0)
+    record = _record(connection, sensor, 0)
     for output in sensor.settings.outputs:
         if not len(record.labels(output, after=-1, through=0, last=1)):
             targets = output.name if output.numeric else " and ".join(sensor.settings.targets)
@@ -63,7 +63,7 @@ def make_batch(connection: Connection, sensor: Sensor, touched: Collection[int])
     batches.add(
         connection, sensor.id, number, received=now(), paused=sensor.settings.paused, **sizes, **vars(changes)
     )
-    record = StoredRecord(lambda: nullcontext(connection), sensor, number)
+    record = _record(connection, sensor, number)
     tallies = {batch: _served_tally(connection, record, batch) for batch in [*record.rescored(), number]}
     for batch, tally in tallies.items():
         batches.change(connection, sensor.id, batch, served=codec.dump(tally))
@@ -80,6 +80,11 @@ def make_batch(connection: Connection, sensor: Sensor, touched: Collection[int])
         label_received=now(),
     )
     return number
+
+
+def _record(connection: Connection, sensor: Sensor, batch: int) -> StoredRecord:
+    """Read inside the caller's transaction."""
+    return StoredRecord(lambda: nullcontext(connection), sensor, batch)
 
 
 def _relabel(connection: Connection, sensor: Sensor, touched: Collection[int], batch: int) -> _Changes:

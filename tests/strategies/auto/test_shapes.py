@@ -52,3 +52,14 @@ def test_a_warp_keeps_the_order_and_can_be_undone(seed, skew, sign):
     far = warp.undone(np.linspace(-1e6, 1e6, 21))
     assert np.isfinite(far).all()
     assert (np.diff(far) > 0).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_intervals_stay_sane_when_frozen_tags_move_again(seed):
+    x = tags(300, 2, seed)
+    x[75:210] = x[75]
+    y = np.cumsum(noise(300, seed=seed + 8))
+    made = [
+        batch.outputs["y"] for batch in lane(x, y, train=210, size=15).result.lanes["auto"].predictions[1:]
+    ]
+    assert max((own.high - own.low).max() for own in made) < 10 * np.ptp(y)

@@ -9,6 +9,7 @@ from adaptsense.core.outputs import LEVELS
 from adaptsense.core.strategy import Prediction
 from adaptsense.strategies.auto.intervals import disagreement
 
+_WIDENING = 20  # times the fixed part, at most
 _REACH = 8  # times the longest scored age
 
 
@@ -41,7 +42,8 @@ class Forecast:
         """Past the longest horizon that was scored, the fixed part goes on growing as errors did up to it."""
         fixed, slope = self.at(self.widths, times).T
         beyond = np.clip(np.abs(times - self.origin) / self.ages[-1], 1, _REACH)
-        return fixed * beyond**self.growth + slope * disagreement(outcomes + self.residuals)
+        widening = np.minimum(slope * disagreement(outcomes + self.residuals), _WIDENING * fixed)
+        return fixed * beyond**self.growth + widening
 
     def predict(self, outcomes: Floats, times: Ints, states: Values) -> Prediction:
         blend = self.blend(outcomes, times)

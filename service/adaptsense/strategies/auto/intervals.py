@@ -6,6 +6,7 @@ from adaptsense.core.data import Floats
 
 _SHARES = np.array([0, 0.25, 0.5, 0.75])  # of a usual width, that may follow the disagreement
 _FROM = 20  # errors
+_FAINT = 0.005  # of a large error: less disagreement, as while tags are frozen, tells nothing
 
 
 def disagreement(outcomes: Floats) -> Floats:
@@ -19,7 +20,7 @@ def half_width(errors: Floats, disagreements: Floats, coverage: float) -> tuple[
     """A fixed part, and a part per unit of disagreement, in the mix that makes these errors likeliest."""
     known = ~np.isnan(errors)
     errors, disagreements = np.abs(errors[known]), disagreements[known]
-    if len(errors) < _FROM or not disagreements.any() or not np.quantile(errors, 0.9):
+    if len(errors) < _FROM or not 0 < _FAINT * np.quantile(errors, 0.9) < disagreements.mean():
         return _conformal(errors, coverage), 0
     scales = 1 + _SHARES[:, None] * (disagreements / disagreements.mean() - 1)
     tamed = np.minimum(errors / np.quantile(errors, 0.9), 3)

@@ -90,6 +90,7 @@ def intercept(residuals: Floats, memory: Memory) -> Floats:
 
 
 def _choose_penalty(x: Floats, y: Floats, root: Floats) -> tuple[Floats, float, float]:
+    """The Gram matrix, the best relative penalty, and the least held-out error."""
     folds = np.arange(len(y)) * 4 * _FOLDS // len(y) % _FOLDS if len(y) > 16 else np.arange(len(y)) % _FOLDS
     parts = [(x[held], y[held], root[held]) for held in folds == np.arange(_FOLDS)[:, None]]
     grams = [part.T @ part for part, _, _ in parts]
@@ -112,6 +113,5 @@ def quick_ridge(x: Floats, y: Floats, memory: Memory) -> tuple[Floats, float]:
     y = np.clip(y, *np.quantile(y, [0.005, 0.995], axis=0))
     x, y = (x - weights @ x / weights.sum()) * root, (y - weights @ y / weights.sum()) * root
     gram, penalty, loss = _choose_penalty(x, y, root[:, 0])
-    return np.linalg.solve(
-        gram + penalty * max(np.trace(gram), _TINY) / len(gram) * np.eye(len(gram)), x.T @ y
-    ), loss
+    penalised = gram + penalty * max(np.trace(gram), _TINY) / len(gram) * np.eye(len(gram))
+    return np.linalg.solve(penalised, x.T @ y), loss

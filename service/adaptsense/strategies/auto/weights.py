@@ -80,9 +80,8 @@ class Evidence:
         if not self.counts[horizon] and count >= _MANY:
             weights = self.weights[horizon]
         sampled = (self.counts[horizon] + np.arange(count)) % _spacing(horizon) == 0
-        blended = (weights @ made - truth) @ np.arange(
-            1, truth.shape[1] + 1
-        )  # for states, any one number will do
+        # For states, any one number that follows the probabilities' errors will do.
+        blended = (weights @ made - truth) @ np.arange(1, truth.shape[1] + 1)
         for sample, new in ((self.errors, blended), (self.disagreements, disagreements)):
             sample[horizon] = np.append(sample[horizon], new[sampled])[-_KEPT_ERRORS:]
         self.counts[horizon] += count
@@ -107,9 +106,8 @@ class Evidence:
         for _ in range(3 if numeric and count >= _MANY else 1):
             if numeric:
                 blended = np.abs(self.weights[horizon] @ errors)[:, 0]
-                typical = np.nanmedian(
-                    np.abs(np.append(blended, self.errors[horizon] if count < _MANY else []))
-                )
+                past = np.abs(self.errors[horizon]) if count < _MANY else []
+                typical = np.nanmedian(np.append(blended, past))
                 floor = np.maximum(typical, 1e-3 * np.abs(errors).max(axis=(1, 2)) + 1e-300)
                 influence = recency / np.maximum(blended, floor)
             scaled = (errors * np.sqrt(influence)[:, None, None]).transpose(0, 2, 1).reshape(-1, size)

@@ -20,14 +20,17 @@ def half_width(errors: Floats, disagreements: Floats, coverage: float) -> tuple[
     """A fixed part, and a part per unit of disagreement, in the mix that makes these errors likeliest."""
     known = ~np.isnan(errors)
     errors, disagreements = np.abs(errors[known]), disagreements[known]
-    if len(errors) < _FROM or not 0 < _FAINT * np.quantile(errors, 0.9) < disagreements.mean():
+    if len(errors) < _FROM:
         return _conformal(errors, coverage), 0
-    scales = 1 + _SHARES[:, None] * (disagreements / disagreements.mean() - 1)
-    tamed = np.minimum(errors / np.quantile(errors, 0.9), 3)
+    large, usual = np.quantile(errors, 0.9), disagreements.mean()
+    if not 0 < _FAINT * large < usual:
+        return _conformal(errors, coverage), 0
+    scales = 1 + _SHARES[:, None] * (disagreements / usual - 1)
+    tamed = np.minimum(errors / large, 3)
     losses = np.log(scales).mean(axis=1) + np.log((tamed / scales).mean(axis=1)) + _SHARES / len(errors)
     best = losses.argmin()
     width = _conformal(errors / scales[best], coverage)
-    return width * (1 - _SHARES[best]), width * _SHARES[best] / disagreements.mean()
+    return width * (1 - _SHARES[best]), width * _SHARES[best] / usual
 
 
 def growth(errors: Floats, ages: Floats) -> float:

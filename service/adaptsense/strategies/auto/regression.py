@@ -64,7 +64,7 @@ def ridge(x: Floats, y: Floats, memory: Memory, bands: int | None = None) -> Flo
     relevance = np.ones(x.shape[1])
     for stage in range(3):
         root = np.sqrt(weights)[:, None]
-        xc, yc = x - weights @ x / weights.sum(), y - weights @ y / weights.sum()
+        xc, yc = _centred(x, weights), _centred(y, weights)
         xw, yw = xc * root * relevance, yc * root
         if stage == 1:
             gram = xw.T @ xw
@@ -72,8 +72,7 @@ def ridge(x: Floats, y: Floats, memory: Memory, bands: int | None = None) -> Flo
             gram, penalty, _ = _choose_penalty(xw, yw, root[:, 0])
         if np.trace(gram) < _TINY:
             break
-        penalised = gram + penalty * np.trace(gram) / len(gram) * np.eye(len(gram))
-        coefficients = relevance[:, None] * np.linalg.solve(penalised, xw.T @ yw)
+        coefficients = relevance[:, None] * _solve(gram, xw.T @ yw, penalty)
         residuals = np.linalg.norm(yc - xc @ coefficients, axis=1) + _TINY
         if y.shape[1] == 1:
             weights = recency * np.minimum(1, 1.5 * np.median(residuals) / residuals)
@@ -111,7 +110,15 @@ def quick_ridge(x: Floats, y: Floats, memory: Memory) -> tuple[Floats, float]:
     x, y, weights = memory.recalled(x, y)
     root = np.sqrt(weights)[:, None]
     y = np.clip(y, *np.quantile(y, [0.005, 0.995], axis=0))
-    x, y = (x - weights @ x / weights.sum()) * root, (y - weights @ y / weights.sum()) * root
+    x, y = _centred(x, weights) * root, _centred(y, weights) * root
     gram, penalty, loss = _choose_penalty(x, y, root[:, 0])
+    return _solve(gram, x.T @ y, penalty), loss
+
+
+def _centred(values: Floats, weights: Floats) -> Floats:
+    return values - weights @ values / weights.sum()
+
+
+def _solve(gram: Floats, moment: Floats, penalty: float) -> Floats:
     penalised = gram + penalty * max(np.trace(gram), _TINY) / len(gram) * np.eye(len(gram))
-    return np.linalg.solve(penalised, x.T @ y), loss
+    return np.linalg.solve(penalised, moment).astype(float, copy=False)

@@ -100,9 +100,10 @@ class State:
         for horizon, ahead in enumerate(HORIZONS):
             steps = np.clip(at - fitted, 1, ahead)
             if (far := steps > ahead // 2).any():
-                made, ages = candidates(at[far], (at - steps)[far])
-                apart = disagreement(outcomes[at[far]] + residuals[(at - steps)[far]])
-                evidence.learn(horizon, made, truth[at[far]], ages, apart, settings)
+                labels, origins = at[far], (at - steps)[far]
+                made, ages = candidates(labels, origins)
+                apart = disagreement(outcomes[labels] + residuals[origins])
+                evidence.learn(horizon, made, truth[labels], ages, apart, settings)
 
         if not self.evidence.counts[0]:  # there was no blend yet
             return State(self.panel, kept, evidence, self.track)

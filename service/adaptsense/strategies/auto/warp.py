@@ -39,8 +39,9 @@ class Warp:
         inverse = np.linalg.pinv(x)
 
         def loss(warp: Warp) -> float:
-            z = _MEMORY.detrended(warp(y))
-            squeeze = np.maximum(warp(y) / warp.unit, 0).mean() if warp.unit else 0
+            warped = warp(y)
+            z = _MEMORY.detrended(warped)
+            squeeze = np.maximum(warped / warp.unit, 0).mean() if warp.unit else 0
             return float(np.log(np.abs(z - x @ (inverse @ z)).mean() + 1e-9) + squeeze)
 
         return min([plain, *warps], key=loss)

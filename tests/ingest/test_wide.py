@@ -4,6 +4,12 @@ from adaptsense.core.problems import BadInput
 from tests.ingest.tables import iso, labels, load, rejected, tags, xlsx
 
 
+def opening(value):
+    """A test id. Of bytes it takes only the signature: a workbook goes on with the time it was saved,
+    and parallel workers must agree on every id."""
+    return repr(value[:4] if isinstance(value, bytes) else value[:24])
+
+
 def minutes(header, rows):
     return f"time,{header}\n" + "".join(
         f"2026-03-02 {8 + i // 60:02}:{i % 60:02},{row}\n" for i, row in enumerate(rows)
@@ -31,7 +37,7 @@ def minutes(header, rows):
         "@data\n{0 1.5,1 2,2 3}\n{0 4,1 5,2 6}",
         xlsx(Sheet=[[], [None, "a", "b", "y"], [None, 1.5, "2", 3], [], [None, 4, 5, 6]]),
     ],
-    ids=lambda table: repr(table[:24]),
+    ids=opening,
 )
 def test_layouts(table):
     upload = load(table)
@@ -81,7 +87,7 @@ def test_a_file_that_leaves_out_empty_last_cells():
         ("@relation r\n@attribute a {x}\n@data\n100%,2", "rows", "ARFF"),
         (xlsx(March=[["a"], [1]], April=[["a"], [2]]), "rows", "`sheet`"),
     ],
-    ids=lambda value: repr(value[:20]),
+    ids=opening,
 )
 def test_an_unreadable_table_names_the_cause(table, expect, message):
     with pytest.raises(BadInput, match=message):

@@ -96,6 +96,7 @@ def test_a_child_that_does_not_answer_is_replaced(engine):
     before = engine.score(quick, fold, seed=0, seconds=100)[1]
     (pid,) = engine.pids["score"]
     os.kill(pid, signal.SIGSTOP)
+    until(lambda: psutil.Process(pid).status() == psutil.STATUS_STOPPED)  # a signal takes a moment
     with pytest.raises(Failure, match="had to be killed"):
         engine.score(quick, fold, seed=0, seconds=0.1)
     assert gone(pid)

@@ -36,7 +36,7 @@ DESIGNS = (
     Design("no lags, nonlinear", "none", Memory(0.7, 24, 0.4), surface=True),
 )
 
-FILTER = 5
+FILTER = [design.name for design in DESIGNS].index("levels, nonlinear")
 """The design whose linear filter a searched pipeline may read."""
 _CURVE_SHARE = 1.3  # of a surface's distance, where a channel's present value has 1
 

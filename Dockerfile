@@ -3,6 +3,7 @@ FROM python:3.11-slim-bookworm
 
 COPY pyproject.toml constraints.txt README.md LICENSE /src/
 COPY service /src/service
+COPY migrations /src/migrations
 RUN pip install --no-cache-dir -c /src/constraints.txt /src \
     && rm -r /src \
     && useradd --uid 10001 --create-home adaptsense \

@@ -10,7 +10,7 @@ from adaptsense.backtest.run import record_of
 from adaptsense.core.data import Floats, Json, Values
 from adaptsense.core.metrics import tally
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.strategy import Prediction
+from adaptsense.core.strategy import Estimates
 
 MEMORY = 5000
 """A peer starts from, and FLAML refits on, at most this many of the latest labels, as `auto` does."""
@@ -84,5 +84,5 @@ def run_peer(name: str, dataset: Dataset, settings: SensorSettings, plan: Plan) 
             peer.learn(x[keys], y[keys])
             if (rows := scored & (record.seen == batch)).any():
                 made[rows] = peer.predict(x[rows])
-        predicted[output.name], truth[output.name] = Prediction(made[scored]), y[scored]
+        predicted[output.name], truth[output.name] = Estimates(made[scored]), y[scored]
     return tally(settings.outputs, predicted, truth).errors()

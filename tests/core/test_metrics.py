@@ -8,13 +8,13 @@ from sklearn import metrics
 from adaptsense.core.comparison import compare, p_value
 from adaptsense.core.metrics import Tally, tally
 from adaptsense.core.outputs import Output, states_of
-from adaptsense.core.strategy import Prediction
+from adaptsense.core.strategy import Estimates
 
 Y = Output("y", numeric=True, limits=(-0.5, 0.5))
 
 
 def tally_of(predicted, truth):
-    return tally([Y], {"y": Prediction(np.array(predicted, float))}, {"y": np.array(truth, float)})
+    return tally([Y], {"y": Estimates(np.array(predicted, float))}, {"y": np.array(truth, float)})
 
 
 @given(st.integers(0, 1000), st.lists(st.integers(0, 60), max_size=5), st.sampled_from([0, 1e9]))

@@ -11,8 +11,11 @@ from sqlalchemy import select, update
 
 from adaptsense.core.problems import BadInput, Conflict, Interrupted
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.service import access, archives, errors, intake, lineage, operating, overview, tasks
+from adaptsense.service.admin import api_keys, archives, lifecycle
 from adaptsense.service.context import Service
+from adaptsense.service.intake import receiving
+from adaptsense.service.queries import errors, model_history, overview
+from adaptsense.service.training import tasks
 from adaptsense.settings import Installation
 from adaptsense.store import keys, schema, tables
 from adaptsense.store.database import Database
@@ -44,10 +47,12 @@ class Site:
             self.queue.pop(0)
 
     def send(self, call, rows, **flags):
-        return intake.receive(self.service, "plant", intake.Delivery(call, to_json({"rows": rows}), **flags))
+        return receiving.receive(
+            self.service, "plant", receiving.Delivery(call, to_json({"rows": rows}), **flags)
+        )
 
     def fill(self, names, **settings):
-        operating.create(
+        lifecycle.create(
             self.service,
             "test",
             "plant",
@@ -113,7 +118,7 @@ def test_an_export_moves_a_sensor_to_the_other_database(site, other, tmp_path):
 
 def test_a_backup_restores_models_keys_and_work_still_to_do(site, other, tmp_path):
     site.fill(["sable-2"]).send("batches", as_rows(PLANT, 200, 240))
-    key = access.create(site.service, "test", "historian", "write", None)["key"]
+    key = api_keys.create(site.service, "test", "historian", "write", None)["key"]
     archives.back_up(site.service, tmp_path / "backup")
     archives.restore(other.service, "test", tmp_path / "backup")
     assert other.answers() == site.answers()
@@ -152,22 +157,24 @@ def test_pruning_spares_what_matters_and_a_very_late_label_still_counts(site):
     (served,) = site.send("predict", as_rows(PLANT, 200, 201))["predictions"]
     site.send("batches", as_rows(PLANT, 201, 240))
     site.work()
-    operating.pin(site.service, "test", "plant", None, 2)
+    lifecycle.pin(site.service, "test", "plant", None, 2)
     tasks.prune(site.service, "plant")
-    pruned = {v["version"]: v["pruned"] for v in lineage.lane_versions(site.service, "plant", None, None, 10)}
+    pruned = {
+        v["version"]: v["pruned"] for v in model_history.lane_versions(site.service, "plant", None, None, 10)
+    }
     assert pruned == {1: False, 2: False, 3: True, 4: False}
     site.send("labels", as_rows(PLANT, 200, 201, tags=False))
     site.work()
     assert site.errors()["sable-2"]["batches"][-1]["mae"]["y"] == pytest.approx(
         abs(served["values"]["y"] - PLANT.results["y"][200])
     )
-    assert lineage.audit_log(site.service, "plant", None, 1)[0]["action"] == "prune models"
+    assert model_history.audit_log(site.service, "plant", None, 1)[0]["action"] == "prune models"
 
 
 def test_recent_versions_are_not_pruned(site):
     tasks.prune(site.fill(["sable-2"]).service, "plant")
     assert not any(
-        version["pruned"] for version in lineage.lane_versions(site.service, "plant", None, None, 10)
+        version["pruned"] for version in model_history.lane_versions(site.service, "plant", None, None, 10)
     )
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from pydantic_core import to_json
 
-from adaptsense.api.problems import MEDIA_TYPE, Problem
+from adaptsense.api.problems import MEDIA_TYPE, ProblemDocument
 from adaptsense.core.settings.sensor import NAME_PATTERN
 from adaptsense.service.context import Service
 from adaptsense.store.keys import Key, Scope
@@ -41,7 +41,10 @@ def router(scope: Scope, tag: str, *, filters_itself: bool = False) -> APIRouter
         if key.sensor not in (None, request.path_params.get("name")) and not filters_itself:
             raise HTTPException(403, f"this key is for the sensor {key.sensor} alone")
 
-    refusal = {"description": "A problem", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+    refusal = {
+        "description": "A problem",
+        "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}},
+    }
     return APIRouter(tags=[tag], dependencies=[Depends(authorise)], responses={"4XX": refusal})
 
 

@@ -6,8 +6,8 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from adaptsense.service import overview
 from adaptsense.service.context import Service
+from adaptsense.service.queries import overview
 
 _BY_SENSOR = {
     "ready": "Whether a version serves",

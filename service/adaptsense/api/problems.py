@@ -23,7 +23,7 @@ _STATUS = {TooLarge: 413, NotFound: 404, Conflict: 409}
 _RETRY = {"Retry-After": "2"}
 
 
-class Problem(BaseModel):
+class ProblemDocument(BaseModel):
     type: str = "about:blank"
     title: str
     status: int
@@ -34,7 +34,7 @@ class Problem(BaseModel):
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **where: Any) -> Response:
     detail = detail[:2000].encode(errors="replace").decode()
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, **where)
+    body = ProblemDocument(title=HTTPStatus(status).phrase, status=status, detail=detail, **where)
     return Response(to_json(body), status, headers, MEDIA_TYPE)
 
 

@@ -29,7 +29,7 @@ def migrate() -> None:
 
 def backup(file: Path) -> None:
     """Write everything to a new file, while the service runs."""
-    from adaptsense.service import archives
+    from adaptsense.service.admin import archives
 
     with closing(open_service()) as service:
         print(f"backed up to {file}: {', '.join(archives.back_up(service, file)) or 'no sensor'}")
@@ -37,7 +37,7 @@ def backup(file: Path) -> None:
 
 def restore(file: Existing) -> None:
     """Load a backup into an empty database."""
-    from adaptsense.service import archives
+    from adaptsense.service.admin import archives
 
     with closing(open_service()) as service:
         print(f"restored: {', '.join(archives.restore(service, ACTOR, file)) or 'no sensor'}")
@@ -45,7 +45,7 @@ def restore(file: Existing) -> None:
 
 def export(sensor: str, file: Path) -> None:
     """Write one sensor's data and recipes to a new file."""
-    from adaptsense.service import archives
+    from adaptsense.service.admin import archives
 
     with closing(open_service()) as service:
         archives.export_sensor(service, sensor, file)
@@ -56,7 +56,7 @@ def import_(
     file: Existing, name: Annotated[str | None, typer.Option(help="Another name for it.")] = None
 ) -> None:
     """Add an exported sensor. A worker then refits its models."""
-    from adaptsense.service import archives
+    from adaptsense.service.admin import archives
 
     with closing(open_service()) as service:
         print(f"imported {archives.import_sensor(service, ACTOR, file, _sensor_name(name))}")
@@ -69,19 +69,19 @@ def create(
     sensor: Annotated[str | None, typer.Option(help="The only sensor that it opens.")] = None,
 ) -> None:
     """Print a new key, which cannot be read again."""
-    from adaptsense.service import access
+    from adaptsense.service.admin import api_keys
 
     with closing(open_service()) as service:
-        print(access.create(service, ACTOR, name, scope.value, _sensor_name(sensor))["key"])
+        print(api_keys.create(service, ACTOR, name, scope.value, _sensor_name(sensor))["key"])
 
 
 @keys.command("list")
 def list_() -> None:
     """Show the keys' ids, names and scopes."""
-    from adaptsense.service import access
+    from adaptsense.service.admin import api_keys
 
     with closing(open_service()) as service:
-        for key in access.every(service):
+        for key in api_keys.every(service):
             print(
                 key["id"],
                 key["name"],
@@ -95,10 +95,10 @@ def list_() -> None:
 @keys.command()
 def revoke(id: Annotated[int, typer.Argument(min=1, max=2**31 - 1)]) -> None:
     """Stop a key from working."""
-    from adaptsense.service import access
+    from adaptsense.service.admin import api_keys
 
     with closing(open_service()) as service:
-        access.revoke(service, ACTOR, id)
+        api_keys.revoke(service, ACTOR, id)
         print(f"revoked key {id}")
 
 

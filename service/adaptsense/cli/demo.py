@@ -24,7 +24,7 @@ def demo(
     ] = None,
 ) -> None:
     """Serve, and replay a simulated drifting reactor through the REST API. Nothing is kept."""
-    from adaptsense.service.access import ensure_first_key, new_secret
+    from adaptsense.service.admin.api_keys import ensure_first_key, new_secret
 
     try:
         listener = listen("127.0.0.1", 8000 if port is None else port)

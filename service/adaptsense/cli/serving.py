@@ -35,7 +35,7 @@ def serve(
     tls_key: PemFile = None,
 ) -> None:
     """Run the REST API and the dashboard."""
-    from adaptsense.service.access import ensure_first_key
+    from adaptsense.service.admin.api_keys import ensure_first_key
 
     tls = _tls_options(tls_cert, tls_key)
     with closing(listen(host, port)) as listener, closing(open_service()) as service:

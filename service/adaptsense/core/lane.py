@@ -7,7 +7,7 @@ from typing import Protocol
 from adaptsense.core.data import Ints, Json, Values
 from adaptsense.core.outputs import Output
 from adaptsense.core.quality import Profile
-from adaptsense.core.strategy import Found, Model, Prediction, Record, SearchLog
+from adaptsense.core.strategy import Estimates, Found, Model, Record, SearchLog
 
 INITIAL = "initial"
 """The owner of the search that the pipeline lanes share. Every other search is owned by a lane."""
@@ -36,7 +36,7 @@ class Predicted:
     """A lane's predictions for the rows that one batch labelled first."""
 
     keys: Ints
-    outputs: Mapping[str, Prediction]
+    outputs: Mapping[str, Estimates]
 
 
 class LaneRecord(Record, Protocol):

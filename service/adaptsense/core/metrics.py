@@ -9,7 +9,7 @@ import numpy as np
 
 from adaptsense.core.data import Json, Values
 from adaptsense.core.outputs import Output, join_states, present, states_of
-from adaptsense.core.strategy import Prediction
+from adaptsense.core.strategy import Estimates
 
 _LARGEST = 1e150  # so that squares and their sums stay finite
 
@@ -95,7 +95,7 @@ def state_of(outputs: Sequence[Output], values: Mapping[str, Values]) -> Values 
 
 
 def tally(
-    outputs: Sequence[Output], predicted: Mapping[str, Prediction], truth: Mapping[str, Values]
+    outputs: Sequence[Output], predicted: Mapping[str, Estimates], truth: Mapping[str, Values]
 ) -> Tally:
     """A row counts for each output that has both a prediction and a label."""
     scored = {

@@ -15,7 +15,7 @@ from adaptsense.core.outputs import Output
 from adaptsense.core.problems import Interrupted, UnreadableModel
 from adaptsense.core.quality import FROZEN_ROWS, PROFILE_ROWS, Profile
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.strategy import Prediction, Step, Strategy
+from adaptsense.core.strategy import Estimates, Step, Strategy
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def _predict(learner: Learner, record: LaneRecord, failures: list[str]) -> Predi
     keys, seen = record.due()
     keys, seen = keys[seen >= 0], seen[seen >= 0]
     results = {
-        output.name: Prediction(output.blank(len(keys)), *np.full((2, len(keys)), np.nan))
+        output.name: Estimates(output.blank(len(keys)), *np.full((2, len(keys)), np.nan))
         for output in learner.settings.outputs
     }
     for through in np.unique(seen).tolist():
@@ -89,8 +89,8 @@ def _predict(learner: Learner, record: LaneRecord, failures: list[str]) -> Predi
 
 def _predict_with(
     learner: Learner, record: LaneRecord, version: Version, output: Output, keys: Ints
-) -> tuple[Version, Prediction]:
-    def predict(version: Version) -> tuple[Version, Prediction]:
+) -> tuple[Version, Estimates]:
+    def predict(version: Version) -> tuple[Version, Estimates]:
         model = version.fits[output.name].model
         return version, learner.strategy.predict(model, record.window(keys, model.lookback))
 

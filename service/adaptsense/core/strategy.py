@@ -27,7 +27,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Estimates:
     """One output's predictions. Every row gets a finite number or a state, whatever its tags hold."""
 
     y: Values
@@ -161,7 +161,7 @@ class Strategy(Protocol):
     def adapt(self, model: Model, step: Step) -> Model:
         """Return `model` itself to make no new version."""
 
-    def predict(self, model: Model, window: Window) -> Prediction:
+    def predict(self, model: Model, window: Window) -> Estimates:
         """A row's prediction does not depend on which other rows are wanted. May raise UnreadableModel."""
 
 

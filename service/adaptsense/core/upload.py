@@ -56,7 +56,7 @@ class LabResults:
 
 
 @dataclass(frozen=True)
-class Rejection:
+class Rejected:
     row: int | None
     column: str | None
     reason: str
@@ -67,6 +67,6 @@ class Upload:
     schema: Schema
     rows: NewRows
     results: Mapping[str, LabResults]  # by target
-    rejected: Sequence[Rejection] = ()
+    rejected: Sequence[Rejected] = ()
     notes: Sequence[str] = ()  # what the user should be told, such as a column that is not used as a tag
     bad_cells: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by tag, then by text

@@ -1,6 +1,6 @@
 """Bytes to clean rows and labels."""
 
-from adaptsense.ingest.previewing import preview
+from adaptsense.ingest.preview_document import preview
 from adaptsense.ingest.reader import arff_class, read
 from adaptsense.ingest.table import Expect
 

@@ -2,12 +2,12 @@
 
 from adaptsense.core.settings.reading import ReadingSettings
 from adaptsense.core.upload import Schema, Upload
-from adaptsense.ingest.forms import open_table
-from adaptsense.ingest.layout import find_layout
-from adaptsense.ingest.long import LongTable
-from adaptsense.ingest.table import Expect, Reading, Table
-from adaptsense.ingest.tags import Tags
-from adaptsense.ingest.wide import WideTable
+from adaptsense.ingest.columns.layout import find_layout
+from adaptsense.ingest.columns.tags import Tags
+from adaptsense.ingest.formats import open_table
+from adaptsense.ingest.shapes.long import LongTable
+from adaptsense.ingest.shapes.wide import WideTable
+from adaptsense.ingest.table import Expect, Parsing, RawTable
 
 NO_TARGETS = ReadingSettings.model_construct(targets=[])
 
@@ -21,31 +21,31 @@ def read(
     upload's schema is the given object if the table changed nothing. A target without results has no entry.
     Raises BadInput for a table that is unreadable, ambiguous or not this sensor's, and TooLarge past a limit.
     """
-    reading = Reading(data, settings, schema, expect)
-    return read_table(reading, open_table(reading, content_type))
+    parsing = Parsing(data, settings, schema, expect)
+    return read_table(parsing, open_table(parsing, content_type))
 
 
-def read_table(reading: Reading, table: Table) -> Upload:
-    tags, before = Tags(reading, table.nominal), reading.schema
+def read_table(parsing: Parsing, table: RawTable) -> Upload:
+    tags, before = Tags(parsing, table.nominal), parsing.schema
     if table.names or next(iter(table.rows()), None) is not None:
-        layout = find_layout(reading, table)
-        rows, results = (LongTable if layout.long else WideTable)(reading, table, layout, tags).read()
+        layout = find_layout(parsing, table)
+        rows, results = (LongTable if layout.long else WideTable)(parsing, table, layout, tags).read()
     else:
         rows, results = tags.no_rows(), {}
     timed = rows.times is not None if before.timed is None and len(rows) else before.timed
-    schema = Schema(tuple(tags.all), timed, reading.numeric, reading.units, reading.memory)
-    bad_cells = {name: dict(counts) for name, counts in reading.bad_cells.items()}
+    schema = Schema(tuple(tags.all), timed, parsing.numeric, parsing.units, parsing.memory)
+    bad_cells = {name: dict(counts) for name, counts in parsing.bad_cells.items()}
     return Upload(
         before if schema == before else schema,
         rows,
         results,
-        reading.rejections(),
-        tuple(reading.notes),
+        parsing.rejections(),
+        tuple(parsing.notes),
         bad_cells,
     )
 
 
 def arff_class(data: bytes) -> str | None:
     """The last attribute if the data is ARFF, else None."""
-    table = open_table(Reading(data, NO_TARGETS, Schema(), "both"), None)
+    table = open_table(Parsing(data, NO_TARGETS, Schema(), "both"), None)
     return table.names[-1] if table.form == "ARFF" else None

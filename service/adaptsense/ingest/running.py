@@ -8,9 +8,9 @@ import numpy as np
 from adaptsense.core.data import Bools, Floats
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.reading import comparisons, name_key
-from adaptsense.ingest.cells import parse, text_of, word_key
-from adaptsense.ingest.table import Reading
-from adaptsense.ingest.tags import Tags
+from adaptsense.ingest.columns.tags import Tags
+from adaptsense.ingest.table import Parsing
+from adaptsense.ingest.values.cells import parse, text_of, word_key
 
 _OPERATORS: dict[str, Callable[[Floats, float], Bools]] = {
     "<": operator.lt,
@@ -22,14 +22,14 @@ _OPERATORS: dict[str, Callable[[Floats, float], Bools]] = {
 }
 
 
-def running(reading: Reading, tags: Tags, matrix: Floats, slots: dict[str, int]) -> Bools:
+def running(parsing: Parsing, tags: Tags, matrix: Floats, slots: dict[str, int]) -> Bools:
     """False where a reading contradicts the condition. A missing reading contradicts nothing."""
     result = np.ones(len(matrix), bool)
-    for part in comparisons(reading.settings.running) if reading.settings.running else ():
+    for part in comparisons(parsing.settings.running) if parsing.settings.running else ():
         key = name_key(part.column)
         tag = tags.get(key)
         if tag is None or key not in slots:
-            reading.note(f"`running` compares {part.column!r}, which has no readings here.")
+            parsing.note(f"`running` compares {part.column!r}, which has no readings here.")
             continue
         if tag.categories is None:
             wanted = parse(part.value).number if isinstance(part.value, str) else part.value

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from adaptsense.core.data import Ints, Json
 from adaptsense.core.settings.reading import ReadingSettings
-from adaptsense.core.upload import Rejection, Schema
+from adaptsense.core.upload import Rejected, Schema
 from adaptsense.ingest.limits import MAX_REJECTIONS
 
 Expect: TypeAlias = Literal["rows", "labels", "both"]
@@ -23,7 +23,7 @@ class Unusable:
 
 
 @dataclass(frozen=True)
-class Table:
+class RawTable:
     """Named columns of cells that nobody has interpreted yet."""
 
     form: str
@@ -40,7 +40,7 @@ class Table:
 EVENT_COLUMNS = ("time", "name", "value", "quality", "unit")
 
 
-class Reading:
+class Parsing:
     """One call's inputs, and what it has to report. The given schema is never changed."""
 
     def __init__(self, data: bytes, settings: ReadingSettings, schema: Schema, expect: Expect) -> None:
@@ -55,7 +55,7 @@ class Reading:
         self.bad_cells: dict[str, Counter[str]] = {}
         self.roles: dict[str, str] = {}  # of the columns that are neither tag nor target
         self.left_out: dict[str, str] = {}  # why, by column
-        self._rejected: list[Rejection] = []
+        self._rejected: list[Rejected] = []
         self._unlisted = 0
 
     def recall(self, topic: str, key: str) -> Any:
@@ -81,13 +81,13 @@ class Reading:
 
     def reject(self, lines: Ints | Sequence[int] | Sequence[None], column: str | None, reason: str) -> None:
         listed = lines[: MAX_REJECTIONS - len(self._rejected)]
-        self._rejected += [Rejection(None if line is None else int(line), column, reason) for line in listed]
+        self._rejected += [Rejected(None if line is None else int(line), column, reason) for line in listed]
         self._unlisted += len(lines) - len(listed)
 
     @property
     def has_rejections(self) -> bool:
         return bool(self._rejected)
 
-    def rejections(self) -> tuple[Rejection, ...]:
-        rest = [Rejection(None, None, f"{self._unlisted:,} more were rejected.")] if self._unlisted else []
+    def rejections(self) -> tuple[Rejected, ...]:
+        rest = [Rejected(None, None, f"{self._unlisted:,} more were rejected.")] if self._unlisted else []
         return (*sorted(self._rejected, key=lambda rejection: rejection.row or 0), *rest)

@@ -10,9 +10,9 @@ from dbos import DBOS, DBOSPortableJSONSerializer
 
 from adaptsense.core.problems import NotFound
 from adaptsense.jobs.queue import APPLICATION, JOB_VERSION
-from adaptsense.service import tasks
 from adaptsense.service.context import Service, Task
-from adaptsense.service.scheduling import release
+from adaptsense.service.training import tasks
+from adaptsense.service.training.scheduling import release
 from adaptsense.store import lanes, sensors, workers
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from functools import lru_cache
 from adaptsense.pipeline.cost import Cost, estimate
 from adaptsense.pipeline.table import Shape
 from adaptsense.search.problem import Configuration, Problem
-from adaptsense.search.score import Score
+from adaptsense.search.score import TrialScore
 from adaptsense.weka.engine import safety_seconds
 
 _CHEAP_SHARE = 0.4  # of a timed search goes to cheap pipelines, which show the forest most of the space
@@ -52,7 +52,7 @@ class Budget:
     def observe(self, configuration: Configuration, seconds: float) -> None:
         """A fold took this long."""
 
-    def follow(self, best: Score) -> None:
+    def follow(self, best: TrialScore) -> None:
         """This is the best complete score so far."""
 
     def _estimated(self, configuration: Configuration) -> tuple[Cost, float]:
@@ -104,6 +104,6 @@ class Timed(Budget):
                 total, count = self._surprises[key]
                 self._surprises[key] = total + surprise, count + 1
 
-    def follow(self, best: Score) -> None:
+    def follow(self, best: TrialScore) -> None:
         each = best.seconds / len(best.losses)
         self.limit = min(max(2 * each, self._seconds / 60), self._seconds / 24)

@@ -16,7 +16,7 @@ from adaptsense.pipeline.filters import spaced
 from adaptsense.pipeline.parts import SLOTS, Part
 from adaptsense.pipeline.space import position
 from adaptsense.search.problem import Configuration
-from adaptsense.search.score import COMPLETE, OUT_OF_TIME, Score
+from adaptsense.search.score import COMPLETE, OUT_OF_TIME, TrialScore
 
 MOST_EARLIER = 400
 """Earlier trials that train the forest: each search's best few, and a spread of the others."""
@@ -49,7 +49,7 @@ def regrets(estimates: Sequence[float | None]) -> Floats:
     return np.log(np.fmin(gaps / unit, _CEILING) + _FLOOR)
 
 
-def ranked(scores: Sequence[Score]) -> list[Known]:
+def ranked(scores: Sequence[TrialScore]) -> list[Known]:
     """This search's trials, the best first; of very many, the best and a spread of the rest."""
     scores = [score for score in scores if score.status != OUT_OF_TIME]
     regret = regrets([score.estimate for score in scores])
@@ -76,7 +76,7 @@ def recall(history: Sequence[Trial], catalogue: Catalogue) -> list[Known]:
     return [
         Known(score.configuration, regret, age, leads)
         for trial, regret, age, leads in kept
-        if (score := Score.of(trial, catalogue))
+        if (score := TrialScore.of(trial, catalogue))
     ]
 
 

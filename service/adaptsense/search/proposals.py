@@ -18,7 +18,7 @@ from adaptsense.search import evidence
 from adaptsense.search.budget import Budget
 from adaptsense.search.evidence import Known
 from adaptsense.search.problem import Choices, Configuration, Problem
-from adaptsense.search.score import Score
+from adaptsense.search.score import TrialScore
 
 A = TypeVar("A")
 T = TypeVar("T")
@@ -73,7 +73,7 @@ class Proposer:
         """How many earlier trials have trained the forest."""
 
     def propose(
-        self, count: int, tried: Iterable[Configuration], scores: Sequence[Score], seed: str
+        self, count: int, tried: Iterable[Configuration], scores: Sequence[TrialScore], seed: str
     ) -> list[Proposal]:
         """Up to `count` configurations that are not in `tried`; none once the space is exhausted."""
         rng, taken, current = Random(seed), dict.fromkeys(tried), evidence.ranked(scores)

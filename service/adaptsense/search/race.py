@@ -10,7 +10,7 @@ import numpy as np
 
 from adaptsense.search.budget import Budget
 from adaptsense.search.problem import Configuration, Problem
-from adaptsense.search.score import COMPLETE, OUT_OF_TIME, Score
+from adaptsense.search.score import COMPLETE, OUT_OF_TIME, TrialScore
 from adaptsense.weka.children import Failure
 from adaptsense.weka.engine import Engine, Fold
 
@@ -26,12 +26,12 @@ class Race:
         self._engine, self._problem, self._budget = engine, problem, budget
         self._seed, self._constants = seed, constants
         self._sampled = lru_cache(16)(self._sample_of)
-        self.bar: Score | None = None
+        self.bar: TrialScore | None = None
         self.stop = threading.Event()
 
-    def run(self, configuration: Configuration, *, favoured: bool = False, first: bool = False) -> Score:
+    def run(self, configuration: Configuration, *, favoured: bool = False, first: bool = False) -> TrialScore:
         """A `favoured` one is never dropped on a sample; the `first` is never dropped at all."""
-        score, varies = Score(configuration, COMPLETE), self._constants
+        score, varies = TrialScore(configuration, COMPLETE), self._constants
         try:
             if (
                 not favoured
@@ -65,7 +65,7 @@ class Race:
             return replace(score, status="constant", estimate=None, message="it ignores the tags")
         return self._with_sample(replace(score, estimate=score.error))
 
-    def _after(self, score: Score, loss: float, seconds: float) -> Score:
+    def _after(self, score: TrialScore, loss: float, seconds: float) -> TrialScore:
         losses, bar = (*score.losses, loss), self.bar
         ease = fmean(bar.losses) - fmean(bar.losses[: len(losses)]) if bar else 0
         return replace(score, losses=losses, estimate=fmean(losses) + ease, seconds=score.seconds + seconds)
@@ -79,7 +79,7 @@ class Race:
         ]
         return Fold(fold.table, np.sort(rows), fold.test)
 
-    def _on_sample(self, score: Score) -> Score:
+    def _on_sample(self, score: TrialScore) -> TrialScore:
         configuration = score.configuration
         seconds, predicted = self._engine.score(
             configuration.pipeline,
@@ -91,7 +91,7 @@ class Race:
         loss = self._problem.loss(configuration, 0, predicted)
         return replace(score, sample=loss if math.isfinite(loss) else None, seconds=score.seconds + seconds)
 
-    def _lost_on_sample(self, score: Score) -> Score | None:
+    def _lost_on_sample(self, score: TrialScore) -> TrialScore | None:
         """A candidate is allowed to gain half as much again from the other rows as the bar did."""
         bar = self.bar
         if bar is None or bar.sample is None or score.sample is None:
@@ -101,7 +101,7 @@ class Race:
             return replace(score, status="outraced on a sample", estimate=fmean(bar.losses) + behind)
         return None
 
-    def _with_sample(self, score: Score) -> Score:
+    def _with_sample(self, score: TrialScore) -> TrialScore:
         """One that may become the bar needs a loss on the sample, for others to be compared with."""
         wins = self.bar is None or fmean(score.losses) < fmean(self.bar.losses)
         if wins and score.sample is None and self._budget.samples and self._has_sample(score.configuration):
@@ -112,13 +112,13 @@ class Race:
         return score
 
 
-def _noise(bar: Score) -> float:
+def _noise(bar: TrialScore) -> float:
     """How far two equally good pipelines differ on one fold. Under drift the folds' spread overstates it."""
     mean = fmean(bar.losses)
     return min(max(pstdev(bar.losses), 0.03 * mean), 0.25 * mean)
 
 
-def _lost(score: Score, bar: Score) -> bool:
+def _lost(score: TrialScore, bar: TrialScore) -> bool:
     done, folds = len(score.losses), len(bar.losses)
     if sum(score.losses) >= sum(bar.losses):
         return True

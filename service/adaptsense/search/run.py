@@ -16,7 +16,7 @@ from adaptsense.search.evidence import recall
 from adaptsense.search.problem import Configuration, Problem
 from adaptsense.search.proposals import Proposal, Proposer, in_thread, loading_forest
 from adaptsense.search.race import Race
-from adaptsense.search.score import COMPLETE, OUT_OF_TIME, Score
+from adaptsense.search.score import COMPLETE, OUT_OF_TIME, TrialScore
 from adaptsense.weka.engine import Engine
 
 _ROUND = 8  # trials that race against the same bar, under a budget in trials
@@ -64,7 +64,7 @@ def search(
     race = Race(engine, problem, budget, settings.seed, constants)
     running = _Search(race, proposer, budget, log, batch, best, f"{settings.seed} {batch}")
     resumed = log.resumed()
-    running.resume(resumed, [Score.of(trial, engine.catalogue) for trial in resumed])
+    running.resume(resumed, [TrialScore.of(trial, engine.catalogue) for trial in resumed])
     threads = ThreadPoolExecutor(engine.workers, "trial")
     try:
         if settings.trials:
@@ -85,11 +85,11 @@ class _Search:
         self._race, self._proposer, self._budget, self._log = race, proposer, budget, log
         self._batch, self._best, self._seed = batch, best, seed
         self._tried: list[Configuration] = []
-        self._scores: list[Score] = []
-        self._leaders: list[Score] = []  # the best complete ones; of equals, the earliest
+        self._scores: list[TrialScore] = []
+        self._leaders: list[TrialScore] = []  # the best complete ones; of equals, the earliest
         self._recorded = 0
 
-    def resume(self, trials: Sequence[Trial], scores: Sequence[Score | None]) -> None:
+    def resume(self, trials: Sequence[Trial], scores: Sequence[TrialScore | None]) -> None:
         self._recorded = len(trials)
         self._proposer.remembered = trials[-1].detail.get("history", 0) if trials else 0
         for score in filter(None, scores):
@@ -116,8 +116,8 @@ class _Search:
     ) -> None:
         """No worker waits for another, nor for a proposal: one trial is always queued."""
         proposals: deque[Proposal] = deque()
-        unrecorded: deque[Future[Score]] = deque()  # in proposal order
-        running: set[Future[Score]] = set()
+        unrecorded: deque[Future[TrialScore]] = deque()  # in proposal order
+        running: set[Future[TrialScore]] = set()
         deadline, looked, exhausted = began + seconds, began, False
         while time.monotonic() < deadline:
             if not (proposals or exhausted) and len(running) <= workers:
@@ -158,7 +158,7 @@ class _Search:
         """With `keep`, the first configuration wins if time ran out before it was shown to be worse."""
         leaders, notes = self._leaders, []
         own = next(
-            (score for score in self._scores if score.configuration == first), Score(first, OUT_OF_TIME)
+            (score for score in self._scores if score.configuration == first), TrialScore(first, OUT_OF_TIME)
         )
         if own.status == OUT_OF_TIME and (keep or not leaders):
             done = len(own.losses)
@@ -190,12 +190,12 @@ class _Search:
     def _propose(self, count: int) -> list[Proposal]:
         return self._proposer.propose(count, self._tried, self._scores, f"{self._seed} {len(self._tried)}")
 
-    def _submit(self, threads: ThreadPoolExecutor, proposal: Proposal) -> Future[Score]:
+    def _submit(self, threads: ThreadPoolExecutor, proposal: Proposal) -> Future[TrialScore]:
         first = not self._tried
         self._tried.append(proposal.configuration)
         return threads.submit(self._race.run, proposal.configuration, favoured=proposal.favoured, first=first)
 
-    def _absorb(self, score: Score) -> None:
+    def _absorb(self, score: TrialScore) -> None:
         self._scores.append(score)
         if score.status == COMPLETE:
             self._leaders = sorted([*self._leaders, score], key=lambda one: fmean(one.losses))[: self._best]
@@ -203,7 +203,7 @@ class _Search:
             if len(self._leaders) == self._best:
                 self._race.bar = self._leaders[-1]
 
-    def _record(self, scores: Sequence[Score], **detail: float) -> None:
+    def _record(self, scores: Sequence[TrialScore], **detail: float) -> None:
         if scores:
             detail["history"] = self._proposer.remembered
             numbered = enumerate(scores, self._recorded)

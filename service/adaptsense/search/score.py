@@ -14,7 +14,7 @@ OUT_OF_TIME = "out of time"
 
 
 @dataclass(frozen=True)
-class Score:
+class TrialScore:
     configuration: Configuration
     status: str
     losses: tuple[float, ...] = ()  # of the whole folds that it ran
@@ -39,7 +39,7 @@ class Score:
         )
 
     @classmethod
-    def of(cls, trial: Trial, catalogue: Catalogue) -> "Score | None":
+    def of(cls, trial: Trial, catalogue: Catalogue) -> "TrialScore | None":
         """None where the catalogue no longer has the trial's pipeline."""
         try:
             pipeline = catalogue.read(trial.pipeline)

@@ -10,7 +10,7 @@ from adaptsense.core.document import Score
 from adaptsense.core.lane import Predicted
 from adaptsense.core.metrics import Tally
 from adaptsense.core.packing import pack, unpack
-from adaptsense.core.strategy import Prediction
+from adaptsense.core.strategy import Estimates
 from adaptsense.store import codec
 from adaptsense.store.database import Stored
 from adaptsense.store.tables import lanes, scores, searches, sensors
@@ -101,5 +101,5 @@ def predicted(connection: Connection, lane_id: int, batch: int) -> Predicted:
         y = arrays["y"]
         if y.dtype.kind == "U":
             y = np.array([state or None for state in y.tolist()], dtype=object)
-        outputs[name] = Prediction(y, arrays.get("low"), arrays.get("high"))
+        outputs[name] = Estimates(y, arrays.get("low"), arrays.get("high"))
     return Predicted(next(iter(groups.values()))["keys"], outputs)

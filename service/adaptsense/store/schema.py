@@ -1,6 +1,6 @@
 """Create, check and migrate our tables."""
 
-from importlib.resources import files
+from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
@@ -9,6 +9,10 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 
 from adaptsense.core.problems import BadInput
+
+# The wheel carries the migrations inside the package. A checkout has them at its top level.
+_PACKAGED = Path(__file__).parents[1] / "migrations"
+_MIGRATIONS = _PACKAGED if (_PACKAGED / "env.py").exists() else Path(__file__).parents[3] / "migrations"
 
 
 def is_current(connection: Connection) -> bool:
@@ -30,5 +34,5 @@ def upgrade(connection: Connection) -> None:
 
 def _config(connection: Connection) -> Config:
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(files("adaptsense") / "migrations").replace("%", "%%"))
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
     return config

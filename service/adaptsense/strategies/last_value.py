@@ -3,7 +3,7 @@
 import numpy as np
 
 from adaptsense.core.data import Window
-from adaptsense.core.strategy import Model, Prediction, Step, Traits
+from adaptsense.core.strategy import Estimates, Model, Step, Traits
 
 
 class LastValue:
@@ -16,6 +16,6 @@ class LastValue:
         latest = self.start(step)
         return model if latest.recipe == model.recipe else latest
 
-    def predict(self, model: Model, window: Window) -> Prediction:
+    def predict(self, model: Model, window: Window) -> Estimates:
         value = model.recipe["value"]
-        return Prediction(np.full(len(window), value, dtype=object if isinstance(value, str) else float))
+        return Estimates(np.full(len(window), value, dtype=object if isinstance(value, str) else float))

@@ -6,7 +6,7 @@ import numpy as np
 
 from adaptsense.core.data import Examples, Floats, Json, Window
 from adaptsense.core.settings.search import SearchSettings
-from adaptsense.core.strategy import Model, Prediction, SearchLog, Step, Traits
+from adaptsense.core.strategy import Estimates, Model, SearchLog, Step, Traits
 from adaptsense.pipeline.parts import Pipeline
 from adaptsense.pipeline.recipes import describe
 from adaptsense.pipeline.table import HOLD_ROWS, Table, held
@@ -48,13 +48,13 @@ class PipelineStrategy:
             return model
         return self._fit(step, model, self._pipeline_of(model))
 
-    def predict(self, model: Model, window: Window) -> Prediction:
+    def predict(self, model: Model, window: Window) -> Estimates:
         predicted = self._engine.predict(model.arrays, _cells(window, hold=model.lookback > 0))
         if predicted.ndim == 1:
-            return Prediction(predicted)
+            return Estimates(predicted)
         states = model.arrays["states"].tolist()
         chosen = np.array(states, dtype=object)[predicted.argmax(axis=1)]
-        return Prediction(chosen, probabilities=dict(zip(states, predicted.T, strict=True)))
+        return Estimates(chosen, probabilities=dict(zip(states, predicted.T, strict=True)))
 
     def _examples(self, step: Step, model: Model | None, lookback: int) -> Examples:
         forgets = model is not None and self._name.startswith("batch")

@@ -131,7 +131,7 @@ class Child:
             raise
 
 
-class Pool:
+class ChildPool:
     """Up to `size` children, started when needed. Callers are served in order of arrival. Thread-safe."""
 
     def __init__(self, size: int, setup: Json, home: Path | None) -> None:

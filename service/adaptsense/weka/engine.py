@@ -20,7 +20,7 @@ from adaptsense.pipeline.parts import PREPROCESSING, Pipeline
 from adaptsense.pipeline.prepare import Prepared
 from adaptsense.pipeline.table import Table
 from adaptsense.weka.cache import Cache
-from adaptsense.weka.children import Failure, Pool
+from adaptsense.weka.children import ChildPool, Failure
 from adaptsense.weka.outputs import Decoder
 from adaptsense.weka.wire import Arrays
 
@@ -84,9 +84,9 @@ class Engine:
             "extra": [component.weka for component in self.catalogue.extra],
             "background": False,
         }
-        self._predicting = Pool(1, setup, home)
-        self._fitting = Pool(min(4, max(1, self.workers // 2)), setup, home)
-        self._scoring = Pool(self.workers, setup | {"background": background}, home)
+        self._predicting = ChildPool(1, setup, home)
+        self._fitting = ChildPool(min(4, max(1, self.workers // 2)), setup, home)
+        self._scoring = ChildPool(self.workers, setup | {"background": background}, home)
         self._finalizer = weakref.finalize(self, _close, self._predicting, self._fitting, self._scoring)
         self._fits: Cache[Fitted] = Cache(64 * 2**20, 8)
         self._fits_lock = threading.Lock()
@@ -230,6 +230,6 @@ def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _close(*pools: Pool) -> None:
+def _close(*pools: ChildPool) -> None:
     for pool in pools:
         pool.close()

@@ -8,7 +8,7 @@ from adaptsense.core.settings.sable import SableSettings
 from adaptsense.strategies.sable.experts import Trainer
 from adaptsense.strategies.sable.inputs import Inputs
 from adaptsense.strategies.sable.mechanisms import WINDOWS, candidates, cross_validate, first_pool
-from adaptsense.strategies.sable.state import State
+from adaptsense.strategies.sable.state import SableState
 from benchmarks.sable_common import mae
 from benchmarks.sable_lookahead import best_shares, improvement_ratios, look_ahead
 from tests.plants import drifting, settings_for
@@ -99,14 +99,14 @@ def test_cross_validation_adds_an_expert_after_a_jump():
 def test_every_candidate_survives_packing():
     batch = np.vstack([regime(0.2, 1), regime(1.2, 2)])
     pools = candidates(grown(regime(0), regime(1)), batch, trainer_for(batch))
-    arrays = State(Inputs(np.array([[0, -1], [1, -1]])), pools).pack()
-    loaded = State.unpack(arrays).pools
+    arrays = SableState(Inputs(np.array([[0, -1], [1, -1]])), pools).pack()
+    loaded = SableState.unpack(arrays).pools
     assert [(name, pool.error(batch)) for name, pool in loaded.items()] == [
         (name, pytest.approx(pool.error(batch))) for name, pool in pools.items()
     ]
     assert len(arrays["experts"]) == 2 + 2 + 2 + 1
     with pytest.raises(UnreadableModel):
-        State.unpack({**arrays, "members": arrays["members"] + 50})
+        SableState.unpack({**arrays, "members": arrays["members"] + 50})
 
 
 def test_one_step_of_the_look_ahead_is_sable_optimal():

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Query, Request, Response
 
 from adaptsense.api.common import Before, Limit, Name, Reply, router, service_of
-from adaptsense.service import exports, lineage
-from adaptsense.service.exports import Page, Selection
+from adaptsense.service.queries import model_history, stored_data
+from adaptsense.service.queries.stored_data import Page, Selection
 
 read = router("read", "exports")
 routers = (read,)
@@ -49,13 +49,15 @@ def _reply(request: Request, kind: str, page: Page, format: str | None) -> Respo
 @read.get("/v1/sensors/{name}/rows", responses=_OR_CSV)
 def get_rows(request: Request, name: Name, selection: Selected, format: Format = None) -> Response:
     """Rows as they are stored, oldest first."""
-    return _reply(request, "rows", exports.stored_rows(service_of(request), name, selection), format)
+    return _reply(request, "rows", stored_data.stored_rows(service_of(request), name, selection), format)
 
 
 @read.get("/v1/sensors/{name}/predictions", responses=_OR_CSV)
 def get_predictions(request: Request, name: Name, selection: Selected, format: Format = None) -> Response:
     """The predictions that clients got, oldest first."""
-    return _reply(request, "predictions", exports.predictions(service_of(request), name, selection), format)
+    return _reply(
+        request, "predictions", stored_data.predictions(service_of(request), name, selection), format
+    )
 
 
 @read.get("/v1/sensors/{name}/labels", responses=_OR_CSV)
@@ -70,7 +72,7 @@ def get_labels(
     format: Format = None,
 ) -> Response:
     """Lab results by sample time, one per target."""
-    page = exports.labels(service_of(request), name, selection, revisions=revisions, waiting=waiting)
+    page = stored_data.labels(service_of(request), name, selection, revisions=revisions, waiting=waiting)
     return _reply(request, "labels", page, format)
 
 
@@ -83,10 +85,10 @@ def get_series(
     points: Annotated[int, Query(ge=1, le=2000)] = 800,
 ) -> Response:
     """Predictions and labels for a chart, in at most `points` buckets that each keep their extremes."""
-    return Reply(exports.series(service_of(request), name, Selection(start, end, limit=points)))
+    return Reply(stored_data.series(service_of(request), name, Selection(start, end, limit=points)))
 
 
 @read.get("/v1/sensors/{name}/batches")
 def get_batches(request: Request, name: Name, before: Before = None, limit: Limit = 100) -> Response:
     """Newest first, each with the served error on its rows."""
-    return Reply({"batches": lineage.batches(service_of(request), name, before, limit)})
+    return Reply({"batches": model_history.batches(service_of(request), name, before, limit)})

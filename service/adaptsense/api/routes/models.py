@@ -7,7 +7,8 @@ from fastapi import Query, Request, Response
 from adaptsense.api.common import MAX_NUMBER, Before, Limit, Name, Number, Reply, key_of, router, service_of
 from adaptsense.core.strategy import HISTORY_TRIALS
 from adaptsense.pipeline import recipes
-from adaptsense.service import lineage, operating
+from adaptsense.service.admin import lifecycle
+from adaptsense.service.queries import model_history
 
 read = router("read", "models")
 admin = router("admin", "models")
@@ -22,13 +23,15 @@ def get_versions(
     request: Request, name: Name, strategy: Lane = None, before: Before = None, limit: Limit = 100
 ) -> Response:
     """A lane's versions with their recipes, newest first."""
-    return Reply({"versions": lineage.lane_versions(service_of(request), name, strategy, before, limit)})
+    return Reply(
+        {"versions": model_history.lane_versions(service_of(request), name, strategy, before, limit)}
+    )
 
 
 @read.get("/v1/sensors/{name}/versions/{number}")
 def get_version(request: Request, name: Name, number: Number, strategy: Lane = None) -> Response:
     """One version: its recipe, and the batches that it learnt."""
-    return Reply(lineage.version(service_of(request), name, strategy, number))
+    return Reply(model_history.version(service_of(request), name, strategy, number))
 
 
 @read.get(
@@ -44,7 +47,7 @@ def get_pipeline(
     format: Literal["json", "pnml", "svg"] = "json",
 ) -> Response:
     """A version's pipeline as a Petri net."""
-    recipe = lineage.pipeline_recipe(service_of(request), name, strategy, number, output)
+    recipe = model_history.pipeline_recipe(service_of(request), name, strategy, number, output)
     if format == "pnml":
         return Response(recipes.pnml(recipe), media_type="application/xml")
     if format == "svg":
@@ -61,7 +64,7 @@ def get_similarity(
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> Response:
     """How alike the pipelines of a lane's latest versions are, from 0 to 1."""
-    return Reply(lineage.similarity(service_of(request), name, strategy, output, limit))
+    return Reply(model_history.similarity(service_of(request), name, strategy, output, limit))
 
 
 @read.get("/v1/sensors/{name}/trials")
@@ -73,7 +76,7 @@ def get_trials(
     limit: Annotated[int, Query(ge=1, le=HISTORY_TRIALS)] = 500,
 ) -> Response:
     """The end of a lane's search history, oldest first. A trial's `error` is a validation score."""
-    return Reply({"trials": lineage.trials(service_of(request), name, strategy, output, limit)})
+    return Reply({"trials": model_history.trials(service_of(request), name, strategy, output, limit)})
 
 
 @read.get("/v1/sensors/{name}/scored")
@@ -81,13 +84,13 @@ def get_scored(
     request: Request, name: Name, strategy: Lane = None, output: Output = None, limit: Limit = 1000
 ) -> Response:
     """A lane's latest predictions beside their labels, for a parity plot."""
-    return Reply(lineage.scored(service_of(request), name, strategy, output, limit))
+    return Reply(model_history.scored(service_of(request), name, strategy, output, limit))
 
 
 @read.get("/v1/sensors/{name}/searches")
 def get_searches(request: Request, name: Name, before: Before = None, limit: Limit = 100) -> Response:
     """Newest first. One that has not `finished` is running."""
-    return Reply({"searches": lineage.sensor_searches(service_of(request), name, before, limit)})
+    return Reply({"searches": model_history.sensor_searches(service_of(request), name, before, limit)})
 
 
 @admin.post("/v1/sensors/{name}/searches/cancel")
@@ -98,5 +101,5 @@ def cancel_searches(
 ) -> Response:
     """End running searches now, each with the best pipeline that it has."""
     return Reply(
-        {"cancelled": operating.cancel_searches(service_of(request), key_of(request).actor, name, id)}
+        {"cancelled": lifecycle.cancel_searches(service_of(request), key_of(request).actor, name, id)}
     )

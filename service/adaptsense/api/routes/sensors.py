@@ -8,7 +8,8 @@ from pydantic import Field
 from adaptsense.api.common import MAX_NUMBER, Before, Limit, Name, Reply, key_of, router, service_of
 from adaptsense.core.settings.base import Settings
 from adaptsense.core.settings.sensor import NAME_PATTERN, SensorSettings
-from adaptsense.service import errors, lineage, operating, overview
+from adaptsense.service.admin import lifecycle
+from adaptsense.service.queries import errors, model_history, overview
 
 listing = router("read", "sensors", filters_itself=True)
 read = router("read", "sensors")
@@ -31,7 +32,7 @@ class Pin(Settings):
 def create_sensor(request: Request, sensor: NewSensor) -> Response:
     """Only `name` and `targets` are required."""
     settings = SensorSettings.model_validate(sensor.model_dump(exclude={"name"}))
-    operating.create(service_of(request), key_of(request).actor, sensor.name, settings)
+    lifecycle.create(service_of(request), key_of(request).actor, sensor.name, settings)
     return Reply(
         overview.describe(service_of(request), sensor.name), 201, {"Location": f"/v1/sensors/{sensor.name}"}
     )
@@ -54,27 +55,27 @@ def change_sensor(
     request: Request, name: Name, changes: Annotated[dict[str, Any], Body(examples=[{"serve": "batch"}])]
 ) -> Response:
     """Change the settings that are named, such as `serve`, `strategies` or `paused`."""
-    operating.change(service_of(request), key_of(request).actor, name, changes)
+    lifecycle.change(service_of(request), key_of(request).actor, name, changes)
     return get_sensor(request, name)
 
 
 @admin.delete("/v1/sensors/{name}", status_code=204)
 def delete_sensor(request: Request, name: Name) -> None:
     """With all its rows, labels and versions."""
-    operating.delete(service_of(request), key_of(request).actor, name)
+    lifecycle.delete(service_of(request), key_of(request).actor, name)
 
 
 @admin.put("/v1/sensors/{name}/pin")
 def pin_version(request: Request, name: Name, pin: Pin) -> Response:
     """Serve this version until it is unpinned; an earlier one is a rollback. The lanes carry on."""
-    operating.pin(service_of(request), key_of(request).actor, name, pin.strategy, pin.version)
+    lifecycle.pin(service_of(request), key_of(request).actor, name, pin.strategy, pin.version)
     return get_sensor(request, name)
 
 
 @admin.delete("/v1/sensors/{name}/pin")
 def unpin_version(request: Request, name: Name) -> Response:
     """Serve the strategy's latest version again."""
-    operating.unpin(service_of(request), key_of(request).actor, name)
+    lifecycle.unpin(service_of(request), key_of(request).actor, name)
     return get_sensor(request, name)
 
 
@@ -108,4 +109,4 @@ def get_tag_health(request: Request, name: Name) -> Response:
 @read.get("/v1/sensors/{name}/audit")
 def get_sensor_audit(request: Request, name: Name, before: Before = None, limit: Limit = 100) -> Response:
     """Changes to the sensor, newest first."""
-    return Reply({"entries": lineage.audit_log(service_of(request), name, before, limit)})
+    return Reply({"entries": model_history.audit_log(service_of(request), name, before, limit)})

@@ -9,7 +9,8 @@ from adaptsense.api.common import Before, Limit, Number, Reply, key_of, router, 
 from adaptsense.api.problems import problem
 from adaptsense.core.settings.base import Settings
 from adaptsense.core.settings.sensor import NAME_PATTERN
-from adaptsense.service import access, lineage
+from adaptsense.service.admin import api_keys
+from adaptsense.service.queries import model_history
 from adaptsense.store.keys import Scope
 
 anyone = router("read", "system", filters_itself=True)
@@ -29,14 +30,14 @@ class NewKey(Settings):
 @admin.post("/v1/keys", status_code=201)
 def create_key(request: Request, key: NewKey) -> Response:
     """The reply holds the key, which cannot be read again."""
-    created = access.create(service_of(request), key_of(request).actor, key.name, key.scope, key.sensor)
+    created = api_keys.create(service_of(request), key_of(request).actor, key.name, key.scope, key.sensor)
     return Reply(created, 201, {"Cache-Control": "no-store"})
 
 
 @admin.get("/v1/keys")
 def list_keys(request: Request) -> Response:
     """Names and scopes, revoked keys included."""
-    return Reply({"keys": access.every(service_of(request))})
+    return Reply({"keys": api_keys.every(service_of(request))})
 
 
 @anyone.get("/v1/whoami")
@@ -48,13 +49,13 @@ def get_own_key(request: Request) -> Response:
 @admin.delete("/v1/keys/{id}", status_code=204)
 def revoke_key(request: Request, id: Number) -> None:
     """It stops working at once."""
-    access.revoke(service_of(request), key_of(request).actor, id)
+    api_keys.revoke(service_of(request), key_of(request).actor, id)
 
 
 @admin.get("/v1/audit")
 def get_audit(request: Request, before: Before = None, limit: Limit = 100) -> Response:
     """Every change, newest first."""
-    return Reply({"entries": lineage.audit_log(service_of(request), None, before, limit)})
+    return Reply({"entries": model_history.audit_log(service_of(request), None, before, limit)})
 
 
 @read.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

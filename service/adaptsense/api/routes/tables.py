@@ -11,7 +11,7 @@ from adaptsense.api.common import Name, Reply, key_of, router, service_of
 from adaptsense.client import Predictions, Receipt
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.upload import Schema
-from adaptsense.service import intake
+from adaptsense.service.intake import receiving
 
 write = router("write", "tables")
 anyone = router("read", "tables", filters_itself=True)
@@ -48,11 +48,11 @@ async def _body(request: Request) -> bytes:
 
 
 async def _receive(
-    request: Request, name: str, call: intake.Call, key: str | None, **flags: bool
+    request: Request, name: str, call: receiving.Call, key: str | None, **flags: bool
 ) -> dict[str, Any]:
     content_type, actor = request.headers.get("content-type"), key_of(request).actor
-    delivery = intake.Delivery(call, await _body(request), content_type, actor, key, **flags)
-    return await run_in_threadpool(intake.receive, service_of(request), name, delivery)
+    delivery = receiving.Delivery(call, await _body(request), content_type, actor, key, **flags)
+    return await run_in_threadpool(receiving.receive, service_of(request), name, delivery)
 
 
 def _accepted(receipt: dict[str, Any], dry_run: bool) -> Response:

@@ -6,7 +6,7 @@ import numpy as np
 
 from adaptsense.core.data import Floats, Ints, Values
 from adaptsense.core.outputs import LEVELS
-from adaptsense.core.strategy import Prediction
+from adaptsense.core.strategy import Estimates
 from adaptsense.strategies.auto.intervals import disagreement
 
 _WIDENING = 20  # times the fixed part, at most
@@ -45,17 +45,17 @@ class Forecast:
         widening = np.minimum(slope * disagreement(outcomes + self.residuals), _WIDENING * fixed)
         return fixed * beyond**self.growth + widening
 
-    def predict(self, outcomes: Floats, times: Ints, states: Values) -> Prediction:
+    def predict(self, outcomes: Floats, times: Ints, states: Values) -> Estimates:
         blend = self.blend(outcomes, times)
         if len(states):
             chances = np.maximum(blend, 0) + 1e-3
             chances /= chances.sum(axis=1, keepdims=True)
             by_state = dict(zip(states.tolist(), chances.T, strict=True))
-            return Prediction(states[blend.round(9).argmax(axis=1)].astype(object), probabilities=by_state)
+            return Estimates(states[blend.round(9).argmax(axis=1)].astype(object), probabilities=by_state)
         y, widths = blend[:, 0], self.half_widths(outcomes, times)
         if np.isnan(self.widths[0, 0]):
-            return Prediction(y)
-        return Prediction(y, y - widths, y + widths, self._chances(y, widths) if len(self.limits) else None)
+            return Estimates(y)
+        return Estimates(y, y - widths, y + widths, self._chances(y, widths) if len(self.limits) else None)
 
     def _chances(self, y: Floats, widths: Floats) -> dict[str, Floats]:
         """Errors are taken to follow the Laplace distribution that agrees with the interval."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from adaptsense.core.data import Floats
 from adaptsense.strategies.auto.regression import Memory, intercept, ridge
-from adaptsense.strategies.auto.screening import Choice
+from adaptsense.strategies.auto.screening import Screening
 from adaptsense.strategies.auto.surface import Surface
 from adaptsense.strategies.auto.warp import Warp
 
@@ -52,7 +52,7 @@ class Learners:
     warp: Warp
 
     @classmethod
-    def fit(cls, features: Floats, y: Floats, choice: Choice) -> "Learners":
+    def fit(cls, features: Floats, y: Floats, choice: Screening) -> "Learners":
         warp = Warp.fit(np.tensordot(features, choice.terms), y)
         curves = np.tensordot(features, choice.curved)
         filters: list[Floats] = []

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from adaptsense.core.data import Examples, Floats, Json, Window
-from adaptsense.core.strategy import Model, Prediction, SearchLog, Step, Traits
+from adaptsense.core.strategy import Estimates, Model, SearchLog, Step, Traits
 from adaptsense.pipeline.recipes import describe as describe_pipeline
 from adaptsense.strategies.auto.bias import NEEDED
 from adaptsense.strategies.auto.forecast import Forecast
@@ -87,7 +87,7 @@ class Auto:
                 fit, progress = joined, replace(progress, fitted=total, replayed=total)
         return self._model(fit, progress, step)
 
-    def predict(self, model: Model, window: Window) -> Prediction:
+    def predict(self, model: Model, window: Window) -> Estimates:
         panel = restore(Panel, model.arrays, "state.panel")
         outcomes = self._outcomes(window, panel, _searched_of(model))
         return restore(Forecast, model.arrays, "forecast").predict(

@@ -17,7 +17,7 @@ from adaptsense.strategies.sable.pool import Descriptors, Pool
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class SableState:
     inputs: Inputs
     pools: Mapping[str, Pool]  # by the mechanism that made each: the deployed one, then other candidates
 
@@ -25,7 +25,7 @@ class State:
     def deployed(self) -> Pool:
         return next(iter(self.pools.values()))
 
-    def widened(self, inputs: Inputs) -> "State":
+    def widened(self, inputs: Inputs) -> "SableState":
         """The same models over more inputs, on which their predictions do not depend."""
         values = inputs.earlier_values(self.inputs)
         if not len(values):
@@ -55,7 +55,7 @@ class State:
             name: Pool(tuple(map(expert, pool.experts)), descriptors(pool.descriptors))
             for name, pool in self.pools.items()
         }
-        return State(inputs, pools)
+        return SableState(inputs, pools)
 
     def pack(self) -> dict[str, NDArray[Any]]:
         """Experts and descriptors that candidates share are stored once."""
@@ -84,7 +84,7 @@ class State:
         }
 
     @staticmethod
-    def unpack(arrays: Mapping[str, NDArray[Any]]) -> "State":
+    def unpack(arrays: Mapping[str, NDArray[Any]]) -> "SableState":
         """Raises UnreadableModel unless `pack` made the arrays."""
         try:
             heads = arrays["experts"]
@@ -104,7 +104,7 @@ class State:
                 str(name): Pool(tuple(experts[at] for at in row[1:] if at >= 0), descriptors[row[0]])
                 for name, row in zip(arrays["mechanisms"], arrays["members"], strict=True)
             }
-            return State(Inputs(arrays["inputs"]), pools)
+            return SableState(Inputs(arrays["inputs"]), pools)
         except (LookupError, TypeError, ValueError) as error:
             raise UnreadableModel(f"these are not the arrays of a SABLE model: {error!r}") from error
 

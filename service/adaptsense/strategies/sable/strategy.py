@@ -5,18 +5,18 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from adaptsense.core.data import Examples, Floats, Window
-from adaptsense.core.strategy import Model, Prediction, Step, Traits
+from adaptsense.core.strategy import Estimates, Model, Step, Traits
 from adaptsense.strategies.sable.experts import Trainer
 from adaptsense.strategies.sable.inputs import Inputs, tamed
 from adaptsense.strategies.sable.mechanisms import MECHANISMS, best_on, candidates, cross_validate, first_pool
 from adaptsense.strategies.sable.pool import Pool
-from adaptsense.strategies.sable.state import State
+from adaptsense.strategies.sable.state import SableState
 
 RECENT_BATCHES = 6
 RECENT_ROWS = (1000, 8000)
 """Spreads, wild values and shrinkage are judged on RECENT_BATCHES batches' worth of rows, within these."""
 
-_UNPACKED: WeakKeyDictionary[Model, State] = WeakKeyDictionary()
+_UNPACKED: WeakKeyDictionary[Model, SableState] = WeakKeyDictionary()
 
 
 class Sable:
@@ -33,33 +33,33 @@ class Sable:
         if step.settings.sable.scale:
             _, table = tamed(table[:0], table)
         trainer = Trainer.of(step.settings.sable, table[:0], table, anchor=False)
-        return _model(State(inputs, {"AM0": first_pool(table, trainer)}), None, None)
+        return _model(SableState(inputs, {"AM0": first_pool(table, trainer)}), None, None)
 
     def adapt(self, model: Model, step: Step) -> Model:
         new = step.new()
         if not len(new) or (self._rule == "0" and not self._corrects):
             return model
-        state = State.unpack(model.arrays)
+        state = SableState.unpack(model.arrays)
         state = state.widened(state.inputs.extended(step.tags, new.x))
         batch, trainer = self._prepare(step, new, state.inputs)
         if self._rule == "retrain":
-            return _model(State(state.inputs, {"retrain": first_pool(batch, trainer)}), "retrain", None)
+            return _model(SableState(state.inputs, {"retrain": first_pool(batch, trainer)}), "retrain", None)
         kept = best_on(batch, state.pools, trainer) if len(state.pools) > 1 else None
         pool = state.pools[kept] if kept else state.deployed
         if self._rule == "optimal" and len(future := step.future()):
             pools = candidates(pool, batch, trainer)
             mechanism = best_on(state.inputs.table(future), pools, trainer)
-            return _model(State(state.inputs, {mechanism: pools[mechanism]}), mechanism, None)
+            return _model(SableState(state.inputs, {mechanism: pools[mechanism]}), mechanism, None)
         mechanism = self._mechanism(pool, batch, trainer)
         others = [other for other in MECHANISMS if self._corrects and other != mechanism]
         pools = candidates(pool, batch, trainer, [mechanism, *others])
-        return _model(State(state.inputs, pools), mechanism, kept)
+        return _model(SableState(state.inputs, pools), mechanism, kept)
 
-    def predict(self, model: Model, window: Window) -> Prediction:
+    def predict(self, model: Model, window: Window) -> Estimates:
         state = _UNPACKED.get(model)
         if state is None:
-            state = _UNPACKED[model] = State.unpack(model.arrays)
-        return Prediction(state.deployed.predict(state.inputs.read(window.x)))
+            state = _UNPACKED[model] = SableState.unpack(model.arrays)
+        return Estimates(state.deployed.predict(state.inputs.read(window.x)))
 
     def _mechanism(self, pool: Pool, batch: Floats, trainer: Trainer) -> str:
         return f"AM{self._rule}" if self._rule.isdigit() else cross_validate(pool, batch, trainer)
@@ -74,7 +74,7 @@ class Sable:
         return batch, Trainer.of(settings, earlier, batch, anchor=self._rule != "retrain")
 
 
-def _model(state: State, mechanism: str | None, kept: str | None) -> Model:
+def _model(state: SableState, mechanism: str | None, kept: str | None) -> Model:
     experts = state.deployed.experts
     used = np.any([(expert.slopes != 0) | expert.axes.any(axis=0) for expert in experts], axis=0)
     return Model(

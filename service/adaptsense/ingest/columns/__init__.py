@@ -1,0 +1,1 @@
+"""What each column is: a time, an id, a tag or a lab result."""

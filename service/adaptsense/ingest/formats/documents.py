@@ -1,0 +1,155 @@
+"""JSON: rows as objects, MLflow's frames, PI Web API items and Telegraf's metrics."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from adaptsense.core.problems import BadInput
+from adaptsense.core.settings.reading import name_key
+from adaptsense.ingest.formats.metrics import open_metrics
+from adaptsense.ingest.limits import (
+    MAX_DOCUMENT_CELLS,
+    MAX_JSON_CONTAINERS,
+    MAX_NESTING,
+    enforce,
+    enforce_name,
+    enforce_shape,
+)
+from adaptsense.ingest.table import EVENT_COLUMNS, Parsing, RawTable, Row, Unusable
+from adaptsense.ingest.values.cells import text_of
+
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_SPACE = re.compile(r"\s*")
+_DECODER = json.JSONDecoder()
+_ROW_LISTS = ("rows", "dataframe_records", "instances", "inputs")
+_SHAPES = 'Send {"rows": [{"tag": 1.5, …}]}, or the JSON of MLflow, Telegraf or PI Web API.'
+
+
+def open_json(parsing: Parsing, text: str) -> RawTable:
+    documents = _documents(text)
+    document = documents[0] if len(documents) == 1 else documents
+    if isinstance(document, dict):
+        for key in _ROW_LISTS:
+            if isinstance(document.get(key), list):
+                return _records(document[key])
+        if isinstance(document.get("inputs"), dict):
+            return _columns(document["inputs"])
+        if "dataframe_split" in document or ("columns" in document and "data" in document):
+            return _split(document.get("dataframe_split", document))
+        if isinstance(document.get("metrics"), list):
+            return open_metrics(parsing, "Telegraf JSON", document["metrics"])
+        if isinstance(document.get("Items"), list):
+            return _pi([document] if "Name" in document else document["Items"])
+        if document and all(isinstance(value, dict) and "Items" in value for value in document.values()):
+            return _pi([{"Name": name, **stream} for name, stream in document.items()])
+        if "fields" not in document and all(isinstance(value, list | dict) for value in document.values()):
+            raise BadInput(f"The JSON holds no table. {_SHAPES}")
+        document = [document]
+    first: Any = document[0] if document and isinstance(document[0], dict) else {}
+    if isinstance(first.get("fields"), dict):
+        return open_metrics(parsing, "Telegraf JSON", document)
+    return _pi(document) if isinstance(first.get("Items"), list) else _records(document)
+
+
+def _documents(text: str) -> list[Any]:
+    """One JSON value, or several, one after another."""
+    if text.count("[") + text.count("{") > MAX_NESTING:
+        marks = np.frombuffer(_STRING.sub("", text).encode(), np.uint8) | 0x20  # folds [ and ] into { and }
+        opens = marks[(marks == ord("{")) | (marks == ord("}"))] == ord("{")
+        enforce(int(opens.sum()), MAX_JSON_CONTAINERS, "JSON objects and lists")
+        depth = np.cumsum(np.where(opens[: 2 * MAX_JSON_CONTAINERS], 1, -1)).max(initial=0)
+        enforce(int(depth), MAX_NESTING, "levels of nesting", _SHAPES)
+    enforce(text.count(","), MAX_DOCUMENT_CELLS, "cells")
+    documents, text, position = [], text.strip(), 0
+    try:
+        while position < len(text):
+            if text[position] not in "{[":
+                raise json.JSONDecodeError("Extra data", text, position)
+            document, position = _DECODER.raw_decode(text, position)
+            documents.append(document)
+            position = _SPACE.match(text, position).end()  # type: ignore[union-attr]
+    except json.JSONDecodeError as error:
+        raise BadInput(
+            f"The JSON is malformed at line {error.lineno}, column {error.colno}: {error.msg}."
+        ) from None
+    except ValueError:
+        raise BadInput("The JSON holds a number with thousands of digits.") from None
+    return documents
+
+
+@lru_cache(maxsize=4096)
+def _name(key: str) -> str:
+    return text_of(enforce_name(key))
+
+
+def _records(records: list[Any]) -> RawTable:
+    if len(records) == 1 and isinstance(records[0], dict):
+        enforce_shape(1, len(records[0]))
+        row = list(records[0].values())
+        return RawTable("JSON rows", list(map(_name, records[0])), lambda: (row,))
+    if records and not any(isinstance(record, dict) for record in records):
+        raise BadInput(f"Columns match by name, so each row must be an object. {_SHAPES}", row=1)
+    spellings = dict.fromkeys(key for record in records if isinstance(record, dict) for key in record)
+    enforce_shape(len(records), len(spellings))
+    columns: dict[str, tuple[int, str]] = {}
+    places = {
+        key: columns.setdefault(name_key(_name(key)), (len(columns), _name(key)))[0] for key in spellings
+    }
+
+    def rows() -> Iterator[Row | Unusable]:
+        for record in records:
+            if not isinstance(record, dict):
+                yield Unusable("A row must be an object of names and values.")
+            elif len(places) == len(columns):
+                yield list(map(record.get, places))
+            else:
+                cells = {places[key]: value for key, value in record.items()}
+                twice = Unusable("The row names a column twice, apart from letter case and spaces.")
+                yield twice if len(cells) < len(record) else list(map(cells.get, range(len(columns))))
+
+    return RawTable("JSON rows", [name for _, name in columns.values()], rows)
+
+
+def _split(frame: Any) -> RawTable:
+    if not isinstance(frame, dict) or not all(
+        isinstance(frame.get(key), list) for key in ("columns", "data")
+    ):
+        raise BadInput("Columns match by name, so `dataframe_split` needs the lists `columns` and `data`.")
+    width = len(frame["columns"])
+    enforce_shape(len(frame["data"]), width)
+    misfit = Unusable(f"The row must be a list of {width} cells, one for each of `columns`.")
+    rows = [row if isinstance(row, list) and len(row) == width else misfit for row in frame["data"]]
+    return RawTable("JSON frame", [_name(text_of(name)) for name in frame["columns"]], lambda: rows)
+
+
+def _columns(columns: dict[str, Any]) -> RawTable:
+    lists = [cells if isinstance(cells, list) else [cells] for cells in columns.values()]
+    if len(set(map(len, lists))) > 1:
+        raise BadInput("The lists in `inputs` must be equally long.")
+    enforce_shape(0, len(lists))
+    return RawTable("JSON frame", list(map(_name, columns)), lambda: zip(*lists, strict=True))
+
+
+def _pi(streams: list[Any]) -> RawTable:
+    events: list[Row | Unusable] = []
+    for stream in streams:
+        if not isinstance(stream, dict) or not (stream.get("Name") or stream.get("Path")):
+            raise BadInput("PI Web API items need their tag's `Name`. Send the reply of a `streamsets` call.")
+        name = stream.get("Name") or text_of(stream["Path"]).rpartition("\\")[2]
+        latest = stream if "Timestamp" in stream else stream.get("Value")
+        items = stream.get("Items", [latest])
+        for item in items if isinstance(items, list) else [None]:
+            if not isinstance(item, dict):
+                events.append(Unusable("An item must be an object with `Timestamp` and `Value`."))
+                continue
+            value, good = item.get("Value"), item.get("Good") is not False and not item.get("Questionable")
+            if isinstance(value, dict):  # a digital state, whose number is a code and no reading
+                good = good and not value.get("IsSystem")
+                value = text_of(value.get("Name"))
+            unit = item.get("UnitsAbbreviation") or stream.get("UnitsAbbreviation")
+            events.append((item.get("Timestamp"), name, value, "good" if good else "bad", unit))
+    return RawTable("PI Web API", EVENT_COLUMNS, lambda: events, events=True)

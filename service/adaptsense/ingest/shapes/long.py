@@ -1,0 +1,220 @@
+"""Tables with one reading or lab result in each row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from adaptsense.core.data import Floats, Ints
+from adaptsense.core.problems import BadInput
+from adaptsense.core.settings.reading import name_key
+from adaptsense.core.upload import LabResults, NewRows
+from adaptsense.ingest.columns.lab_results import (
+    Results,
+    read_results,
+    steps_only,
+    unit_fits,
+    without_repeats,
+    wrong_unit,
+)
+from adaptsense.ingest.columns.layout import Layout
+from adaptsense.ingest.columns.names import ANALYTES, bare, listing, natural
+from adaptsense.ingest.columns.tags import Tags, lab_result
+from adaptsense.ingest.limits import MAX_COLUMNS, MAX_NAME_CHARACTERS, enforce, enforce_shape
+from adaptsense.ingest.running import running
+from adaptsense.ingest.shapes.holding import hold, microseconds
+from adaptsense.ingest.table import Parsing, RawTable
+from adaptsense.ingest.values.cells import Cell, Kind
+from adaptsense.ingest.values.ids import read_ids
+from adaptsense.ingest.values.quality_codes import good_quality
+from adaptsense.ingest.values.repeats import equal
+from adaptsense.ingest.values.scan import Column, Scan, compact
+from adaptsense.ingest.values.times import NO_TIME, read_times
+
+
+@dataclass(frozen=True)
+class _Series:
+    """A tag's readings in time order, no two at one time."""
+
+    times: Ints
+    values: Floats
+    lines: Ints
+
+
+class LongTable:
+    def __init__(self, parsing: Parsing, table: RawTable, layout: Layout, tags: Tags) -> None:
+        self.parsing, self.table, self.tags = parsing, table, tags
+        self.from_lab = bare(table.names[layout.long["name"]]) in ANALYTES
+        identity = None if layout.time else layout.id
+        if not layout.time and (identity is None or parsing.expect == "rows"):
+            raise BadInput(
+                f"Long data needs a time column. Set `time` to one of {listing(list(table.names))}."
+            )
+        texts = [column for role, column in layout.long.items() if role != "value"]
+        scan = Scan(parsing, table, [layout.long["value"]], [*texts, *(layout.time or [identity or 0])])
+        self.lines, self.values = scan.lines, scan.column(0)
+        self.units = scan.texts(layout.long["unit"]) if "unit" in layout.long else None
+        self.names: dict[str, str] = {}  # by key
+        series = self._series(scan, layout.long["name"])
+        self.id_texts: list[str] | None = None
+        if identity is None:
+            self.keys = read_times(parsing, table, scan, layout.time, series)
+            series[self.keys == NO_TIME] = -1
+        else:
+            ids, self.id_texts = read_ids(parsing, scan, identity, needed=True)
+            self.keys = series if ids is None else ids
+            series[self.keys < 0] = -1
+        if "quality" in layout.long:
+            self._apply_quality(scan, layout.long["quality"])
+        order = np.argsort(series, kind="stable")
+        bounds = np.searchsorted(series[order], np.arange(len(self.names) + 1))
+        self.rows = {key: order[bounds[i] : bounds[i + 1]] for i, key in enumerate(self.names)}
+        for column in layout.others.values():
+            parsing.left_out[table.names[column]] = "long data has no use for it"
+
+    def _series(self, scan: Scan, column: int) -> Ints:
+        """Each row's place in `names`, or -1."""
+        texts, places = scan.texts(column), dict[str, int]()
+        enforce(len(texts.distinct), MAX_COLUMNS, "tags", "Send only the tags that the sensor needs.")
+        codes = []
+        for name in texts.distinct:
+            key = name_key(name) if len(name) <= MAX_NAME_CHARACTERS else ""
+            if key:
+                self.names.setdefault(key, name)
+            codes.append(places.setdefault(key, len(places)) if key else -1)
+        series = np.array(codes, np.int64)[texts.codes]
+        reason = f"The name must have 1 to {MAX_NAME_CHARACTERS} characters."
+        self.parsing.reject(self.lines[series < 0], self.table.names[column], reason)
+        return series
+
+    def _apply_quality(self, scan: Scan, column: int) -> None:
+        """Turns a value of bad quality into a fault. One that names its own fault keeps that name."""
+        bad = ~good_quality(self.parsing, scan.texts(column), self.table.names[column], self.lines)
+        if not bad.any():
+            return
+        values = self.values
+        codes = np.full(len(bad), -1)
+        codes[values.at] = values.codes
+        named = np.array(
+            [np.isnan(cell.number) and cell.kind is not Kind.BLANK for cell in values.cells] + [False]
+        )
+        codes[bad] = len(values.texts) + np.where(named[codes[bad]], codes[bad], len(values.texts))
+        values.numbers[bad] = np.nan
+        at = np.flatnonzero(codes >= 0)
+        faults = [*values.texts, "bad quality"]
+        cells = [*values.cells, *[Cell(Kind.FAULT)] * len(faults)]
+        self.values = Column(values.numbers, at, codes[at], [*values.texts, *faults], cells)
+
+    def read(self) -> tuple[NewRows, dict[str, LabResults]]:
+        parsing, tags = self.parsing, self.tags
+        targets = {
+            t: self.rows.pop(name_key(t)) for t in parsing.settings.targets if name_key(t) in self.rows
+        }
+        inputs = [key for key in self.rows if tags.wanted(key, self.names[key])]
+        # A sensor that long data already feeds may get its tags one request at a time.
+        strange = tags.places and tags.places.keys().isdisjoint(inputs)
+        piecemeal = "held" in parsing.memory and not targets
+        if parsing.expect == "labels" or self.id_texts is not None or (strange and not piecemeal):
+            inputs = []
+        elif self.from_lab and parsing.settings.tags is None:
+            inputs = [key for key in inputs if key in tags.places]
+        if parsing.expect == "rows":
+            targets = {}
+        if self.names and not inputs and not targets:
+            self._nothing_known()
+        results = {target: self._results(target, rows, bool(inputs)) for target, rows in targets.items()}
+        sampled = np.concatenate(
+            [self.keys[:0], *(self.keys[rows[found.at]] for rows, found in results.values())]
+        )
+        new_rows = self._rows(self._read_tags(inputs, sampled)) if inputs else tags.no_rows()
+        packed = {
+            target: self._packed(*found, new_rows) for target, found in results.items() if len(found[1].at)
+        }
+        return new_rows, packed
+
+    def _nothing_known(self) -> None:
+        parsing = self.parsing
+        what = "targets" if parsing.expect == "labels" or self.from_lab else "sensor's tags"
+        problem = f"The table has none of the {what}. It names {listing(list(self.names.values()))}."
+        # Telegraf would resend a refused batch for ever, and a lab's run may hold only other analytes.
+        if not self.table.events and not self.from_lab and parsing.expect != "labels":
+            raise BadInput(problem)
+        parsing.reject([None], None, problem)
+
+    def _results(self, target: str, rows: Ints, beside_tags: bool) -> tuple[Ints, Results]:
+        parsing = self.parsing
+        if self.units:
+            codes = self.units.codes[rows]
+            used, counts = np.unique(codes, return_counts=True)
+            for code in used[np.argsort(-counts, kind="stable")].tolist():
+                unit = self.units.distinct[code]
+                if unit and not unit_fits(parsing, target, unit):
+                    parsing.reject(self.lines[rows[codes == code]], target, wrong_unit(parsing, target, unit))
+                    rows, codes = rows[codes != code], codes[codes != code]
+        keys, lines = self.keys[rows], self.lines[rows]
+        times = keys if self.id_texts is None else None
+        found = read_results(parsing, target, self.values.take(rows), lines, times)
+        found = without_repeats(parsing, target, found, keys, lines)
+        if not self.from_lab:
+            found = steps_only(parsing, target, found, times, beside_tags=beside_tags)
+        return rows, found
+
+    def _packed(self, rows: Ints, found: Results, new_rows: NewRows) -> LabResults:
+        keys, at, ids, times = self.keys[rows[found.at]], None, None, None
+        if self.id_texts is not None:
+            ids = [self.id_texts[code] for code in keys.tolist()]
+        elif new_rows.times is not None and np.isin(keys, new_rows.times).all():
+            at = np.searchsorted(new_rows.times, keys)
+        else:
+            times = keys
+        return LabResults(
+            found.values, self.lines[rows[found.at]], at, ids, times, found.numbered_qualifiers()
+        )
+
+    def _read_tags(self, inputs: list[str], sampled: Ints) -> dict[str, _Series]:
+        found = {}
+        moments = len(np.unique(self.keys)) if len(sampled) else 0
+        for key in sorted(inputs, key=natural):
+            rows, name, lab = self.rows[key], self.names[key], None
+            column, times = self.values.take(rows), self.keys[rows]
+            order = np.argsort(times, kind="stable")
+            if len(sampled) and key not in self.tags.places and 2 * len(np.unique(sampled)) <= moments + 1:
+                lab = lab_result(
+                    column.numbers[order], column.filled()[order], np.isin(times[order], sampled), moments
+                )
+            units = (
+                (self.units.distinct[code] for code in np.unique(self.units.codes[rows]))
+                if self.units
+                else ()
+            )
+            values = self.tags.read(key, name, next(filter(None, units), None), column, times, lab)
+            if lab is not None and values is None:
+                continue
+            values = np.full(len(rows), np.nan) if values is None else values[order]
+            times, lines = times[order], self.lines[rows[order]]
+            first = np.searchsorted(times, times)
+            differs = ~equal(values, values[first])
+            self.parsing.reject(
+                lines[differs], name, "An earlier row has another value for this tag and time."
+            )
+            distinct = first == np.arange(len(first))
+            found[key] = _Series(times[distinct], values[distinct], lines[distinct])
+        return found
+
+    def _rows(self, found: dict[str, _Series]) -> NewRows:
+        parsing, tags, none = self.parsing, self.tags, self.keys[:0]
+        step = microseconds(parsing.settings.interval) if parsing.settings.interval else 0
+        times = np.concatenate([none, *(series.times for series in found.values())])
+        times, places = np.unique(-(-times // step) * step if step else times, return_inverse=True)
+        lines = np.full(len(times), np.iinfo(np.int64).max)
+        np.minimum.at(lines, places, np.concatenate([none, *(series.lines for series in found.values())]))
+        aside = [key for key in tags.aside if key not in tags.places]
+        slots = tags.places | {key: slot for slot, key in enumerate(aside, len(tags.all))}
+        enforce_shape(len(times), len(slots))
+        matrix = np.empty((len(times), len(slots)))
+        for key, slot in slots.items():
+            series = found.get(key) or _Series(none, np.empty(0), none)
+            matrix[:, slot] = hold(parsing, key, series.times, series.values, times)
+        is_running = running(parsing, tags, matrix, slots)
+        return NewRows(
+            compact(matrix, None, range(len(tags.all))), is_running, None, times, lines, partial=True
+        )

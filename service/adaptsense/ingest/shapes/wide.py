@@ -1,0 +1,220 @@
+"""Tables with one column for each tag and target."""
+
+import numpy as np
+
+from adaptsense.core.data import Bools, Floats, Ints
+from adaptsense.core.problems import BadInput
+from adaptsense.core.settings.reading import comparisons, name_key
+from adaptsense.core.upload import LabResults, NewRows
+from adaptsense.ingest.columns.lab_results import (
+    Results,
+    read_results,
+    steps_only,
+    unit_fits,
+    without_repeats,
+    wrong_unit,
+)
+from adaptsense.ingest.columns.layout import Layout
+from adaptsense.ingest.columns.names import listing, natural
+from adaptsense.ingest.columns.tags import Tags, lab_result
+from adaptsense.ingest.running import running
+from adaptsense.ingest.shapes.holding import hold
+from adaptsense.ingest.table import Parsing, RawTable
+from adaptsense.ingest.values.ids import read_ids
+from adaptsense.ingest.values.repeats import REJECTED, collapse
+from adaptsense.ingest.values.scan import Column, Scan, compact
+from adaptsense.ingest.values.times import NO_TIME, read_times
+
+
+class WideTable:
+    """The matrix has a slot for each tag of the schema, then for each new column, then for each target."""
+
+    def __init__(self, parsing: Parsing, table: RawTable, layout: Layout, tags: Tags) -> None:
+        self.parsing, self.table, self.layout, self.tags = parsing, table, layout, tags
+        self.targets, self.inputs = self._choose_columns()
+        self._check_columns()
+        new = sorted(self.inputs.keys() - tags.places.keys(), key=natural)
+        self.slots = tags.places | {key: slot for slot, key in enumerate(new, len(tags.all))}
+        values = [*map(self.inputs.get, self.slots), *self.targets.values()]
+        texts = layout.time if layout.id is None else (*layout.time, layout.id)
+        self.scan = Scan(parsing, table, values, texts)
+        self.lines, self.matrix = self.scan.lines, self.scan.matrix
+        self.ids, self.id_texts = read_ids(
+            parsing, self.scan, layout.id, needed=not (self.inputs or layout.time)
+        )
+        self.times: Ints | None = None
+        if layout.time and (self.inputs or self.ids is None):
+            self.times = read_times(parsing, table, self.scan, layout.time)
+        self.usable: Ints | None = None  # None for all rows
+        if parsing.has_rejections:
+            self._drop_unusable()
+
+    def _choose_columns(self) -> tuple[dict[str, int], dict[str, int]]:
+        """The targets' columns by name, and the tags' by key."""
+        parsing, tags, names, columns = self.parsing, self.tags, self.table.names, dict(self.layout.others)
+        targets = {t: columns.pop(name_key(t)) for t in parsing.settings.targets if name_key(t) in columns}
+        if parsing.expect == "labels":
+            return targets, {}
+        inputs = {key: column for key, column in columns.items() if tags.wanted(key, names[column])}
+        if inputs and tags.places and tags.places.keys().isdisjoint(inputs):
+            parsing.note("The table has none of the sensor's tags, so only its labels are read.")
+            inputs = {}
+        return {} if parsing.expect == "rows" else targets, inputs
+
+    def _check_columns(self) -> None:
+        parsing, layout, settings = self.parsing, self.layout, self.parsing.settings
+        problem = None
+        if parsing.expect == "labels" and not self.targets:
+            problem = f"The table has none of the targets ({listing(settings.targets)})"
+        elif not self.inputs and not self.targets:
+            names = [tag.name for tag in self.tags.all] or settings.tags or []
+            problem = "The table has none of the sensor's tags" + (f" ({listing(names)})" if names else "")
+        elif not self.inputs and not layout.time and layout.id is None:
+            problem = f"The table has no tags, so its labels need a sample time or a column {settings.id!r}"
+        elif self.inputs and parsing.expect == "both" and not self.tags.all:
+            needed = [part.column for part in comparisons(settings.running)] if settings.running else []
+            absent = [f"{name!r} of `running`" for name in needed if name_key(name) not in self.inputs]
+            absent += [f"{settings.time!r} of `time`"] if settings.time and not layout.time else []
+            problem = f"The table lacks the column {absent[0]}" if absent else None
+            for setting in ("tags", "ignore", "categorical", "plausible"):
+                for name in getattr(settings, setting) or ():
+                    if name_key(name) not in layout.others and name not in parsing.roles:
+                        parsing.note(f"`{setting}` names {name!r}, which is not in the table.")
+        if problem:
+            raise BadInput(f"{problem}. Its columns are {listing(list(self.table.names))}.")
+
+    def _drop_unusable(self) -> None:
+        usable = np.ones(len(self.lines), bool) if self.times is None else self.times != NO_TIME
+        if self.ids is not None:
+            usable &= self.ids >= 0
+        if not usable.all():
+            self.usable, self.lines = np.flatnonzero(usable), self.lines[usable]
+            self.times = None if self.times is None else self.times[usable]
+            self.ids = None if self.ids is None else self.ids[usable]
+
+    def _column(self, slot: int) -> Column:
+        return self.scan.column(slot) if self.usable is None else self.scan.column(slot).take(self.usable)
+
+    @property
+    def _usable_rows(self) -> Ints | slice:
+        return slice(None) if self.usable is None else self.usable
+
+    @property
+    def _keys(self) -> Ints | None:
+        return self.times if self.ids is None else self.ids
+
+    def read(self) -> tuple[NewRows, dict[str, LabResults]]:
+        results = self._results()
+        if not self.inputs:
+            return self.tags.no_rows(), self._lab_results(results, None)
+        is_row = self._read_tags(results)
+        if self.usable is not None:
+            self.matrix = compact(self.matrix, self.usable, range(self.matrix.shape[1]))
+        if self.parsing.settings.on_change and self.times is not None:
+            self._hold(self.times)
+        is_running = running(self.parsing, self.tags, self.matrix, self.slots)
+        slots = [self.slots.get(key, place) for key, place in self.tags.places.items()]
+        kept, homes = self._collapse(is_row, slots)
+        chosen = slice(None) if kept is None else kept
+        rows = NewRows(
+            self._tag_matrix(kept, slots),
+            is_running[chosen],
+            None if self.ids is None else [self.id_texts[code] for code in self.ids[chosen].tolist()],
+            None if self.times is None else self.times[chosen],
+            self.lines[chosen],
+            origins=None if kept is None and len(homes) == self.scan.rows else self._origins(homes),
+        )
+        return rows, self._lab_results(results, homes)
+
+    def _results(self) -> dict[str, Results]:
+        parsing, results = self.parsing, {}
+        for slot, (target, source) in enumerate(self.targets.items(), len(self.slots)):
+            unit = self.layout.units.get(source)
+            if unit and not unit_fits(parsing, target, unit):
+                raise BadInput(wrong_unit(parsing, target, unit), column=target)
+            nominal = self.table.names[source] in self.table.nominal
+            found = read_results(parsing, target, self._column(slot), self.lines, self.times, nominal=nominal)
+            results[target] = steps_only(parsing, target, found, self.times, beside_tags=bool(self.inputs))
+        return results
+
+    def _read_tags(self, results: dict[str, Results]) -> Bools | None:
+        """Replaces each slot's cells by its tag's values. Returns which lines are rows, or None for all.
+
+        A sample time with nothing but a lab result is no row: it is matched to one, like any late label.
+        """
+        tags, units, known = self.tags, self.layout.units, len(self.tags.all)
+        labelled = np.zeros(len(self.lines), bool)
+        for found in results.values():
+            labelled[found.at] = True
+        is_row = ~labelled if results and self.ids is None and self.times is not None else None
+        order = self._lines_with_numbers() if results and len(self.slots) > known else slice(None)
+        plain = is_row is None and not units and not tags.plausible
+        for key, source in sorted(self.inputs.items(), key=lambda item: self.slots[item[0]]):
+            slot = self.slots[key]
+            if plain and slot < known and tags.all[slot].categories is None and not self.scan.has_texts(slot):
+                continue  # its numbers stand as they are
+            column = self._column(slot)
+            filled, lab = column.filled(), None
+            if slot >= known and results:
+                lab = lab_result(column.numbers[order], filled[order], labelled[order])
+            values = tags.read(key, self.table.names[source], units.get(source), column, self.times, lab)
+            self.matrix[self._usable_rows, slot] = np.nan if values is None else values
+            if is_row is not None and lab is None:
+                is_row |= filled
+        return is_row
+
+    def _lines_with_numbers(self) -> Ints:
+        """In time order. Lines with nothing but a time do not make labels sparse."""
+        lines = np.flatnonzero(~np.isnan(np.fmax.reduce(self.matrix, axis=1))[self._usable_rows])
+        return lines if self.times is None else lines[np.argsort(self.times[lines], kind="stable")]
+
+    def _hold(self, times: Ints) -> None:
+        order = np.argsort(times, kind="stable")
+        for key, slot in self.slots.items():
+            if self.tags.get(key):
+                written = ~np.isnan(self.matrix[:, slot])
+                written[self._column(slot).at] = True
+                given = order[written[order]]
+                self.matrix[:, slot] = hold(self.parsing, key, times[given], self.matrix[given, slot], times)
+
+    def _collapse(self, is_row: Bools | None, slots: list[int]) -> tuple[Ints | None, Ints]:
+        """The lines to keep as rows (None for all), and each line's place among them."""
+        keys, every = self._keys, np.arange(len(self.lines))
+        if keys is None or (len(keys) < 2 and is_row is None):
+            return None, every
+        columns = [self.matrix[:, slot] for slot in slots] + ([] if self.times is None else [self.times])
+        rows, what = every if is_row is None else every[is_row], "time" if self.ids is None else "id"
+        kept, homes = collapse(self.parsing, keys, rows, columns, self.lines, what)
+        return None if len(kept) == len(keys) else kept, homes
+
+    def _origins(self, homes: Ints) -> Ints:
+        origins = np.full(self.scan.rows, REJECTED)
+        origins[self.lines - 1] = np.maximum(homes, REJECTED)
+        return origins
+
+    def _tag_matrix(self, kept: Ints | None, slots: list[int]) -> Floats:
+        retired = [place for key, place in self.tags.places.items() if key not in self.slots]
+        if not retired:
+            return compact(self.matrix, kept, slots)
+        x = self.matrix[slice(None) if kept is None else kept][:, slots]
+        x[:, retired] = np.nan
+        return x
+
+    def _lab_results(self, results: dict[str, Results], homes: Ints | None) -> dict[str, LabResults]:
+        packed = {}
+        for target, found in results.items():
+            if homes is not None:
+                found = found.only(homes[found.at] != REJECTED)
+            if self._keys is not None:
+                found = without_repeats(self.parsing, target, found, self._keys, self.lines)
+            at, ids, times = None, None, None
+            if homes is not None and (homes[found.at] >= 0).all():
+                at = homes[found.at]
+            elif self.ids is not None:
+                ids = [self.id_texts[code] for code in self.ids[found.at].tolist()]
+            elif self.times is not None:
+                times = self.times[found.at]
+            if len(found.at):
+                lines, qualifiers = self.lines[found.at], found.numbered_qualifiers()
+                packed[target] = LabResults(found.values, lines, at, ids, times, qualifiers)
+        return packed

@@ -1,0 +1,1 @@
+"""Cells to numbers, times, ids and quality."""

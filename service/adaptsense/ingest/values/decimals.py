@@ -1,0 +1,63 @@
+"""Which decimal mark a table uses."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from adaptsense.core.problems import BadInput
+from adaptsense.ingest.table import Parsing, RawTable, Unusable
+from adaptsense.ingest.values.cells import EITHER_WAY, digits_of, mark_shown
+
+_ENOUGH = 200
+_PATIENCE = 20_000
+
+
+def decimal_mark(parsing: Parsing, table: RawTable, columns: Sequence[int]) -> str:
+    """The mark that the numbers in these columns prove. Raises BadInput where a guess could misread them."""
+    given = parsing.settings.decimal or table.decimal
+    if given:
+        return given
+    proofs: Counter[str] = Counter()
+    doubts: Counter[str] = Counter()
+    doubtful: dict[int, tuple[int, str]] = {}  # by column, its first such cell
+    hundreds: set[int] = set()  # columns with numbers such as 987, beside which 1.234 looks like thousands
+    for line, row in enumerate(table.rows(), 1):
+        if isinstance(row, Unusable):
+            continue
+        for column in columns:
+            cell = row[column]
+            if type(cell) is not str:
+                continue
+            if "." not in cell and "," not in cell:
+                if len(cell) == 3 and cell.isdigit():
+                    hundreds.add(column)
+                continue
+            digits = digits_of(cell.strip())
+            if mark := mark_shown(digits):
+                proofs[mark] += 1
+            elif EITHER_WAY.fullmatch(digits):
+                doubts[digits[-4]] += 1
+                doubtful.setdefault(column, (line, digits))
+        if (proofs or doubts) and (proofs.total() >= _ENOUGH or doubts.total() >= _PATIENCE):
+            break
+    if not proofs and not doubts:
+        return "."
+    source = table.form + (table.separator or "")
+    earlier = parsing.recall("decimal", source)
+    for mark, count in proofs.most_common(1):
+        # One mistyped cell among many does not turn every 1.234 into a thousand.
+        if 50 * count >= doubts["," if mark == "." else "."]:
+            parsing.remember("decimal", source, mark if mark == "," or earlier else None)
+            return mark
+    mark = doubts.most_common(1)[0][0]
+    suspects = [column for column in doubtful if column in hundreds]
+    usual = not suspects and (mark == "," or not earlier) if table.separator == ";" else mark == "."
+    if len(doubts) == 1 and (mark == earlier or usual):
+        return mark
+    column = (suspects or list(doubtful))[0]
+    line, digits = doubtful[column]
+    raise BadInput(
+        f"{digits!r} may have a decimal mark or a thousands mark, and no other number settles it. "
+        "Set `decimal` to '.' or ','.",
+        row=line,
+        column=table.names[column],
+    )

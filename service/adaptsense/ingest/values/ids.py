@@ -1,0 +1,34 @@
+"""Row ids."""
+
+import re
+
+import numpy as np
+
+from adaptsense.core.data import Ints
+from adaptsense.core.problems import BadInput
+from adaptsense.ingest.limits import MAX_NAME_CHARACTERS
+from adaptsense.ingest.table import Parsing
+from adaptsense.ingest.values.scan import Scan
+
+_WHOLE = re.compile(r"(\d+)[.,]0")
+
+
+def read_ids(
+    parsing: Parsing, scan: Scan, column: int | None, *, needed: bool
+) -> tuple[Ints | None, list[str]]:
+    """Each row's index into the distinct ids, or None if there are none. Rows that get -1 are rejected."""
+    texts = None if column is None else scan.texts(column)
+    if texts is None or not any(texts.distinct):
+        if needed and len(scan.lines):
+            raise BadInput(f"The column {parsing.settings.id!r} is empty, and there is no sample time.")
+        return None, []
+    ids = list(texts.distinct)
+    if all(_WHOLE.fullmatch(text) for text in ids if text):  # whole numbers that went through floats
+        ids = [text[:-2] for text in ids]
+    unusable = [code for code, text in enumerate(ids) if not 0 < len(text) <= MAX_NAME_CHARACTERS]
+    if not unusable:
+        return texts.codes, ids
+    rejected = np.isin(texts.codes, unusable)
+    reason = f"The id must have 1 to {MAX_NAME_CHARACTERS} characters."
+    parsing.reject(scan.lines[rejected], parsing.settings.id, reason)
+    return np.where(rejected, -1, texts.codes), ids

@@ -1,0 +1,1 @@
+"""What an administrator does: sensors, their settings, pins, keys and archives."""

@@ -1,0 +1,1 @@
+"""What arrives: rows are stored and answered, and lab results become batches."""

@@ -1,0 +1,269 @@
+"""The four calls that take a table. Each stores all that it accepts in one transaction, or nothing."""
+
+import hashlib
+from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from typing import Literal
+
+import numpy as np
+from sqlalchemy import Connection
+
+from adaptsense import ingest
+from adaptsense.core.data import Ints, Json
+from adaptsense.core.labelling import with_task
+from adaptsense.core.problems import BadInput, Conflict, TooLarge, UnreadableModel
+from adaptsense.core.timing import delay_of, seen_by
+from adaptsense.core.upload import Rejected, Upload
+from adaptsense.ingest.limits import MAX_REJECTIONS
+from adaptsense.service.admin.lifecycle import set_lanes
+from adaptsense.service.context import Service
+from adaptsense.service.intake import answering, labelling, placement
+from adaptsense.service.intake.lab_results import Lab
+from adaptsense.service.intake.placement import Placed
+from adaptsense.service.times import iso
+from adaptsense.service.training.scheduling import wake
+from adaptsense.store import audit, batches, replies, results, rows, sensors
+from adaptsense.store.database import now
+from adaptsense.store.sensors import Sensor
+
+Call = Literal["history", "predict", "labels", "batches"]
+MAX_PREDICT_ROWS = 100_000
+_KEPT_REJECTIONS = 100
+_KEPT_BAD_TEXTS = 20
+_EXPECT: dict[Call, Literal["rows", "labels", "both"]] = {
+    "history": "both",
+    "predict": "rows",
+    "labels": "labels",
+    "batches": "both",
+}
+
+
+@dataclass(frozen=True)
+class Delivery:
+    call: Call
+    body: bytes
+    content_type: str | None = None
+    actor: str = ""
+    idempotency_key: str | None = None
+    more: bool = False
+    dry_run: bool = False
+
+    @property
+    def digest(self) -> str:
+        digest = hashlib.sha256(f"{self.call} {self.more} ".encode())
+        digest.update(self.body)
+        return digest.hexdigest()
+
+
+def receive(service: Service, name: str, delivery: Delivery) -> Json:
+    with service.database.read() as connection:
+        sensor = service.sensors.get(connection, name)
+        if (earlier := _earlier_reply(connection, sensor, delivery)) is not None:
+            return earlier
+    upload = _read(sensor, delivery)
+    if delivery.call == "predict":
+        if delivery.dry_run:
+            return _what_if(service, sensor, upload)
+        if sensor.version:  # load the model before other writers have to wait for that
+            with suppress(UnreadableModel):
+                service.serving_version(sensor.lane, sensor.version)
+    with service.database.write(commit=not delivery.dry_run) as connection:
+        read_as, sensor = sensor, service.sensors.lock(connection, name)
+        if (earlier := _earlier_reply(connection, sensor, delivery)) is not None:
+            return earlier
+        if (sensor.id, sensor.revision) != (read_as.id, read_as.revision):
+            upload = _read(sensor, delivery)
+        reply = _store(service, connection, _redefine(service, connection, sensor, upload), delivery, upload)
+        if delivery.idempotency_key is not None:
+            replies.add(connection, sensor.id, delivery.idempotency_key, delivery.digest, reply)
+    if delivery.dry_run:
+        reply["preview"] = ingest.preview(
+            delivery.body,
+            sensor.settings,
+            sensor.schema,
+            expect=_EXPECT[delivery.call],
+            content_type=delivery.content_type,
+        )
+    return reply
+
+
+def _read(sensor: Sensor, delivery: Delivery) -> Upload:
+    expect = _EXPECT[delivery.call]
+    upload = ingest.read(
+        delivery.body, sensor.settings, sensor.schema, expect=expect, content_type=delivery.content_type
+    )
+    if delivery.call == "predict" and len(upload.rows) > MAX_PREDICT_ROWS:
+        raise TooLarge(f"one request may ask for {MAX_PREDICT_ROWS:,} predictions; send the rows in several")
+    if upload.schema.timed is False and any(given.times is not None for given in upload.results.values()):
+        raise BadInput(
+            "these labels have sample times, but the sensor's rows have none; name their rows by id"
+        )
+    if upload.schema.timed is False and upload.rows.times is not None:
+        note = "This sensor's first rows had no times, so these rows' times are not used."
+        return replace(upload, rows=replace(upload.rows, times=None), notes=[*upload.notes, note])
+    if upload.schema.timed and upload.rows.times is None and len(upload.rows):
+        if delivery.call != "predict":
+            raise BadInput("this sensor's rows have times, and these have none; add the time column")
+        return replace(
+            upload, notes=[*upload.notes, "These rows have no time, so they get the time of their arrival."]
+        )
+    return upload
+
+
+def _earlier_reply(connection: Connection, sensor: Sensor, delivery: Delivery) -> Json | None:
+    if delivery.idempotency_key is None or delivery.dry_run:
+        return None
+    earlier = replies.get(connection, sensor.id, delivery.idempotency_key)
+    if earlier is not None and earlier.digest != delivery.digest:
+        raise Conflict("this Idempotency-Key was used for a different request; give each request its own")
+    return None if earlier is None else earlier.reply
+
+
+def _redefine(service: Service, connection: Connection, sensor: Sensor, upload: Upload) -> Sensor:
+    """Keep what the table settled about the sensor: new tags, and with the first labels its task."""
+    if upload.schema is sensor.schema or upload.schema == sensor.schema:
+        return sensor
+    settings = with_task(sensor.settings, upload.schema)
+    sensors.redefine(connection, sensor, settings, upload.schema)
+    if settings.task != sensor.settings.task:
+        set_lanes(service, connection, sensor.id, settings)
+    return replace(sensor, settings=settings, schema=upload.schema)
+
+
+def _what_if(service: Service, sensor: Sensor, upload: Upload) -> Json:
+    sensor = replace(sensor, schema=upload.schema)
+    with service.database.read() as connection:
+        placed = placement.place(connection, sensor, upload.rows, what_if=True)
+        _, predictions, _ = _answer(service, connection, sensor, placed, upload)
+    if placed.ids is None:
+        predictions = [{**prediction, "id": None} for prediction in predictions]
+    return {"predictions": predictions, **_remarks(upload, list(upload.rejected))}
+
+
+def _answer(
+    service: Service, connection: Connection, sensor: Sensor, placed: Placed, upload: Upload
+) -> tuple[dict[int, Json], list[Json], bool]:
+    """What is newly served by position, the reply's predictions, and whether the model needs a refit."""
+    served, reason, refit = {}, "", False
+    try:
+        served = answering.predict(service, connection, sensor, placed)
+    except answering.Unanswered as unanswered:
+        reason, refit = str(unanswered), unanswered.refit
+    predictions = [
+        answering.reply(
+            sensor,
+            placed.id(position),
+            time,
+            served.get(position) or answering.stored_answer(placed, position),
+            placed.conflicts[position].reason if position in placed.conflicts else reason,
+        )
+        for position, time in enumerate(placed.times.tolist())
+    ]
+    if upload.rows.origins is not None:
+        unread = answering.reply(sensor, None, None, None, "the row was rejected")
+        predictions = [predictions[position] if position >= 0 else unread for position in upload.rows.origins]
+    return served, predictions, refit
+
+
+def _store(
+    service: Service, connection: Connection, sensor: Sensor, delivery: Delivery, upload: Upload
+) -> Json:
+    placed = placement.place(connection, sensor, upload.rows)
+    served: dict[int, Json] = {}
+    if delivery.call == "predict":
+        served, predictions, refit = _answer(service, connection, sensor, placed, upload)
+        if refit and sensor.version:
+            service.jobs.enqueue(connection, "steps", "refit", sensor.lane, sensor.version)
+    placement.store(connection, sensor, placed, _seen(connection, sensor, delivery, placed), served)
+    before, added = sensor, int(placed.new.sum())
+    if added:
+        newest = int(placed.times[placed.new].max())
+        sensor = replace(sensor, rows=sensor.rows + added, newest=max(newest, sensor.newest or newest))
+        sensors.change(connection, sensor, rows=sensor.rows, newest=sensor.newest, row_received=now())
+
+    history = delivery.call == "history" and not sensor.started
+    lab = Lab(connection, sensor, history)
+    if added and sensor.waiting:
+        lab.match_waiting(placed, before.newest)
+    for target, given in upload.results.items():
+        lab.receive(target, given, placed)
+    changed = bool(added or lab.touched or lab.counts["waiting"] or lab.counts["withdrawn"])
+    if delivery.call == "history" and not history and not delivery.more and changed:
+        raise Conflict(
+            "the history is complete already; send new data to /batches, or older data to /history?more=true"
+        )
+    batch = _settle_labels(service, connection, sensor, delivery, lab)
+    rejected = [*upload.rejected, *placed.conflicts.values(), *lab.rejected]
+    _note_troubles(connection, sensor, delivery.call, rejected, upload if added else None)
+    if delivery.call == "predict":
+        return {"predictions": predictions, **_remarks(upload, rejected)}
+    counts = {kind: lab.counts[kind] for kind in ("new", "corrected", "withdrawn", "unchanged", "waiting")}
+    return {"batch": batch, "rows": added, "labels": counts, **_remarks(upload, rejected)}
+
+
+def _seen(connection: Connection, sensor: Sensor, delivery: Delivery, placed: Placed) -> Ints:
+    """Live rows have seen every batch so far. A backfill's have seen those known by their own time."""
+    if delivery.call != "batches":
+        return np.full(len(placed), sensor.batches if delivery.call == "predict" else -1)
+    delay = _delay(connection, sensor)
+    return seen_by(placed.times, batches.horizons(connection, sensor.id), delay)
+
+
+def _delay(connection: Connection, sensor: Sensor) -> int:
+    return delay_of(
+        sensor.settings, timed=sensor.schema.timed is not False, spacing=rows.spacing(connection, sensor.id)
+    )
+
+
+def _settle_labels(
+    service: Service, connection: Connection, sensor: Sensor, delivery: Delivery, lab: Lab
+) -> int | None:
+    """Make the batch, or add to the history, and set the lanes to work. Returns the new batch's number."""
+    if lab.counts["waiting"] or (sensor.waiting and (lab.touched or lab.counts["withdrawn"])):
+        sensors.change(connection, sensor, waiting=results.count_waiting(connection, sensor.id))
+    batch = None
+    if lab.history:
+        labelling.add_to_history(connection, sensor, lab.touched)
+        if delivery.more:
+            return None
+        _delay(connection, sensor)  # refuses a delay that does not suit these rows
+        labelling.close_history(connection, sensor)
+        audit.add(connection, delivery.actor, sensor.name, "complete history", rows=sensor.rows)
+    elif not lab.touched or (batch := labelling.make_batch(connection, sensor, lab.touched)) is None:
+        return None
+    if batch and (lab.counts["corrected"] or lab.counts["withdrawn"]):
+        counts = {kind: lab.counts[kind] for kind in ("corrected", "withdrawn")}
+        audit.add(connection, delivery.actor, sensor.name, "revise labels", batch=batch, **counts)
+    wake(service, connection, sensor.name)
+    return batch
+
+
+def _remarks(upload: Upload, rejected: list[Rejected]) -> Json:
+    notes = list(upload.notes)
+    if len(rejected) > MAX_REJECTIONS:
+        notes.append(f"Only the first {MAX_REJECTIONS:,} rejections are listed.")
+    return {"rejected": [asdict(rejection) for rejection in rejected[:MAX_REJECTIONS]], "notes": notes}
+
+
+def _note_troubles(
+    connection: Connection, sensor: Sensor, call: Call, rejected: list[Rejected], upload: Upload | None
+) -> None:
+    """Remember the latest rejections and count bad cells, since a sender rarely reads its replies."""
+    bad_cells = upload.bad_cells if upload else {}
+    if not rejected and not bad_cells:
+        return
+    troubles = sensors.details(connection, sensor, "troubles").troubles or {"rejected": [], "bad_cells": {}}
+    known = {
+        (entry["call"], entry["row"], entry["column"], entry["reason"]) for entry in troubles["rejected"]
+    }
+    fresh = [
+        {"received": iso(now()), "call": call, **asdict(rejection)}
+        for rejection in rejected[:_KEPT_REJECTIONS]
+        if (call, rejection.row, rejection.column, rejection.reason) not in known
+    ]
+    troubles["rejected"] = [*fresh, *troubles["rejected"]][:_KEPT_REJECTIONS]
+    for tag, texts in bad_cells.items():
+        counts = Counter(troubles["bad_cells"].get(tag, {})) + Counter(texts)
+        troubles["bad_cells"][tag] = dict(counts.most_common(_KEPT_BAD_TEXTS))
+    sensors.change(connection, sensor, troubles=troubles)

@@ -1,0 +1,1 @@
+"""What can be read. Nothing here changes a sensor."""

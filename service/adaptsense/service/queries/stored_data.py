@@ -1,0 +1,205 @@
+"""The way back out: rows, predictions and labels by range of time, a page at a time."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from adaptsense.core.data import Json
+from adaptsense.core.problems import BadInput
+from adaptsense.core.settings.reading import zone_of
+from adaptsense.service import times
+from adaptsense.service.context import Service
+from adaptsense.service.intake import answering
+from adaptsense.store import codec, pages, rows
+from adaptsense.store.sensors import Sensor
+
+_MOMENT = TypeAdapter(datetime)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`start` is included and `end` is not. Both are times or, for a sensor without any, row numbers."""
+
+    start: str | None = None
+    end: str | None = None
+    after: str | None = None  # the previous page's `next`
+    limit: int = 1000
+
+    def span(self, sensor: Sensor) -> pages.Span:
+        first = pages.ALWAYS[0] if self.start is None else _time(sensor, "from", self.start)
+        return first, pages.ALWAYS[1] if self.end is None else _time(sensor, "to", self.end) - 1
+
+    @property
+    def place(self) -> tuple[int, int]:
+        time, _, key = (self.after or f"{pages.ALWAYS[0]}_-1").partition("_")
+        return int(time), int(key)
+
+
+@dataclass(frozen=True)
+class Page:
+    items: list[Json]
+    next: str | None
+    columns: list[str]
+    flatten: Callable[[Json], list[Any]]
+
+    def csv(self) -> str:
+        buffer = io.StringIO()
+        csv.writer(buffer).writerows(
+            map(_inert, row) for row in (self.columns, *map(self.flatten, self.items))
+        )
+        return buffer.getvalue()
+
+
+def stored_rows(service: Service, name: str, selection: Selection) -> Page:
+    with service.database.snapshot() as connection:
+        sensor = service.sensors.get(connection, name)
+        found = pages.rows_after(
+            connection, sensor.id, selection.span(sensor), selection.place, selection.limit, served=False
+        )
+    tags = sensor.schema.tags
+    items = [
+        {
+            "id": rows.id_of(row.key, row.id),
+            "time": times.iso(row.time) if sensor.schema.timed else None,
+            "running": row.running,
+            "tags": {
+                tag.name: tag.categories[int(cell)] if tag.categories and cell is not None else cell
+                for tag, cell in zip(tags, codec.to_cells(x), strict=True)
+            },
+        }
+        for row, x in zip(found, rows.decode([row.x for row in found], len(tags)), strict=True)
+    ]
+    return Page(
+        items,
+        _next(selection, [(row.time, row.key) for row in found]),
+        ["id", "time", *(tag.name for tag in tags)],
+        lambda item: [item["id"], item["time"], *item["tags"].values()],
+    )
+
+
+def predictions(service: Service, name: str, selection: Selection) -> Page:
+    with service.database.snapshot() as connection:
+        sensor = service.sensors.get(connection, name)
+        found = pages.rows_after(
+            connection, sensor.id, selection.span(sensor), selection.place, selection.limit, served=True
+        )
+    targets = [output.name for output in sensor.settings.outputs if output.numeric]
+
+    def flatten(item: Json) -> list[Any]:
+        def cells() -> Iterator[Any]:
+            for target in targets:
+                yield item["values"][target]
+                yield from (item["intervals"] or {}).get(target, (None, None))
+
+        verdict = [item["state"], item["quality"], "; ".join(item["reasons"])]
+        return [item["id"], item["time"], *cells(), *verdict, item["strategy"], item["version"]]
+
+    values = [f"{target}{part}" for target in targets for part in ("", " low", " high")]
+    return Page(
+        [answering.reply(sensor, rows.id_of(row.key, row.id), row.time, row.served) for row in found],
+        _next(selection, [(row.time, row.key) for row in found]),
+        ["id", "time", *values, "state", "quality", "reasons", "strategy", "version"],
+        flatten,
+    )
+
+
+def labels(
+    service: Service, name: str, selection: Selection, *, revisions: bool, waiting: bool | None
+) -> Page:
+    with service.database.snapshot() as connection:
+        sensor = service.sensors.get(connection, name)
+        found = pages.results_after(
+            connection,
+            sensor.id,
+            selection.span(sensor),
+            selection.place,
+            selection.limit,
+            revisions=revisions,
+            waiting=waiting,
+        )
+    items = [
+        {
+            "id": result.row_id if result.row_key is None else rows.id_of(result.row_key, result.given_id),
+            "time": times.iso(result.sampled) if sensor.schema.timed is not False else None,
+            "target": result.target,
+            "value": codec.value_of(result),
+            "qualifier": result.qualifier,
+            "status": _status(result),
+            "batch": result.batch,
+            "received": times.iso(result.received),
+        }
+        for result in found
+    ]
+    columns = ["id", "time", "target", "value", "qualifier", "status", "batch", "received"]
+    return Page(
+        items, _next(selection, [(r.place, r.id) for r in found]), columns, lambda item: list(item.values())
+    )
+
+
+def series(service: Service, name: str, selection: Selection) -> Json:
+    """Served predictions and labels in at most `limit` buckets of time, which keep their extremes."""
+    with service.database.snapshot() as connection:
+        sensor = service.sensors.get(connection, name)
+        span = pages.span_of_rows(connection, sensor.id, selection.span(sensor))
+
+        position = partial(times.position, timed=bool(sensor.schema.timed))
+
+        def columns(found: list[Any]) -> Json:
+            table = {
+                field: [getattr(row, field) for row in found] for field in (found[0]._fields if found else ())
+            }
+            return table | {"time": [position(row.time) for row in found]}
+
+        if span is None:
+            return {"from": None, "to": None, "outputs": {}}
+        width = (span[1] - span[0]) // selection.limit + 1
+        outputs = {
+            output.name: {
+                "predictions": columns(
+                    pages.served_buckets(connection, sensor.id, index, output, span, width)
+                ),
+                "labels": columns(pages.label_buckets(connection, sensor.id, output, span, width)),
+            }
+            for index, output in enumerate(sensor.settings.outputs)
+        }
+    return {"from": position(span[0]), "to": position(span[1]), "outputs": outputs}
+
+
+def _status(result: Any) -> str:
+    if not result.current:
+        return "replaced"
+    if codec.value_of(result) is None:
+        return "withdrawn"
+    return "waiting" if result.row_key is None else "matched"
+
+
+def _next(selection: Selection, places: list[tuple[int, int]]) -> str | None:
+    return "{}_{}".format(*places[-1]) if len(places) == selection.limit else None
+
+
+def _time(sensor: Sensor, parameter: str, text: str) -> int:
+    if sensor.schema.timed is False:
+        if not (text.isascii() and text.isdigit() and len(text) < 16):
+            raise BadInput(f"this sensor's rows have no times, so {parameter} must be a row number")
+        return int(text) - 1
+    try:
+        moment = _MOMENT.validate_python(text)
+    except ValidationError:
+        raise BadInput(
+            f"{parameter} must be a time such as 2026-03-02T08:00:00Z; write a + in it as %2B"
+        ) from None
+    return times.micros(moment if moment.tzinfo else moment.replace(tzinfo=zone_of(sensor.settings.zone)))
+
+
+def _inert(cell: Any) -> Any:
+    """Text that a spreadsheet would take for a formula gets an apostrophe, which marks it as text."""
+    formula = isinstance(cell, str) and (
+        cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
+    )
+    return f"'{cell}" if formula else cell

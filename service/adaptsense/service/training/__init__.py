@@ -1,0 +1,1 @@
+"""What workers do: take lanes through their batches."""

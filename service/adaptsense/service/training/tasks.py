@@ -1,0 +1,149 @@
+"""What workers do. Any task may run twice, or be killed at any point."""
+
+import logging
+import time
+
+import numpy as np
+
+from adaptsense.core.data import SECOND, Window
+from adaptsense.core.document import Score
+from adaptsense.core.metrics import Tally
+from adaptsense.core.problems import Interrupted, UnreadableModel
+from adaptsense.core.step import Outcome, step
+from adaptsense.service.context import Service
+from adaptsense.service.queries.errors import refresh_comparison
+from adaptsense.service.training.scheduling import release
+from adaptsense.service.training.stored_lane import StoredLane
+from adaptsense.store import audit, codec, lanes, replies, rows, sensors, versions
+from adaptsense.store.database import now
+
+log = logging.getLogger(__name__)
+
+REPLY_DAYS = 7
+_DAY = 86_400 * SECOND
+_TURN_SECONDS = 1.0
+
+
+def advance(service: Service, job: str, lane_id: int) -> None:
+    """Take a lane through its next batches for one turn."""
+    turn_ends = time.monotonic() + _TURN_SECONDS
+    while (loaded := _load(service, lane_id)) is not None:
+        lane, through, _ = loaded
+        batch = through + 1
+        if batch <= lane.sensor.batches:
+            lane.lagging = batch < lane.sensor.batches
+            record = lane.record(batch)
+            adapt = not (batch and record.stored.paused)
+            outcome = step(
+                service.strategy(lane.name), lane.sensor.settings, lane, record, batch, adapt=adapt
+            )
+            _commit(lane, batch, outcome)
+        # After the history, the lane may belong on the other queue, and others may wait for its search.
+        if batch == 0 or batch >= lane.sensor.batches or time.monotonic() > turn_ends:
+            refresh_comparison(service, lane.sensor.name)
+            release(service, lane_id, job)
+            return
+
+
+def search(service: Service, job: str, lane_id: int) -> None:
+    """Run the background search that one of the lane's versions asked for."""
+    if (loaded := _load(service, lane_id)) is None:
+        return
+    lane, _, wanted = loaded
+    if version := lane.numbered(wanted or None):
+        record = lane.record(version.batch)
+        for output in lane.sensor.settings.outputs:
+            try:
+                version = version if version.whole else lane.learner.refit(record, version)
+                lane.learner.search_in_background(record, output, version)
+            except Interrupted:
+                raise
+            except Exception:
+                log.exception("a search failed", extra={"sensor": lane.sensor.name, "strategy": lane.name})
+    with service.database.write() as connection:
+        lanes.search_done(connection, lane_id, wanted)
+    release(service, lane_id, job)
+
+
+def refit(service: Service, job: str, lane_id: int, number: int) -> None:
+    """Refit a version from its recipe, unless it predicts as it is."""
+    if (loaded := _load(service, lane_id)) is None or (version := loaded[0].numbered(number)) is None:
+        return
+    lane = loaded[0]
+    if version.whole:
+        with lane.connect() as connection:
+            latest = rows.latest(connection, lane.sensor.id, 1, len(lane.sensor.schema.tags))
+        try:
+            for fit in version.fits.values():
+                service.strategy(lane.name).predict(fit.model, Window(latest, np.arange(1)))
+        except UnreadableModel:
+            pass
+        else:
+            return
+    lane.learner.refit(lane.record(version.batch), version)
+    with service.database.write() as connection:
+        audit.add(connection, "worker", lane.sensor.name, "refit version", strategy=lane.name, version=number)
+
+
+def prune(service: Service, name: str) -> None:
+    """Drop the models that no late label should need, and old replies. Rows, labels and recipes stay."""
+    with service.database.write() as connection:
+        sensor = service.sensors.lock(connection, name)
+        replies.prune(connection, sensor.id, before=now() - REPLY_DAYS * _DAY)
+        cutoff = now() - int(sensor.settings.keep_days * _DAY)
+        pruned = {
+            strategy: versions.prune(
+                connection,
+                lane.id,
+                replaced_before=cutoff,
+                pinned=sensor.pinned if lane.id == sensor.lane else None,
+            )
+            for strategy, lane in lanes.of_sensor(connection, sensor.id).items()
+        }
+        if any(pruned.values()):
+            audit.add(connection, "worker", name, "prune models", versions=pruned)
+
+
+def _load(service: Service, lane_id: int) -> tuple[StoredLane, int, int] | None:
+    """The lane, the batch that it has reached and the version that wants a search; None once deleted."""
+    with service.database.snapshot() as connection:
+        if (stored := lanes.get(connection, lane_id)) is None:
+            return None
+        sensor = service.sensors.get(connection, stored.sensor)
+    return StoredLane(service, sensor, lane_id, stored.strategy), stored.through, stored.wants_search
+
+
+def _commit(lane: StoredLane, batch: int, outcome: Outcome) -> None:
+    """Store version, scores and progress together, unless another run of this step got there first."""
+    version = outcome.version
+    record = version and versions.record_of(lane.id, version)
+    predicted = lanes.pack_predicted(outcome.predicted)
+    earlier = {number: tally for number, tally in outcome.tallies.items() if number != batch}
+    with lane.service.database.write() as connection:
+        sensor = lane.service.sensors.lock(connection, lane.sensor.name)
+        stored = lanes.get(connection, lane.id)
+        if stored is None or stored.through != batch - 1:
+            return
+        cursor = sensor.cursor + 1
+        number = version.number if version else stored.version
+        score = Score(batch, outcome.tallies[batch], number, outcome.failures, lane.skipped_search)
+        lanes.add_score(connection, lane.id, score, predicted, cursor)
+        if earlier:
+            lanes.rescore(connection, lane.id, earlier, cursor)
+            total = sum(lanes.tallies(connection, lane.id).values(), Tally())
+        else:
+            total = codec.load(Tally, stored.total) + score.tally
+        changes = {"through": batch, "version": number, "total": codec.dump(total)}
+        if version and record:
+            versions.add(connection, record)
+            if not lane.waits_for_searches and any(fit.model.wants_search for fit in version.fits.values()):
+                changes["wants_search"] = number
+        failures = {
+            "failures": stored.failures + len(score.failures),
+            "failure": next(iter(score.failures), None),
+        }
+        lanes.change(connection, lane.id, **changes, **failures)
+        sensors.change(connection, sensor, cursor=cursor)
+    log.info(
+        "step done", extra={"sensor": sensor.name, "strategy": lane.name, "batch": batch, "version": number}
+    )

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from adaptsense.core.schema import Schema
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.upload import Schema
 from adaptsense.ingest import read
 from tests.harness import Running
 

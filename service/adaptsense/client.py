@@ -65,6 +65,8 @@ class Label(_Reply):
     qualifier: str | None
     status: str
     batch: int | None
+    received: datetime
+    unused: str | None
 
 
 class Refused(Exception):

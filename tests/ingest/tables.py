@@ -2,14 +2,18 @@
 
 import io
 import json
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import openpyxl
 
+from adaptsense.core.schema import Schema
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.upload import Schema
+from adaptsense.core.upload import Upload
 from adaptsense.ingest import read
+from adaptsense.store import codec
+from adaptsense.view.rows import View
 
 
 def body(table):
@@ -18,18 +22,31 @@ def body(table):
     return table.encode() if isinstance(table, str) else table
 
 
+@dataclass(frozen=True)
+class Loaded(Upload):
+    view: View = None
+
+    @property
+    def seen(self):
+        return self.view.rows(self.rows.as_rows())
+
+
 def load(table, after=None, expect="both", **settings):
-    """`after` is the earlier upload, whose schema goes through JSON as it does in the service."""
-    schema = Schema() if after is None else after.schema
-    assert json.loads(json.dumps(schema.memory, allow_nan=False)) == schema.memory
-    return read(body(table), SensorSettings(**{"targets": ["y"], **settings}), schema, expect=expect)
+    """`after` is the earlier upload, whose schema must survive JSON as it does in the service."""
+    schema, settings = (
+        Schema() if after is None else after.schema,
+        SensorSettings(**{"targets": ["y"], **settings}),
+    )
+    assert codec.load(Schema, json.loads(json.dumps(codec.dump(schema), allow_nan=False))) == schema
+    upload = read(body(table), settings, schema, expect=expect)
+    return Loaded(**vars(upload), view=View(settings, upload.schema.columns))
 
 
 def tags(upload):
-    """Each tag's cells: numbers, categories or None."""
+    """Each tag's cells as models see them: numbers, categories or None."""
     return {
         tag.name: [None if np.isnan(v) else tag.categories[int(v)] if tag.categorical else v for v in column]
-        for tag, column in zip(upload.schema.tags, upload.rows.x.T.tolist(), strict=True)
+        for tag, column in zip(upload.view.tags, upload.seen.x.T.tolist(), strict=True)
     }
 
 

@@ -83,7 +83,7 @@ def test_options_become_settings():
         ({"assignments": ["zone"]}, "KEY=VALUE"),
         ({"assignments": ["zome=UTC"]}, "zome: there is no such setting"),
         ({"assignments": ["zone=Mars"]}, "zone: 'Mars' is neither"),
-        ({"assignments": ["running=feed"]}, "no comparison"),
+        ({"assignments": ["running=feed >"]}, "no expression"),
         ({"ignore": ["Y"]}, "both in targets and in ignore"),
     ],
 )

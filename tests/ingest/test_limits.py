@@ -6,6 +6,7 @@ import json
 import tracemalloc
 import zipfile
 from contextlib import suppress
+from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -13,8 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adaptsense.core.problems import BadInput, TooLarge
+from adaptsense.core.schema import Schema
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.upload import Schema
 from adaptsense.ingest import limits, preview, read
 from tests.ingest.shapes import SETTINGS, SHAPES, history
 from tests.ingest.tables import body, load, xlsx
@@ -78,14 +79,16 @@ def check(data):
         with suppress(BadInput):
             upload = read(data, FUZZED, schema, expect=expect)
             rows = upload.rows
-            assert rows.x.shape == (len(rows.lines), len(upload.schema.tags)) and not np.isinf(rows.x).any()
+            assert (
+                rows.x.shape == (len(rows.lines), len(upload.schema.columns)) and not np.isinf(rows.x).any()
+            )
             keys = rows.ids or (range(len(rows)) if rows.times is None else rows.times.tolist())
-            assert len(set(keys)) == len(rows) == len(rows.running)
+            assert len(set(keys)) == len(rows)
             for found in upload.results.values():
                 (keys,) = (given for given in (found.at, found.ids, found.times) if given is not None)
                 assert len(set(keys)) == len(found) == len(found.lines)
                 assert found.at is None or 0 <= found.at.min() <= found.at.max() < len(rows)
-            texts = [upload.schema.memory, [vars(tag) for tag in upload.schema.tags], rows.ids, upload.notes]
+            texts = [asdict(upload.schema), rows.ids, upload.notes]
             assert b"\\u0000" not in json.dumps(texts, allow_nan=False, ensure_ascii=False).encode().replace(
                 b"\\\\", b""
             )

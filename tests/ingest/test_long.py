@@ -12,10 +12,10 @@ def test_values_are_held_up_to_an_age_and_across_requests():
     first = load(
         events("08:00,a,1", "08:01,b,2", "08:02,a,Bad Input", "08:03,b,3", "08:03,y,9"), hold="10min"
     )
-    assert tags(first) == {"a": [1, 1, None, 1], "b": [None, 2, 2, 3]}
+    assert tags(first) == {"a": [1, 1, None, None], "b": [None, 2, 2, 3]}
     assert first.rows.partial and first.results["y"].at.tolist() == [3]
-    second = load(events("08:10,b,4", "08:11,b,5"), first, hold="10min")
-    assert tags(second) == {"a": [1, None], "b": [4, 5]} and not second.results
+    second = load(events("08:10,a,4", "08:13,a,5", "08:14,a,6"), first, hold="10min")
+    assert tags(second) == {"a": [4, 5, 6], "b": [3, 3, None]} and not second.results
 
 
 def test_an_older_table_gets_no_later_value():
@@ -78,7 +78,8 @@ def test_lims():
             "2026-03-03T08:00:00",
         ]
         assert (labels(upload), upload.results["y"].qualifiers) == ([0.1, 11.2, None], {0: "<"})
-        assert (rejected(upload), len(upload.rows), upload.schema.units) == ([3, 5], 0, {"y": "%"})
+        assert (rejected(upload), len(upload.rows), upload.schema.units["y"]) == ([3, 5], 0, "%")
+        assert labels(upload, "Ash") == [3]
 
 
 def test_another_analyte_in_a_historian_is_no_tag():

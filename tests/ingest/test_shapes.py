@@ -22,7 +22,7 @@ def test_a_shape_gives_the_history(shape):
         f"{time:%Y-%m-%dT%H:%M:%S}": {k: None if v == BAD else v for k, v in cells.items() if k != "y"}
         for time, cells in ROWS
     }
-    assert [(tag.name, tag.categories) for tag in upload.schema.tags] == [
+    assert [(tag.name, tag.categories) for tag in upload.schema.columns] == [
         ("FI102", None),
         ("Mode", ("Manual", "Auto")),
         ("TI101", None),

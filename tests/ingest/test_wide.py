@@ -112,8 +112,8 @@ def test_categories_are_numbered_in_time_order_whole_or_in_pieces():
     for row in rows:
         piece = load(f"{header}\n{row}", piece, categorical=["grade"])
     whole = load("\n".join([header, *rows[::-1]]))
-    assert whole.schema.tags[0].categories == ("B", "A", "7", "C")
-    assert piece.schema.tags == whole.schema.tags
+    assert whole.schema.columns[0].categories == ("B", "A", "7", "C")
+    assert piece.schema.columns == whole.schema.columns
 
 
 def test_repeated_rows_collapse_and_conflicting_ones_are_rejected():
@@ -175,8 +175,8 @@ def test_an_empty_time_or_id_column_is_as_good_as_none():
 def test_running():
     table = "feed,mode,a\n6,Auto,1\n4,Auto,2\n6,Manual,3\nBad Input,auto,4"
     upload = load(table, running="Feed > 5 and mode = AUTO", ignore=["mode"])
-    assert (upload.rows.running.tolist(), list(tags(upload))) == ([True, False, False, True], ["a", "feed"])
-    with pytest.raises(BadInput, match="'fed' of `running`"):
+    assert (upload.seen.running.tolist(), list(tags(upload))) == ([True, False, False, True], ["a", "feed"])
+    with pytest.raises(BadInput, match=r"`running`.*'fed' is no tag"):
         load(table, running="fed > 5")
 
 

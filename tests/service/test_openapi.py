@@ -1,5 +1,6 @@
 """Schemathesis on the OpenAPI document: no request gets a 5xx."""
 
+import jsonschema_rs
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
@@ -36,3 +37,33 @@ def test_no_request_gets_a_server_error(each_service, mode):
 
         attempt()
     assert {200, 422} <= statuses
+
+
+def test_every_reply_has_a_model_and_fits_it(service):
+    document = service.http.get("/openapi.json").json()
+    sensor = service.sensor(strategies=["batch-smac", "auto"], search={"trials": 2}, limits={"y": [0, 1]})
+    table = {"json": {"rows": as_rows(drifting(), 0, 80)}}
+    sensor.call("POST", "history", **table)
+    sensor.settle()
+    sensor.predict([*as_rows(drifting(), 80, 120), {"id": "r0", "x1": 9}])
+    sensor.post("labels", as_rows(drifting(), 80, 120))
+    sensor.settle()
+    options = {
+        "create_sensor": {"json": {"name": f"{sensor.name}-2", "targets": ["y"]}},
+        "create_key": {"json": {"name": "a"}},
+        "change_sensor": {"json": {"missing": [-1]}, "params": {"dry_run": True}},
+        "pin_version": {"json": {"version": 1}},
+        "delete_rows": {"params": {"id": "r119", "dry_run": True}},
+        "get_pipeline": {"params": {"strategy": "batch-smac"}},
+    }
+    for path, methods in document["paths"].items():
+        for method, operation in methods.items():
+            if "204" in operation["responses"] or path == "/metrics":
+                continue
+            url = path.format(name=sensor.name, number=1)
+            sent = options.get(operation["operationId"], table if "requestBody" in operation else {})
+            reply = service.http.request(method, url, **sent)
+            assert reply.is_success, reply.text
+            model = operation["responses"][str(reply.status_code)]["content"]["application/json"]["schema"]
+            assert model.keys() & {"$ref", "anyOf"}, path
+            jsonschema_rs.validate({**model, "components": document["components"]}, reply.json())

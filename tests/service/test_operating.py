@@ -78,7 +78,8 @@ def test_a_strategy_added_later_catches_up_to_the_same_errors(sensor):
 @pytest.mark.parametrize(
     ("changes", "status", "named"),
     [
-        ({"targets": ["z"]}, 409, "targets"),
+        ({"task": "classify"}, 409, "task"),
+        ({"targets": ["z"]}, 422, "no usable label for z"),
         ({"serve": "batch"}, 422, "not among"),
         ({"strategies": ["sable-2", "batch"], "serve": "batch"}, 409, "no version"),
         ({"strategies": ["sable-2", "magic"]}, 422, "magic"),

@@ -6,76 +6,18 @@ from contextlib import closing
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from pydantic_core import to_json
 from sqlalchemy import select, update
 
 from adaptsense.core.problems import BadInput, Conflict, Interrupted
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.service.admin import api_keys, archives, lifecycle
-from adaptsense.service.context import Service
-from adaptsense.service.intake import receiving
-from adaptsense.service.queries import errors, model_history, overview
+from adaptsense.service.admin import api_keys, archives, pinning
+from adaptsense.service.queries import model_history, overview
 from adaptsense.service.training import tasks
-from adaptsense.settings import Installation
 from adaptsense.store import keys, schema, tables
-from adaptsense.store.database import Database
 from adaptsense.strategies.last_value import LastValue
-from tests.plants import as_rows, drifting
+from tests.plants import as_rows
+from tests.service.site import PLANT, Site
 
-PLANT = drifting(280)
 NAMES = ["cumulative-smac", "sable-xv-rc", "auto", "last-value"]
-
-
-class Site:
-    """A service in this process, whose jobs run when the test says so."""
-
-    def __init__(self, home, url, engine):
-        installation = Installation(home=home, database_url=url)
-        installation.make_home()
-        self.service, self.queue = Service(installation, Database(installation.url), self, engine), []
-        with self.service.database.write() as connection:
-            schema.upgrade(connection)
-
-    def enqueue(self, connection, queue, task, *arguments):
-        self.queue.append((task, f"job {id(self)} {task} {arguments}", arguments))
-        return self.queue[-1][1]
-
-    def work(self):
-        while self.queue:
-            task, job, arguments = self.queue[0]
-            getattr(tasks, task)(self.service, job, *arguments)
-            self.queue.pop(0)
-
-    def send(self, call, rows, **flags):
-        return receiving.receive(
-            self.service, "plant", receiving.Delivery(call, to_json({"rows": rows}), **flags)
-        )
-
-    def fill(self, names, **settings):
-        lifecycle.create(
-            self.service,
-            "test",
-            "plant",
-            SensorSettings(targets=["y"], strategies=names, search={"trials": 2}, **settings),
-        )
-        self.send("history", as_rows(PLANT, 0, 120))
-        for start in (120, 160):
-            self.send("batches", as_rows(PLANT, start, start + 40))
-        self.work()
-        return self
-
-    def answers(self):
-        return self.send("predict", as_rows(PLANT, 240, 280), dry_run=True)["predictions"]
-
-    def errors(self):
-        return errors.document(self.service, "plant", None, unless=())[1]["strategies"]
-
-
-@pytest.fixture
-def site(tmp_path, database_url, engine):
-    site = Site(tmp_path / "home", database_url, engine)
-    yield site
-    site.service.database.close()
 
 
 @pytest.fixture
@@ -157,7 +99,7 @@ def test_pruning_spares_what_matters_and_a_very_late_label_still_counts(site):
     (served,) = site.send("predict", as_rows(PLANT, 200, 201))["predictions"]
     site.send("batches", as_rows(PLANT, 201, 240))
     site.work()
-    lifecycle.pin(site.service, "test", "plant", None, 2)
+    pinning.pin(site.service, "test", "plant", None, 2)
     tasks.prune(site.service, "plant")
     pruned = {
         v["version"]: v["pruned"] for v in model_history.lane_versions(site.service, "plant", None, None, 10)

@@ -77,9 +77,7 @@ def test_survives_save_and_load(case):
 def test_is_refitted_from_its_recipe(case):
     version = case.lane.versions[-1]
     fits = {name: replace(fit, model=replace(fit.model, arrays={})) for name, fit in version.fits.items()}
-    again = Learner(case.strategy, case.settings, case.lane).refit(
-        case.result.record, replace(version, fits=fits)
-    )
+    again = Learner(case.strategy, case.lane).refit(case.result.record, replace(version, fits=fits))
     assert case.predict(range(200, 240), again.fits[case.output.name].model) == case.predict(range(200, 240))
 
 

@@ -11,10 +11,12 @@ from adaptsense.service.context import Service
 from adaptsense.store.keys import Key, Scope
 
 MAX_NUMBER = 2**31 - 2
+PRINTABLE = r"^[^\x00-\x1f]{0,1000}$"
 
 Name = Annotated[str, Path(pattern=NAME_PATTERN, description="The sensor's name")]
 Number = Annotated[int, Path(ge=1, le=MAX_NUMBER)]
 Before = Annotated[int | None, Query(ge=0, le=MAX_NUMBER, description="Only those with a lower number")]
+DryRun = Annotated[bool, Query(description="Store nothing")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
 

@@ -14,7 +14,7 @@ from sqlalchemy.exc import DataError, DBAPIError, InterfaceError, OperationalErr
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from adaptsense.core.problems import BadInput, Conflict, Interrupted, NotFound, TooLarge
+from adaptsense.core.problems import BadInput, Busy, Conflict, Interrupted, NotFound, TooLarge
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +47,8 @@ def to_problem(error: Exception) -> Response:
             for e in error.errors()
         ]
         return problem(422, "; ".join(faults[:10]))
+    if isinstance(error, Busy):
+        return problem(503, str(error), _RETRY)
     if isinstance(error, HTTPException):
         return problem(error.status_code, error.detail, error.headers)
     if isinstance(error, ClientDisconnect):

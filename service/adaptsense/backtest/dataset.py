@@ -6,21 +6,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptsense.core.data import Floats, Ints, Rows, Tag, Values
-from adaptsense.core.labelling import labels_of
 from adaptsense.core.outputs import present
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.timing import match, spacing_of, tolerance_of
+from adaptsense.core.timing import match, spacing_of
 from adaptsense.core.upload import LabResults, Upload
+from adaptsense.view.fitting import misfits, refuse
+from adaptsense.view.labels import labels_of, usable
+from adaptsense.view.rows import View
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows in time order, whose keys are their positions."""
+    """Rows as models see them, in time order. Their keys are their positions."""
 
     tags: tuple[Tag, ...]
     rows: Rows
-    results: Mapping[str, Values]  # by target, one per row, blank where the lab gave none
+    results: Mapping[str, Values]  # by target, one per row, blank where the lab gave no usable one
     sampled: Ints  # each row's latest sample time
     timed: bool = False
     unmatched: int = 0  # lab results that belong to no row
@@ -42,12 +44,15 @@ class Dataset:
         new = table.rows
         if not len(new):
             raise BadInput("the file has no usable row of tags")
+        schema = (lab or table).schema
+        view = View(settings, schema.columns)
+        refuse(misfits(view, timed=schema.timed))
         keys = np.arange(len(new))
         order = keys if new.times is None else np.argsort(new.times, kind="stable")
-        rows = Rows(keys, keys if new.times is None else new.times[order], new.x[order], new.running[order])
+        rows = replace(view.rows(new.as_rows())[order], keys=keys)
         position = np.argsort(order)
-        schema = (lab or table).schema
         sampled = rows.times.copy()
+        labelled = ~view.excluded(rows.times)
         results, unmatched = {}, 0
         for target in settings.targets:
             numeric = schema.numeric.get(target, True)
@@ -60,11 +65,11 @@ class Dataset:
                 at = _rows_of(given, settings, table, rows, position)
                 unmatched += int((at < 0).sum())
                 times = rows.times[at] if given.times is None else given.times
-                found = np.flatnonzero(at >= 0)
+                found = np.flatnonzero((at >= 0) & labelled[at] & usable(view, target, given.values, times))
                 found = found[np.argsort(times[found], kind="stable")]  # a row's latest sample wins
                 column[at[found]] = given.values[found]
                 np.maximum.at(sampled, at[found], times[found])
-        return cls(table.schema.tags, rows, results, sampled, new.times is not None, unmatched)
+        return cls(view.tags, rows, results, sampled, new.times is not None, unmatched)
 
     def head(self, count: int) -> "Dataset":
         results = {target: values[:count] for target, values in self.results.items()}
@@ -93,6 +98,6 @@ def _rows_of(given: LabResults, settings: SensorSettings, table: Upload, rows: R
         raise BadInput(
             "the lab results have sample times, but the rows have none; name their column with --time"
         )
-    spacing = spacing_of(rows.times)
-    tolerance = tolerance_of(settings, spacing)
-    return match(rows.times, given.times, tolerance=tolerance, spacing=spacing, newest=int(rows.times[-1]))
+    return match(
+        settings, rows.times, given.times, spacing=spacing_of(rows.times), newest=int(rows.times[-1])
+    )

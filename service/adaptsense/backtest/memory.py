@@ -11,6 +11,7 @@ from adaptsense.core.document import Score, Standing
 from adaptsense.core.lane import INITIAL, Predicted, Version
 from adaptsense.core.metrics import Tally
 from adaptsense.core.outputs import Output, present
+from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.step import Outcome
 from adaptsense.core.strategy import HISTORY_TRIALS, Found, Model, SearchLog, Trial
 from adaptsense.core.timing import within_lookback
@@ -24,6 +25,7 @@ class MemoryRecord:
     values: Mapping[str, Values]  # by output and row
     batches: Ints  # by row; -1 without a label
     seen: Ints
+    settings: SensorSettings
     batch: int = 0
 
     @property
@@ -44,6 +46,12 @@ class MemoryRecord:
 
     def revised(self, output: Output, *, after: int) -> int | None:
         return None
+
+    def reread(self, *, after: int) -> int | None:
+        return None
+
+    def for_version(self, batch: int) -> "MemoryRecord":
+        return self
 
     def due(self) -> tuple[Ints, Ints]:
         keys = np.flatnonzero(self.batches == self.batch)
@@ -114,9 +122,6 @@ class MemoryLane:
 
     def version(self, through: int) -> Version | None:
         return next((version for version in reversed(self.versions) if version.batch <= through), None)
-
-    def checkpoint(self, before: int) -> Version | None:
-        return self.version(before - 1)
 
     def restore(self, version: Version) -> None:
         self.versions[version.number - 1] = version

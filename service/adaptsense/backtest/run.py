@@ -29,7 +29,7 @@ class Result:
 
 def record_of(dataset: Dataset, settings: SensorSettings, plan: Plan) -> MemoryRecord:
     labels = dataset.labels(settings)
-    return MemoryRecord(dataset, labels, *plan.split(dataset, labels, settings))
+    return MemoryRecord(dataset, labels, *plan.split(dataset, labels, settings), settings)
 
 
 def backtest(
@@ -55,7 +55,7 @@ def backtest(
         progress(name, 0, steps)
     for batch in range(steps):
         for name, lane in lanes.items():
-            lane.commit(batch, step(strategies[name], settings, lane, record.at(batch), batch))
+            lane.commit(batch, step(strategies[name], lane, record.at(batch)))
             lane.release(int(needed[batch + 1]))
             progress(name, batch + 1, steps)
     return Result(settings, record, lanes)

@@ -74,8 +74,8 @@ def backtest(
     """Replay a file as history and then batches, and compare the strategies' errors."""
     from adaptsense.backtest import Dataset, Plan
     from adaptsense.backtest.summary import document_of, table_of
-    from adaptsense.core.labelling import with_task
     from adaptsense.dashboard.recommendation import recommendation
+    from adaptsense.view.fitting import with_task
 
     if batches and batch_size:
         raise BadInput("give --batches or --batch-size, not both")

@@ -22,7 +22,7 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every listed rejection.")] = False,
 ) -> None:
     """Show how each column of a file is read, what is missing or frozen, and what is rejected."""
-    from adaptsense.core.upload import Schema
+    from adaptsense.core.schema import Schema
     from adaptsense.ingest import preview
 
     settings = reading.sensor_settings(

@@ -12,9 +12,10 @@ import typer
 from adaptsense.core.problems import BadInput
 
 if TYPE_CHECKING:
+    from adaptsense.core.schema import Schema
     from adaptsense.core.settings.reading import ReadingSettings
     from adaptsense.core.settings.sensor import SensorSettings
-    from adaptsense.core.upload import Schema, Upload
+    from adaptsense.core.upload import Upload
     from adaptsense.ingest import Expect
 
 _SHOWN_REJECTIONS = 5
@@ -113,11 +114,17 @@ def _value(key: str, text: str) -> Any:
         value = text
     if key in ("targets", "tags", "ignore", "categorical", "missing", "strategies"):
         return value if value is None or isinstance(value, list) else [text]
-    return text if key in ("time", "id", "sheet") and value is not None else value
+    return (
+        text
+        if (key in ("time", "id", "sheet") or key.startswith(("aliases.", "formulas."))) and value is not None
+        else value
+    )
 
 
 def _assign(fields: dict[str, Any], key: str, value: Any) -> None:
-    by_column = key.startswith(("limits.", "plausible.", "units.", "declared."))  # names may hold dots
+    by_column = key.startswith(
+        ("limits.", "plausible.", "units.", "declared.", "aliases.", "formulas.")
+    )  # names may hold dots
     *groups, last = key.split(".", 1 if by_column else 8)
     for group in groups:
         fields = fields.setdefault(group, {})
@@ -147,7 +154,7 @@ def read_file(
     path: Path, settings: "ReadingSettings", schema: "Schema | None" = None, *, expect: "Expect" = "both"
 ) -> "Upload":
     """Reads a file, and tells standard error what was left out, missing or rejected."""
-    from adaptsense.core.upload import Schema
+    from adaptsense.core.schema import Schema
     from adaptsense.ingest import read
 
     with file_bytes(path) as data:

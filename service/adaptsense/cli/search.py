@@ -133,9 +133,9 @@ def _tables(file: Path, settings: "SensorSettings") -> tuple["SensorSettings", "
 
     from adaptsense.backtest import Dataset
     from adaptsense.core.data import Window
-    from adaptsense.core.labelling import with_task
     from adaptsense.core.outputs import present
     from adaptsense.pipeline.table import Table, held
+    from adaptsense.view.fitting import with_task
 
     upload = reading.read_file(file, settings)
     settings = with_task(settings, upload.schema)

@@ -7,10 +7,13 @@ from typing import Protocol
 from adaptsense.core.data import Ints, Json, Values
 from adaptsense.core.outputs import Output
 from adaptsense.core.quality import Profile
+from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.strategy import Estimates, Found, Model, Record, SearchLog
 
 INITIAL = "initial"
 """The owner of the search that the pipeline lanes share. Every other search is owned by a lane."""
+NEW_VIEW = -1
+"""What `LaneRecord.reread` gives after a revision, which may even change what the tags are."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,8 @@ class Fit:
     model: Model
     after: int
     through: int
+    made: int = 0  # the batch at which it was fitted
+    heard: int = -1  # the batch of the latest background search that had ended by then
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,19 @@ class Predicted:
 
 
 class LaneRecord(Record, Protocol):
+    @property
+    def batch(self) -> int: ...
+
+    @property
+    def settings(self) -> SensorSettings:
+        """Those that were in force when the batch came."""
+
+    def reread(self, *, after: int) -> int | None:
+        """The earliest batch whose rows models see differently since `after`, through a change to them."""
+
+    def for_version(self, batch: int) -> Record:
+        """The same rows, with the tags that a version made at that batch expects."""
+
     def at(self, batch: int) -> "LaneRecord":
         """The record as it stood at an earlier batch."""
 
@@ -50,7 +68,7 @@ class LaneRecord(Record, Protocol):
         """Earlier batches whose rows got other labels in this one."""
 
     def truth(self, output: Output, keys: Ints) -> Values:
-        """These rows' usable labels, blank where there is none."""
+        """The labels that these rows are scored by, blank where there is none. Revisions leave them be."""
 
 
 class Lane(Protocol):
@@ -63,9 +81,6 @@ class Lane(Protocol):
 
     def version(self, through: int) -> Version | None:
         """The latest version made at or before that batch."""
-
-    def checkpoint(self, before: int) -> Version | None:
-        """The latest whole version made before that batch."""
 
     def restore(self, version: Version) -> None:
         """Keep the arrays of a version that was refitted from its recipe."""

@@ -1,4 +1,4 @@
-"""When and from what a lane's strategy learns: gathering, searches, corrections and refits."""
+"""When and from what a lane's strategy learns: gathering, searches, corrections and revisions."""
 
 from dataclasses import dataclass, replace
 from typing import cast
@@ -7,7 +7,7 @@ import numpy as np
 
 from adaptsense.core.lane import INITIAL, Fit, Lane, LaneRecord, Version
 from adaptsense.core.outputs import Output
-from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.core.problems import UnreadableModel
 from adaptsense.core.strategy import Found, Model, SearchingStrategy, Step, Strategy
 
 REPLAY_BATCHES = 200
@@ -17,103 +17,187 @@ REPLAY_BATCHES = 200
 @dataclass(frozen=True)
 class Learner:
     strategy: Strategy
-    settings: SensorSettings
     lane: Lane
 
-    def next_fit(self, record: LaneRecord, output: Output, current: Version | None, batch: int) -> Fit | None:
-        """The output's fit once `batch` is learnt. It holds the current model if nothing changes."""
-        if current is None or output.name not in current.fits:
-            return self._start(record, output, batch)
-        fit = current.fits[output.name]
-        if self.lane.waits_for_searches:
-            self.search_in_background(record, output, current)
-        revised = record.revised(output, after=current.batch)
-        outdated = revised is not None and revised <= fit.through
-        if outdated and self.strategy.traits.incremental:
-            return self._rebuild(record, output, current, batch)
-        adapted = self._adapt(record, output, fit, batch, search=True)
-        return adapted or (self._redo(record, output, fit) if outdated else fit)
+    def next_fit(self, record: LaneRecord, output: Output, current: Version | None) -> Fit | None:
+        """The output's fit once the record's batch is learnt. It is the current one if nothing changes."""
+        heard = -1
+        if self.strategy.traits.search == "background":
+            if current and self.lane.waits_for_searches:
+                self.search_in_background(record, output, current)
+            found = self.lane.found(self.lane.name, output, before=record.batch)
+            heard = found.batch if found else -1
+        old = current.fits.get(output.name) if current else None
+        fit = _Fitting(self, record, output, heard).next(current)
+        if fit is None or (old and fit.model is old.model):
+            return fit and old
+        return replace(fit, made=record.batch, heard=heard)
 
     def search_in_background(self, record: LaneRecord, output: Output, version: Version) -> None:
         """Run the search that the version's model asked for, if it did and that has not been done."""
         fit = version.fits.get(output.name)
         if fit is not None and fit.model.wants_search:
-            step = Step(self.settings, output, record.at(version.batch), fit.after, fit.through)
-            self._search(self.lane.name, fit.model, step)
+            fitting = _Fitting(self, record.at(version.batch), output, fit.heard)
+            fitting.search(self.lane.name, fit.model, fitting.step(fit.after, fit.through))
+
+    def whole(self, record: LaneRecord, version: Version) -> Version:
+        return version if version.whole else self.refit(record, version)
 
     def refit(self, record: LaneRecord, version: Version) -> Version:
-        """The version made again from its recipe and the labels of its time, and handed to the lane."""
-        record = record.at(version.batch)
+        """The same models again, from the rows, labels and settings of their time. The lane keeps them."""
+        if not self.strategy.traits.incremental:
+            return self._again(record, version, None)
+        try:
+            return self._relive(record, version, trust=True)
+        except UnreadableModel:
+            return self._relive(record, version, trust=False)
+
+    def _relive(self, record: LaneRecord, version: Version, *, trust: bool) -> Version:
+        """Repeat each step since the nearest earlier version that is whole, if such are trusted."""
+        steps, earlier = [version], self.lane.version(version.batch - 1)
+        while earlier and not (trust and earlier.whole):
+            if len(steps) > REPLAY_BATCHES:
+                return self._again(record, version, None, replay=True)
+            steps.append(earlier)
+            earlier = self.lane.version(earlier.batch - 1)
+        for step in reversed(steps[1:]):
+            earlier = self._again(record, step, earlier)
+        return self._again(record, version, earlier)
+
+    def _again(
+        self, record: LaneRecord, version: Version, earlier: Version | None, *, replay: bool = False
+    ) -> Version:
         fits = {}
-        for output in self.settings.outputs:
+        for output in record.at(version.batch).settings.outputs:
             if (fit := version.fits.get(output.name)) is None:
                 continue
-            if self.strategy.traits.incremental:
-                again = self._replay(record, output, None, fit.through)
-            elif fit.after < 0:
-                again = self._start(record, output, fit.through)
+            fitting = _Fitting(self, record.at(fit.made), output, fit.heard)
+            if not self.strategy.traits.incremental:
+                again = fitting.start(fit.through) if fit.after < 0 else fitting.redo(fit)
+            elif replay:
+                again = fitting.replay(None)
+            elif earlier and fit.made < version.batch:
+                again = earlier.fits.get(output.name)
             else:
-                again = self._redo(record, output, fit)
+                again = fitting.next(earlier)
             if again is not None:
                 fits[output.name] = replace(fit, model=again.model)
         whole = replace(version, fits=fits, whole=True)
         self.lane.restore(whole)
         return whole
 
-    def _start(self, record: LaneRecord, output: Output, batch: int) -> Fit | None:
-        if not len(record.labels(output, after=-1, through=batch, last=1)):
+
+@dataclass(frozen=True)
+class _Fitting:
+    """The ways to fit one output at the record's batch."""
+
+    learner: Learner
+    record: LaneRecord
+    output: Output
+    heard: int  # background searches on later batches are unknown to it
+
+    def next(self, current: Version | None) -> Fit | None:
+        batch, incremental = self.record.batch, self.learner.strategy.traits.incremental
+        if current is None:
+            return self.start(batch)
+        fit, reread = current.fits.get(self.output.name), self.record.reread(after=current.batch)
+        if fit is None and reread is None:
+            return self.start(batch)
+        if fit is None or (reread is not None and reread <= fit.through):
+            return self._rebuild(current) if incremental else self._restart(fit)
+        revised = self.record.revised(self.output, after=current.batch)
+        outdated = revised is not None and revised <= fit.through
+        if outdated and incremental:
+            return self._rebuild(current)
+        return self._adapt(fit, batch, search=True) or (self.redo(fit) if outdated else fit)
+
+    def step(self, after: int, through: int) -> Step:
+        return Step(self.record.settings, self.output, self.record, after, through)
+
+    def start(self, batch: int) -> Fit | None:
+        if not len(self.record.labels(self.output, after=-1, through=batch, last=1)):
             return None
-        step = Step(self.settings, output, record, -1, batch)
-        if self.strategy.traits.search in ("initial", "each"):
-            found = self.lane.found(INITIAL, output, before=1)
-            step = replace(step, found=found or (None if batch else self._search(INITIAL, None, step)))
-        return Fit(self.strategy.start(step), -1, batch)
+        step = self.step(-1, batch)
+        if self.learner.strategy.traits.search in ("initial", "each"):
+            found = self.learner.lane.found(INITIAL, self.output, before=1)
+            if found is None and not self.record.batch:
+                found = self.search(INITIAL, None, step)
+            step = replace(step, found=found)
+        return Fit(self.learner.strategy.start(step), -1, batch)
 
-    def _adapt(self, record: LaneRecord, output: Output, fit: Fit, batch: int, *, search: bool) -> Fit | None:
-        """None while too few new labels have gathered."""
-        traits = self.strategy.traits
-        needed = self.settings.min_rows if traits.gathers else 1
-        if len(record.labels(output, after=fit.through, through=batch, last=needed)) < needed:
-            return None
-        step = Step(self.settings, output, record, fit.through, batch)
-        if traits.search == "each" and search:
-            step = replace(step, found=self._search(self.lane.name, fit.model, step))
-        elif traits.search == "background":
-            step = replace(step, found=self.lane.found(self.lane.name, output, before=batch))
-        model = self.strategy.adapt(fit.model, step)
-        return fit if model is fit.model else Fit(model, fit.through, batch)
+    def redo(self, fit: Fit) -> Fit:
+        return replace(fit, model=self.learner.strategy.adapt(fit.model, self.step(fit.after, fit.through)))
 
-    def _redo(self, record: LaneRecord, output: Output, fit: Fit) -> Fit:
-        step = Step(self.settings, output, record, fit.after, fit.through)
-        return replace(fit, model=self.strategy.adapt(fit.model, step))
-
-    def _rebuild(self, record: LaneRecord, output: Output, current: Version, batch: int) -> Fit | None:
-        """Replay from a version that learnt no label which was revised after it was made."""
-        version: Version | None = current
-        while version is not None and output.name in version.fits:
-            revised = record.revised(output, after=version.batch)
-            if revised is None or revised > version.fits[output.name].through:
-                return self._replay(record, output, version.fits[output.name], batch)
-            version = self.lane.checkpoint(before=revised)
-        return self._replay(record, output, None, batch)
-
-    def _replay(self, record: LaneRecord, output: Output, fit: Fit | None, batch: int) -> Fit | None:
-        labels = record.labels(output, after=fit.through if fit else -1, through=batch)
+    def replay(self, fit: Fit | None) -> Fit | None:
+        labels = self.record.labels(self.output, after=fit.through if fit else -1, through=self.record.batch)
         batches = np.unique(labels.batch).tolist()
         if fit is None and batches:
-            fit = self._start(record, output, batches.pop(0))
+            fit = self.start(batches.pop(0))
         if fit is None:
             return None
         for number in batches[-REPLAY_BATCHES - 1 :]:
-            fit = self._adapt(record, output, fit, number, search=False) or fit
+            fit = self._adapt(fit, number, search=False) or fit
         return fit
 
-    def _search(self, owner: str, model: Model | None, step: Step) -> Found | None:
-        budget = self.settings.search
-        seconds = (budget.batch_seconds if step.through else budget.initial_seconds) / len(
-            self.settings.outputs
+    def search(self, owner: str, model: Model | None, step: Step) -> Found | None:
+        budget = step.settings.search
+        seconds = budget.batch_seconds if step.through else budget.initial_seconds
+        share, strategy = seconds / len(step.settings.outputs), cast(SearchingStrategy, self.learner.strategy)
+        return self.learner.lane.search(
+            owner, self.output, step.through, lambda log: strategy.search(model, step, log, share)
         )
-        strategy = cast(SearchingStrategy, self.strategy)
-        return self.lane.search(
-            owner, step.output, step.through, lambda log: strategy.search(model, step, log, seconds)
+
+    @property
+    def _needed(self) -> int:
+        return self.record.settings.min_rows if self.learner.strategy.traits.gathers else 1
+
+    def _adapt(self, fit: Fit, batch: int, *, search: bool) -> Fit | None:
+        """None while too few new labels have gathered."""
+        strategy, lane, needed = self.learner.strategy, self.learner.lane, self._needed
+        if len(self.record.labels(self.output, after=fit.through, through=batch, last=needed)) < needed:
+            return None
+        step = self.step(fit.through, batch)
+        if strategy.traits.search == "each" and search:
+            step = replace(step, found=self.search(lane.name, fit.model, step))
+        elif strategy.traits.search == "background":
+            step = replace(step, found=lane.found(lane.name, self.output, before=min(batch, self.heard + 1)))
+        model = strategy.adapt(fit.model, step)
+        return fit if model is fit.model else Fit(model, fit.through, batch)
+
+    def _rebuild(self, current: Version) -> Fit | None:
+        """Replay from the latest version whose rows and labels have not changed since it was made."""
+        version: Version | None = current
+        while version is not None and self.output.name in version.fits:
+            changes = (
+                self.record.revised(self.output, after=version.batch),
+                self.record.reread(after=version.batch),
+            )
+            stale = min((batch for batch in changes if batch is not None), default=None)
+            if stale is None or stale > version.fits[self.output.name].through:
+                return self.replay(self.learner.whole(self.record, version).fits[self.output.name])
+            version = self.learner.lane.version(stale - 1)
+        return self.replay(None)
+
+    def _restart(self, old: Fit | None) -> Fit | None:
+        """For a strategy that refits: what it would hold now, had it always seen these rows and labels.
+
+        It keeps the pipeline that its searches have led to.
+        """
+        labels = self.record.labels(self.output, after=-1, through=self.record.batch)
+        if not len(labels):
+            return None
+        first, *later = zip(
+            *(part.tolist() for part in np.unique(labels.batch, return_counts=True)), strict=True
         )
+        after, through, gathered = -1, first[0], 0
+        for batch, count in later:
+            gathered += count
+            if gathered >= self._needed:
+                after, through, gathered = through, batch, 0
+        if old and after >= 0 and (fit := self.redo(Fit(old.model, after, through))).model is not old.model:
+            return fit
+        start = self.start(first[0])
+        if start is None or after < 0:
+            return start
+        fit = self.redo(Fit(start.model, after, through))
+        return start if fit.model is start.model else fit

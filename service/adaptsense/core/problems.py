@@ -26,5 +26,18 @@ class Interrupted(Exception):
     """Work was cut short from outside, as by a killed process. It is retried, and is no failed adaptation."""
 
 
+class Busy(Exception):
+    """Other requests kept changing what this one rests on. It stored nothing, and can be sent again."""
+
+
+class Deleted(Interrupted):
+    """The lane or its sensor was deleted while a worker was busy with it. Nothing is left to retry."""
+
+
 class UnreadableModel(Exception):
     """A model's arrays cannot be loaded. The version is then refitted from its recipe."""
+
+
+def reason_of(error: BaseException) -> str:
+    """Never blank, although an exception's message may be."""
+    return str(error).strip() or type(error).__name__

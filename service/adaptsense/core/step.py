@@ -3,18 +3,17 @@
 import json
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from adaptsense.core.data import Ints
-from adaptsense.core.lane import Lane, LaneRecord, Predicted, Version
+from adaptsense.core.lane import NEW_VIEW, Fit, Lane, LaneRecord, Predicted, Version
 from adaptsense.core.learner import Learner
 from adaptsense.core.metrics import Tally, tally
 from adaptsense.core.outputs import Output
-from adaptsense.core.problems import Interrupted, UnreadableModel
+from adaptsense.core.problems import Interrupted, UnreadableModel, reason_of
 from adaptsense.core.quality import FROZEN_ROWS, PROFILE_ROWS, Profile
-from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.strategy import Estimates, Step, Strategy
 
 log = logging.getLogger(__name__)
@@ -30,33 +29,24 @@ class Outcome:
     failures: list[str] = field(default_factory=list)
 
 
-def step(
-    strategy: Strategy,
-    settings: SensorSettings,
-    lane: Lane,
-    record: LaneRecord,
-    batch: int,
-    *,
-    adapt: bool = True,
-) -> Outcome:
-    """Advance a lane that has done all earlier batches. Batch 0 is the history, which is not scored.
+def step(strategy: Strategy, lane: Lane, record: LaneRecord, *, adapt: bool = True) -> Outcome:
+    """Advance a lane that has done all batches before the record's. Batch 0, the history, is not scored.
 
     A strategy's exception becomes one of the outcome's `failures`; only `Interrupted` gets out.
     """
-    learner = Learner(strategy, settings, lane)
+    learner = Learner(strategy, lane)
     failures: list[str] = []
     predicted = _predict(learner, record, failures)
-    tallies = {
-        number: tally_of(settings, record, predicted if number == batch else lane.predicted(number))
-        for number in [*record.rescored(), batch]
-    }
-    version = _learn(learner, record, batch, failures) if adapt else None
+    tallies = {batch: tally_of(record, batch, lane.predicted(batch)) for batch in record.rescored()}
+    tallies[record.batch] = tally_of(record, record.batch, predicted)
+    version = _learn(learner, record, failures) if adapt else None
     return Outcome(predicted, tallies, version, failures)
 
 
-def tally_of(settings: SensorSettings, record: LaneRecord, predicted: Predicted) -> Tally:
-    truth = {output.name: record.truth(output, predicted.keys) for output in settings.outputs}
-    return tally(settings.outputs, predicted.outputs, truth)
+def tally_of(record: LaneRecord, batch: int, predicted: Predicted) -> Tally:
+    """A batch's score by today's labels, but by the targets and limits of its own time."""
+    outputs = (record if batch == record.batch else record.at(batch)).settings.outputs
+    return tally(outputs, predicted.outputs, {o.name: record.truth(o, predicted.keys) for o in outputs})
 
 
 def _predict(learner: Learner, record: LaneRecord, failures: list[str]) -> Predicted:
@@ -65,12 +55,12 @@ def _predict(learner: Learner, record: LaneRecord, failures: list[str]) -> Predi
     keys, seen = keys[seen >= 0], seen[seen >= 0]
     results = {
         output.name: Estimates(output.blank(len(keys)), *np.full((2, len(keys)), np.nan))
-        for output in learner.settings.outputs
+        for output in record.settings.outputs
     }
     for through in np.unique(seen).tolist():
         version = learner.lane.version(through)
         rows = seen == through
-        for output in learner.settings.outputs:
+        for output in record.settings.outputs:
             if version is None or output.name not in version.fits:
                 continue
             try:
@@ -92,7 +82,9 @@ def _predict_with(
 ) -> tuple[Version, Estimates]:
     def predict(version: Version) -> tuple[Version, Estimates]:
         model = version.fits[output.name].model
-        return version, learner.strategy.predict(model, record.window(keys, model.lookback))
+        return version, learner.strategy.predict(
+            model, record.for_version(version.batch).window(keys, model.lookback)
+        )
 
     if version.whole:
         try:
@@ -102,39 +94,46 @@ def _predict_with(
     return predict(learner.refit(record, version))
 
 
-def _learn(learner: Learner, record: LaneRecord, batch: int, failures: list[str]) -> Version | None:
-    current = learner.lane.version(batch - 1)
-    before = current.fits if current else {}
-    fits = dict(before)
-    profile = current.profile if current else Profile()
-    for output in learner.settings.outputs:
+def _learn(learner: Learner, record: LaneRecord, failures: list[str]) -> Version | None:
+    current = learner.lane.version(record.batch - 1)
+    reread = current and record.reread(after=current.batch)
+    fits: dict[str, Fit] = {}
+    for output in record.settings.outputs:
         try:
-            if current and not current.whole:
-                current = learner.refit(record, current)
-                before = current.fits
-                fits = dict(before)
-            fit = learner.next_fit(record, output, current, batch)
-            json.dumps(
-                fit and fit.model.recipe, allow_nan=False
-            )  # one that cannot be stored would stall the lane
+            if current and reread != NEW_VIEW:
+                current = learner.whole(record, current)
+            fit = learner.next_fit(record, output, current)
+            # A recipe that cannot be stored would stall the lane.
+            json.dumps(fit and fit.model.recipe, allow_nan=False)
         except Interrupted:
             raise
         except Exception as error:
             failures.append(_describe("adaptation failed", output, error))
-            continue
-        old = before.get(output.name)
-        if fit is not None and (old is None or fit.model is not old.model):
+            if reread == NEW_VIEW and current and output.name in current.fits:
+                return None  # a version's models share one view, so the old ones all stay
+            fit = None
+        if fit is None and current and reread != NEW_VIEW:
+            fit = current.fits.get(output.name)
+        if fit is not None:
             fits[output.name] = fit
-            learnt = Step(learner.settings, output, record, fit.after, fit.through)
-            examples = learnt.new() if old else learnt.known(last=PROFILE_ROWS, lookback=FROZEN_ROWS)
-            profile = profile.widened(examples.window, first=old is None)
-    if all(fit is before.get(name) for name, fit in fits.items()):
+    if not any(fit.made == record.batch for fit in fits.values()):
         return None
-    if current is None:
-        return Version(1, batch, fits, profile)
-    return replace(current, number=current.number + 1, batch=batch, fits=fits, profile=profile)
+    number = current.number + 1 if current else 1
+    return Version(number, record.batch, fits, _profile(record, fits, current if reread is None else None))
+
+
+def _profile(record: LaneRecord, fits: Mapping[str, Fit], earlier: Version | None) -> Profile:
+    """The earlier version's profile with the newly learnt rows or, without one, that of all learnt rows."""
+    profile = earlier.profile if earlier else Profile()
+    for output in record.settings.outputs:
+        if (fit := fits.get(output.name)) and (earlier is None or fit.made == record.batch):
+            first = earlier is None or output.name not in earlier.fits
+            learnt = Step(record.settings, output, record, fit.after, fit.through)
+            examples = learnt.known(last=PROFILE_ROWS, lookback=FROZEN_ROWS) if first else learnt.new()
+            profile = profile.widened(examples.window, first=first)
+    return profile
 
 
 def _describe(what: str, output: Output, error: Exception) -> str:
     log.warning("%s for %s", what, output.name, exc_info=error)
-    return f"{what} for {output.name}: {error or type(error).__name__}"[:1000]
+    return f"{what} for {output.name}: {reason_of(error)}"[:1000]

@@ -1,15 +1,15 @@
 """Which row a sample belongs to, when its label counts as known, and which rows a window holds."""
 
-from datetime import timedelta
-
 import numpy as np
 
 from adaptsense.core.data import SECOND, Bools, Ints
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.core.times import microseconds
 
 SPACING_ROWS = 50
-_MICROSECOND = timedelta(microseconds=1)
+LEAST_TOLERANCE = 600 * SECOND
+_MOST_STEPS = 10  # a step between rows of more than this many usual ones is an outage, not a slower pace
 
 
 def spacing_of(times: Ints) -> int:
@@ -27,25 +27,35 @@ def delay_of(settings: SensorSettings, *, timed: bool, spacing: int) -> int:
         raise BadInput(
             "label_delay is a duration, but the rows have no times; name a time column, or give rows"
         )
-    return delay // _MICROSECOND
+    return microseconds(delay)
 
 
-def tolerance_of(settings: SensorSettings, spacing: int) -> int:
-    if settings.label_tolerance is None:
-        return max(600 * SECOND, spacing)
-    return settings.label_tolerance // _MICROSECOND
-
-
-def match(times: Ints, samples: Ints, *, tolerance: int, spacing: int, newest: int) -> Ints:
+def match(settings: SensorSettings, times: Ints, samples: Ints, *, spacing: int, newest: int) -> Ints:
     """For each sample time, the index of the latest of the sorted `times` at or before it; -1 for none.
 
+    Unless `label_tolerance` is set, `times` must hold SPACING_ROWS rows on either side of each sample.
     A sample that lies a whole step or more past the `newest` row is ahead of its own row, and waits for it.
     """
     if not len(times):
         return np.full(len(samples), -1)
     at = np.searchsorted(times, samples, side="right") - 1
-    ahead = (samples - newest >= spacing) if spacing else np.zeros(len(samples), dtype=bool)
-    return np.where((samples - times[at] <= tolerance) & ~ahead, at, -1)
+    ages, given = samples - times[at], settings.label_tolerance
+    near = ages <= (LEAST_TOLERANCE if given is None else microseconds(given))
+    if given is None:
+        rows, places = np.unique(at[~near], return_inverse=True)
+        near[~near] = ages[~near] <= np.array([_spacing_around(times, row) for row in rows.tolist()])[places]
+    ahead = (samples - newest >= spacing) & bool(spacing)
+    return np.where(near & ~ahead, at, -1)
+
+
+def _spacing_around(times: Ints, row: int) -> int:
+    """The rows' pace where the step after this row lies. That step itself may be an outage."""
+    if row < 0:
+        return 0
+    before, after = times[max(row - SPACING_ROWS + 1, 0) : row + 1], times[row + 1 : row + SPACING_ROWS]
+    usual = max(spacing_of(before), spacing_of(after))
+    beside = np.concatenate([np.diff(before[-2:]), np.diff(after[:2])])
+    return int(max([usual, *beside[beside <= _MOST_STEPS * usual]]))
 
 
 def seen_by(times: Ints, horizons: Ints, delay: int) -> Ints:

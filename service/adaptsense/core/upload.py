@@ -3,18 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from adaptsense.core.data import Bools, Floats, Ints, Json, Tag, Values
+import numpy as np
 
-
-@dataclass(frozen=True)
-class Schema:
-    """What earlier tables settled about a sensor's columns. Tags are only ever appended."""
-
-    tags: tuple[Tag, ...] = ()
-    timed: bool | None = None  # whether rows have times; None before the first row
-    numeric: Mapping[str, bool] = field(default_factory=dict)  # by target, once one of its labels was read
-    units: Mapping[str, str] = field(default_factory=dict)  # by target
-    memory: Json = field(default_factory=dict)  # the reader's own: columns left out, day order, held values
+from adaptsense.core.data import Bools, Floats, Ints, Rows, Values
+from adaptsense.core.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -24,17 +16,23 @@ class NewRows:
     No two have the same id or, where there are no ids, the same time.
     """
 
-    x: Floats  # one column per tag of the upload's schema
-    running: Bools
+    x: Floats  # the readings as they came, for each column of the upload's schema
     ids: Sequence[str] | None
     times: Ints | None
     lines: Ints  # each row's number among the table's data rows, from 1
     partial: bool = False  # made from long data, so a later table may bring more of the same row
     # For each data row of a wide table, its position here: a duplicate's is its twin's, a rejected one's -1.
     origins: Ints | None = None  # None where that is the identity, or the data is long
+    # By cell, whether the table says anything there, good or bad. None unless values are held or corrected.
+    stated: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.x)
+
+    def as_rows(self) -> Rows:
+        """With their positions as keys, still in the table's order."""
+        keys = np.arange(len(self))
+        return Rows(keys, keys if self.times is None else self.times, self.x, np.ones(len(self), dtype=bool))
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class Rejected:
 class Upload:
     schema: Schema
     rows: NewRows
-    results: Mapping[str, LabResults]  # by target
+    results: Mapping[str, LabResults]  # by target, and by other analyte, which may become a target later
     rejected: Sequence[Rejected] = ()
     notes: Sequence[str] = ()  # what the user should be told, such as a column that is not used as a tag
     bad_cells: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by tag, then by text

@@ -1,7 +1,8 @@
-"""Bytes to clean rows and labels."""
+"""Bytes to readings and lab results, as they came. Nothing here keeps state."""
 
 from adaptsense.ingest.preview_document import preview
-from adaptsense.ingest.reader import arff_class, read
+from adaptsense.ingest.reader import arff_class, read, results_among
 from adaptsense.ingest.table import Expect
+from adaptsense.ingest.values.ids import tidy_id
 
-__all__ = ["Expect", "arff_class", "preview", "read"]
+__all__ = ["Expect", "arff_class", "preview", "read", "results_among", "tidy_id"]

@@ -16,6 +16,9 @@ FREE_EXPANSION_BYTES = 16 * MIB
 MAX_LINE_CHARACTERS = MIB
 MAX_ROWS = 5_000_000
 MAX_TAGS = 2_000
+"""Columns that the settings leave out are stored too, until the sensor has this many in all."""
+MAX_ANALYTES = 100
+"""Targets and other analytes whose results are stored."""
 MAX_COLUMNS = 2_100
 MAX_CELLS = 60_000_000
 """Rows times columns, also once long data has become rows."""

@@ -1,18 +1,23 @@
 """How a table would be read, for people to check before they rely on it."""
 
-from dataclasses import asdict
-from datetime import UTC, datetime, timedelta
+from dataclasses import asdict, replace
 
 import numpy as np
 
 from adaptsense.core.data import Floats, Ints, Json, Tag, Values
+from adaptsense.core.names import name_key
 from adaptsense.core.outputs import present
-from adaptsense.core.settings.reading import ReadingSettings, name_key
-from adaptsense.core.upload import LabResults, Schema, Upload
-from adaptsense.ingest.columns.tags import LAB_RESULT
+from adaptsense.core.schema import Schema
+from adaptsense.core.settings.reading import ReadingSettings
+from adaptsense.core.times import iso
+from adaptsense.core.upload import LabResults, Upload
+from adaptsense.ingest.columns.kinds import LAB_RESULT
 from adaptsense.ingest.formats import open_table
 from adaptsense.ingest.reader import NO_TARGETS, read_table
 from adaptsense.ingest.table import Expect, Parsing
+from adaptsense.view.fitting import misfits
+from adaptsense.view.labels import are_sentinels
+from adaptsense.view.rows import View
 
 _SAMPLES = 5
 _FROZEN_ROWS = 30
@@ -51,13 +56,16 @@ def preview(
     parsing = Parsing(data, settings or NO_TARGETS, schema, expect)
     table = open_table(parsing, content_type)
     upload = read_table(parsing, table)
+    view = View(parsing.settings, upload.schema.columns)
+    upload = _as_seen(upload, view)
     rows, targets = upload.rows, parsing.settings.targets if expect != "rows" else []
     order = np.arange(len(rows)) if rows.times is None else np.argsort(rows.times, kind="stable")
-    tags = list(enumerate(upload.schema.tags)) if len(rows) else []
+    seen = view.rows(rows.as_rows())
+    tags = list(enumerate(view.tags)) if len(rows) else []
     columns = [
         *({"name": name, "role": role} for name, role in parsing.roles.items()),
         *(_target(upload, target) for target in targets),
-        *(_tag(tag, rows.x[order, place]) for place, tag in tags),
+        *(_tag(tag, seen.x[order, place]) for place, tag in tags),
         *({"name": name, "role": "left out", "why": why} for name, why in parsing.left_out.items()),
     ]
     places = {name_key(name): place for place, name in enumerate(table.names)}
@@ -69,22 +77,32 @@ def preview(
         "shape": "long" if table.events or "value" in parsing.roles.values() else "wide",
         "separator": table.separator,
         "rows": len(rows),
-        "not_running": int((~rows.running).sum()),
+        "not_running": int((~seen.running).sum()),
         "labels": {target: len(found) for target, found in upload.results.items()},
-        "first_time": None if times is None else _iso(times.min()),
-        "last_time": None if times is None else _iso(times.max()),
+        "first_time": None if times is None else iso(int(times.min())),
+        "last_time": None if times is None else iso(int(times.max())),
         "columns": [
             _BLANK_COLUMN | column | {"bad": upload.bad_cells.get(column["name"], {})} for column in columns
         ],
-        "suspicious": _suspicious(parsing, upload),
+        "suspicious": _suspicious(parsing, upload, view.tags, seen.x),
         "rejected": [asdict(rejection) for rejection in upload.rejected],
         "notes": [*upload.notes, *absent],
     }
 
 
-def _iso(time: int) -> str:
-    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=int(time))
-    return moment.isoformat().replace("+00:00", "Z")
+def _as_seen(upload: Upload, view: View) -> Upload:
+    """With the targets' results alone, and without their sentinels."""
+    results = {}
+    for target in filter(upload.results.__contains__, view.settings.targets):
+        found = upload.results[target]
+        real = ~are_sentinels(view.settings, found.values)
+        at, times = (None if part is None else part[real] for part in (found.at, found.times))
+        if real.any():
+            results[target] = LabResults(found.values[real], found.lines[real], at, None, times)
+    problems = [
+        f"`{setting}` cannot be used: {why}." for setting, why in misfits(view, timed=upload.schema.timed)
+    ]
+    return replace(upload, results=results, notes=[*upload.notes, *(problems if len(upload.rows) else ())])
 
 
 def _summary(values: Values) -> Json:
@@ -119,7 +137,7 @@ def _target(upload: Upload, target: str) -> Json:
     } | _summary(np.empty(0) if found is None else found.values)
 
 
-def _suspicious(parsing: Parsing, upload: Upload) -> list[Json]:
+def _suspicious(parsing: Parsing, upload: Upload, tags: tuple[Tag, ...], x: Floats) -> list[Json]:
     found: list[Json] = [
         {"tag": name, "target": None, "reason": f"It is left out: {LAB_RESULT}."}
         for name, why in parsing.left_out.items()
@@ -129,8 +147,8 @@ def _suspicious(parsing: Parsing, upload: Upload) -> list[Json]:
         at = _rows_of(results, upload.rows.times)
         usable = (at >= 0) & present(results.values)
         y, at = results.values[usable], at[usable]
-        for place, tag in enumerate(upload.schema.tags if len(at) else ()):
-            if likeness := _likeness(upload.rows.x[at, place], y):
+        for place, tag in enumerate(tags if len(at) else ()):
+            if likeness := _likeness(x[at, place], y):
                 reason = f"It {likeness}. If it comes from the lab too, add it to `ignore`."
                 found.append({"tag": tag.name, "target": target, "reason": reason})
     return found

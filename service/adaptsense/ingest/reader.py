@@ -1,13 +1,23 @@
 """The one path from bytes to an upload."""
 
+from dataclasses import replace
+
+import numpy as np
+
+from adaptsense.core.data import Ints, Values
+from adaptsense.core.schema import Schema
 from adaptsense.core.settings.reading import ReadingSettings
-from adaptsense.core.upload import Schema, Upload
+from adaptsense.core.upload import Upload
+from adaptsense.ingest.columns.lab_results import Results
 from adaptsense.ingest.columns.layout import find_layout
+from adaptsense.ingest.columns.staircases import steps_only
 from adaptsense.ingest.columns.tags import Tags
 from adaptsense.ingest.formats import open_table
 from adaptsense.ingest.shapes.long import LongTable
 from adaptsense.ingest.shapes.wide import WideTable
 from adaptsense.ingest.table import Expect, Parsing, RawTable
+from adaptsense.view.fitting import extended, misfits, refuse
+from adaptsense.view.rows import View
 
 NO_TARGETS = ReadingSettings.model_construct(targets=[])
 
@@ -33,7 +43,18 @@ def read_table(parsing: Parsing, table: RawTable) -> Upload:
     else:
         rows, results = tags.no_rows(), {}
     timed = rows.times is not None if before.timed is None and len(rows) else before.timed
-    schema = Schema(tuple(tags.all), timed, parsing.numeric, parsing.units, parsing.memory)
+    schema = Schema(
+        tuple(tags.all), timed, before.targets, parsing.numeric, parsing.units, parsing.habits, parsing.held
+    )
+    schema = extended(schema, parsing.settings)
+    if (
+        parsing.settings.running
+        and parsing.expect == "both"
+        and len(rows)
+        and not (before.columns or rows.partial)
+    ):
+        view = View(parsing.settings, schema.columns)
+        refuse([misfit for misfit in misfits(view, timed=timed) if misfit[0] == "running"])
     bad_cells = {name: dict(counts) for name, counts in parsing.bad_cells.items()}
     return Upload(
         before if schema == before else schema,
@@ -43,6 +64,16 @@ def read_table(parsing: Parsing, table: RawTable) -> Upload:
         tuple(parsing.notes),
         bad_cells,
     )
+
+
+def results_among(
+    values: Values, times: Ints | None, target: str, settings: ReadingSettings, schema: Schema
+) -> tuple[Ints, Schema]:
+    """Which of a stored column's readings are lab results, now that it is a target; and the next schema."""
+    parsing = Parsing(b"", settings, schema, "both")
+    found = steps_only(parsing, target, Results(np.arange(len(values)), values, {}), times, beside_tags=True)
+    numeric = {**schema.numeric, target: values.dtype != object} if len(values) else schema.numeric
+    return found.at, replace(schema, habits=parsing.habits, numeric=numeric)
 
 
 def arff_class(data: bytes) -> str | None:

@@ -1,16 +1,19 @@
-"""A table as every form delivers it, and the state of one reading of it."""
+"""A table as every form delivers it, and the state of one parsing of it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from adaptsense.core.data import Ints, Json
+from adaptsense.core.data import Ints
+from adaptsense.core.schema import Schema
 from adaptsense.core.settings.reading import ReadingSettings
-from adaptsense.core.upload import Rejected, Schema
+from adaptsense.core.upload import Rejected
 from adaptsense.ingest.limits import MAX_REJECTIONS
 
-Expect: TypeAlias = Literal["rows", "labels", "both"]
+Expect: TypeAlias = Literal["rows", "labels", "both", "corrections"]
+"""Corrections are rows of which only the cells that hold something count."""
 Row: TypeAlias = Sequence[Any]
 _BAD_TEXTS_PER_COLUMN = 20
 
@@ -48,7 +51,8 @@ class Parsing:
         self.settings = settings
         self.schema = schema
         self.expect = expect
-        self.memory: Json = dict(schema.memory)
+        self.habits = schema.habits.copy()
+        self.held = dict(schema.held)
         self.numeric = dict(schema.numeric)
         self.units = dict(schema.units)
         self.notes: list[str] = []
@@ -58,14 +62,17 @@ class Parsing:
         self._rejected: list[Rejected] = []
         self._unlisted = 0
 
-    def recall(self, topic: str, key: str) -> Any:
-        """What earlier tables settled, or None."""
-        return self.memory[topic].get(key) if topic in self.memory else None
-
-    def remember(self, topic: str, key: str, value: Any) -> None:
-        """Keeps a JSON value for later tables."""
-        if self.recall(topic, key) != value:
-            self.memory[topic] = {**self.memory.get(topic, {}), key: value}
+    @contextmanager
+    def quietly(self, quiet: bool = True) -> Iterator[None]:
+        """Drops what is reported within. A column that is only kept for later is nobody's concern yet."""
+        kept = self.notes, self.bad_cells, self._rejected, self._unlisted
+        if quiet:
+            self.notes, self.bad_cells, self._rejected = [], {}, []
+        try:
+            yield
+        finally:
+            if quiet:
+                self.notes, self.bad_cells, self._rejected, self._unlisted = kept
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -8,8 +8,9 @@ from sqlalchemy.exc import OperationalError
 
 from adaptsense.core.problems import BadInput
 from adaptsense.service.context import Queue, Service, Task
+from adaptsense.service.training.scheduling import wake
 from adaptsense.settings import Installation
-from adaptsense.store import schema
+from adaptsense.store import schema, sensors
 from adaptsense.store.database import Database
 from adaptsense.weka.engine import Engine
 
@@ -56,7 +57,13 @@ def open_service(installation: Installation, *, upgrade: bool = False) -> Servic
         home=installation.home / "weka",
         background=True,
     )
-    return Service(installation, database, DurableJobs(database), engine)
+    service = Service(installation, database, DurableJobs(database), engine)
+    if upgrade:  # a migration may leave work for the lanes
+        with database.write() as connection:
+            for name in sensors.names(connection):
+                service.sensors.lock(connection, name)
+                wake(service, connection, name)
+    return service
 
 
 def _migrate(database: Database, upgrade: bool) -> None:

@@ -21,11 +21,6 @@ STEP_THREADS = 4
 _POLL_SECONDS = 0.1
 _BEAT_SECONDS = 2.0
 _PRUNE_SECONDS = 3600.0
-_TASKS: dict[Task, Callable[..., None]] = {
-    "advance": tasks.advance,
-    "search": tasks.search,
-    "refit": tasks.refit,
-}
 
 
 def work(service: Service, worker: str, stop: threading.Event) -> None:
@@ -33,8 +28,7 @@ def work(service: Service, worker: str, stop: threading.Event) -> None:
 
     @DBOS.step()
     def run_task(job: str, task: Task, *arguments: int) -> None:
-        with suppress(NotFound):  # the sensor was deleted
-            _TASKS[task](service, job, *arguments)
+        tasks.run(service, job, task, *arguments)
 
     @DBOS.workflow(name="run", max_recovery_attempts=5)
     def run(job: str, task: Task, *arguments: int) -> None:
@@ -108,7 +102,7 @@ def _take_over(service: Service, me: str) -> None:
         DBOS.recover_workflows(sorted(dead))
     active_ids = {job.workflow_id for job in active}
     for lane in busy:
-        for job in {lane.job, lane.search_job} - active_ids - {None}:
+        for job in {lane.job, lane.search_job, lane.refit_job} - active_ids - {None}:
             release(service, lane.id, job)
     ended = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
     if finished := DBOS.list_workflows(status=ended, limit=2000, load_input=False, load_output=False):

@@ -1,11 +1,13 @@
 """Batches. Number 0 is the history."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from adaptsense.core.data import Ints
+from adaptsense.core.lane import NEW_VIEW
 from adaptsense.core.metrics import Tally
 from adaptsense.store import codec
 from adaptsense.store.database import Stored
@@ -24,6 +26,33 @@ def add(connection: Connection, sensor_id: int, number: int, **values: Any) -> N
 
 def change(connection: Connection, sensor_id: int, number: int, **values: Any) -> None:
     connection.execute(update(batches).filter_by(sensor_id=sensor_id, number=number).values(values))
+
+
+def earliest_reread(connection: Connection, sensor_id: int, *, after: int, at: int) -> int | None:
+    # Adding 0 keeps the planners on the index of the few batches that changed rows.
+    among = (batches.c.number + 0).between(after + 1, at) & (batches.c.reread >= NEW_VIEW)
+    return connection.scalar(select(func.min(batches.c.reread)).filter_by(sensor_id=sensor_id).where(among))
+
+
+def row_counts(connection: Connection, sensor_id: int) -> Ints:
+    """By batch, how many rows had come."""
+    query = select(batches.c.rows).filter_by(sensor_id=sensor_id).order_by(batches.c.number)
+    return np.array(connection.scalars(query).all(), dtype=np.int64)
+
+
+def horizon_through(connection: Connection, sensor_id: int, number: int) -> int:
+    query = select(func.max(batches.c.horizon)).filter_by(sensor_id=sensor_id)
+    return connection.execute(query.where(batches.c.number <= number)).scalar_one() or 0
+
+
+def lower_horizons(connection: Connection, sensor_id: int, standing: Mapping[int, int], lost: int) -> None:
+    """Once labels sampled at `lost` or later are gone, go by the sample times that still stand, by batch."""
+    mine = select(batches.c.number, batches.c.horizon).filter_by(sensor_id=sensor_id)
+    latest = NO_HORIZON
+    for number, horizon in connection.execute(mine.order_by(batches.c.number)).all():
+        latest = max(latest, standing.get(number, latest))
+        if horizon >= lost and horizon > latest:
+            change(connection, sensor_id, number, horizon=latest)
 
 
 def horizons(connection: Connection, sensor_id: int) -> Ints:

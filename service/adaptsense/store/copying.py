@@ -7,6 +7,15 @@ from sqlalchemy import Connection, Table, insert, select
 
 from adaptsense.store import tables
 
+_OF_SENSOR = (
+    tables.revisions,
+    tables.rows,
+    tables.former_rows,
+    tables.results,
+    tables.labels,
+    tables.batches,
+    tables.replies,
+)
 _CHUNK = 1000
 _VERSIONS_CHUNK = 10  # each holds a model
 
@@ -16,12 +25,14 @@ def copy_sensor(source: Connection, target: Connection, name: str, new_name: str
     sensor = source.execute(select(tables.sensors).filter_by(name=name)).one()
     mine = {"sensor_id": sensor.id}
     owner = {"sensor_id": _add(target, tables.sensors, {**sensor._asdict(), "name": new_name})}
-    for table in (tables.rows, tables.results, tables.labels, tables.batches, tables.replies):
+    for table in _OF_SENSOR:
         copy_table(source, target, table, mine, owner)
     for lane in source.execute(select(tables.lanes).filter_by(**mine).order_by(tables.lanes.c.id)).all():
         new = {
             "lane_id": _add(
-                target, tables.lanes, {**lane._asdict(), **owner, "job": None, "search_job": None}
+                target,
+                tables.lanes,
+                {**lane._asdict(), **owner, "job": None, "search_job": None, "refit_job": None},
             )
         }
         copy_table(source, target, tables.scores, {"lane_id": lane.id}, new)

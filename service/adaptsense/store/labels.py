@@ -4,16 +4,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from adaptsense.core.data import Labels
 from adaptsense.core.outputs import Output
 from adaptsense.store.codec import to_values
 from adaptsense.store.database import Stored, chunks
-from adaptsense.store.tables import labels, rows
+from adaptsense.store.tables import former_rows, labels, results, rows
 
 # A column plus 0 cannot use an index, which keeps the planners on the selective one.
 _BATCH = labels.c.batch + 0
+_HAS_VALUE = labels.c.number.is_not(None) | labels.c.text.is_not(None)
+
+
+_STANDING = select(*labels.c["id", "output", "row_key", "time", "number", "text", "first_batch"])
 
 
 def _at(sensor_id: int, batch: int) -> ColumnElement[bool]:
@@ -22,12 +26,50 @@ def _at(sensor_id: int, batch: int) -> ColumnElement[bool]:
 
 
 def of_rows(connection: Connection, sensor_id: int, keys: Sequence[int], *, at: int) -> list[Stored]:
-    query = select(*labels.c["id", "output", "row_key", "number", "text", "first_batch"]).where(
-        _at(sensor_id, at)
-    )
+    query = _STANDING.where(_at(sensor_id, at))
     return [
         row for chunk in chunks(keys) for row in connection.execute(query.where(labels.c.row_key.in_(chunk)))
     ]
+
+
+def standing(connection: Connection, sensor_id: int) -> list[Stored]:
+    return list(
+        connection.execute(_STANDING.where(labels.c.sensor_id == sensor_id, labels.c.replaced.is_(None)))
+    )
+
+
+def to_score(
+    connection: Connection, sensor_id: int, output: Output, keys: Sequence[int], *, at: int
+) -> dict[int, Stored]:
+    """By row, its latest label through that batch that no revision of the settings made."""
+    query = select(*labels.c["id", "row_key", "number", "text"]).where(
+        labels.c.sensor_id == sensor_id, labels.c.output + "" == output.name, labels.c.scored, at >= _BATCH
+    )
+    found = [
+        row for chunk in chunks(keys) for row in connection.execute(query.where(labels.c.row_key.in_(chunk)))
+    ]
+    return {label.row_key: label for label in sorted(found, key=lambda label: label.id)}
+
+
+def earliest_from(connection: Connection, sensor_id: int, output: Output, time: int) -> int | None:
+    """The earliest batch that brought a label for a row of that time or later."""
+    mine = select(func.min(labels.c.first_batch)).filter_by(sensor_id=sensor_id, output=output.name)
+    return connection.scalar(mine.where(labels.c.time >= time, labels.c.replaced.is_(None), _HAS_VALUE))
+
+
+def latest_samples(connection: Connection, sensor_id: int, targets: Sequence[str]) -> dict[int, int]:
+    """By batch, the latest sample time among its results whose rows have a label."""
+    labelled = select(labels.c.row_key).where(
+        labels.c.sensor_id == sensor_id, labels.c.replaced.is_(None), _HAS_VALUE
+    )
+    query = select(results.c.batch, func.max(results.c.sampled)).where(
+        results.c.sensor_id == sensor_id,
+        results.c.current,
+        results.c.target.in_(targets),
+        results.c.number.is_not(None) | results.c.text.is_not(None),
+        results.c.row_key.in_(labelled),
+    )
+    return dict(connection.execute(query.group_by(results.c.batch)).all())
 
 
 def usable(
@@ -75,13 +117,24 @@ def earliest_revised(
 
 
 def rows_touched(connection: Connection, sensor_id: int, batch: int) -> list[Stored]:
-    """The rows whose labels a batch set or changed, in time order."""
-    touched = select(labels.c.row_key).where(labels.c.sensor_id == sensor_id, labels.c.batch == batch)
-    keys = sorted(set(connection.scalars(touched)))
-    query = select(*rows.c["time", "key", "seen", "batch"]).where(rows.c.sensor_id == sensor_id)
-    return sorted(
-        row for chunk in chunks(keys) for row in connection.execute(query.where(rows.c.key.in_(chunk)))
-    )
+    """The rows whose labels a batch set or changed for scoring, in time order. Deleted rows too."""
+    touched = select(labels.c.row_key).filter_by(sensor_id=sensor_id, batch=batch, scored=True)
+    keys, found = set(connection.scalars(touched)), dict[int, Stored]()
+    for table in (rows, former_rows):
+        query = select(*table.c["time", "key", "seen", "batch"]).where(table.c.sensor_id == sensor_id)
+        for chunk in chunks(sorted(keys - found.keys())):
+            found |= {
+                row.key: row
+                for row in connection.execute(query.where(table.c.key.in_(chunk)).order_by(table.c.since))
+            }
+    return sorted(found.values(), key=lambda row: (row.time, row.key))
+
+
+def forget(connection: Connection, sensor_id: int, records: list[dict[str, Any]]) -> None:
+    """Remove all that is stored for these records' outputs and rows."""
+    mine = delete(labels).filter_by(sensor_id=sensor_id, output=bindparam("name"), row_key=bindparam("key"))
+    if records:
+        connection.execute(mine, [{"name": record["output"], "key": record["row_key"]} for record in records])
 
 
 def add(connection: Connection, records: list[dict[str, Any]], replacing: Sequence[int], batch: int) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
 
 from adaptsense.core.document import Score
 from adaptsense.core.lane import Predicted
@@ -15,6 +15,8 @@ from adaptsense.store import codec
 from adaptsense.store.database import Stored
 from adaptsense.store.tables import lanes, scores, searches, sensors
 
+_JOBS = (lanes.c.job, lanes.c.search_job, lanes.c.refit_job)
+_EXISTS = select(lanes.c.id).where(lanes.c.id == bindparam("lane"))
 _OF_SENSOR = select(lanes).where(lanes.c.sensor_id == bindparam("sensor")).order_by(lanes.c.id)
 _SCORES = select(*scores.c["batch", "tally", "version", "failures", "skipped_search"]).where(
     scores.c.lane_id == bindparam("lane")
@@ -33,12 +35,16 @@ def get(connection: Connection, lane_id: int) -> Stored | None:
 
 
 def with_jobs(connection: Connection) -> list[Stored]:
-    query = select(*lanes.c["id", "job", "search_job"])
-    return list(connection.execute(query.where(lanes.c.job.is_not(None) | lanes.c.search_job.is_not(None))))
+    query = select(*lanes.c["id", "job", "search_job", "refit_job"])
+    return list(connection.execute(query.where(or_(*(job.is_not(None) for job in _JOBS)))))
 
 
-def add(connection: Connection, sensor_id: int, strategy: str) -> None:
-    connection.execute(insert(lanes).values(sensor_id=sensor_id, strategy=strategy))
+def add(connection: Connection, sensor_id: int, strategy: str, revision: int) -> None:
+    connection.execute(insert(lanes).values(sensor_id=sensor_id, strategy=strategy, revision=revision))
+
+
+def exists(connection: Connection, lane_id: int) -> bool:
+    return connection.scalar(_EXISTS, {"lane": lane_id}) is not None
 
 
 def remove(connection: Connection, sensor_id: int, strategy: str) -> None:
@@ -51,7 +57,7 @@ def change(connection: Connection, lane_id: int, **values: Any) -> None:
 
 
 def clear_job(connection: Connection, lane_id: int, job: str) -> None:
-    for column in (lanes.c.job, lanes.c.search_job):
+    for column in _JOBS:
         connection.execute(update(lanes).where(lanes.c.id == lane_id, column == job).values({column: None}))
 
 

@@ -4,13 +4,15 @@ from typing import Any
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, func, literal, select, tuple_
 
+from adaptsense.core.data import ALWAYS
 from adaptsense.core.outputs import Output
+from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.store.database import Stored
+from adaptsense.store.results import is_result
 from adaptsense.store.tables import batches, labels, results, rows
 
 Span = tuple[int, int]
 """First and last time, both included."""
-ALWAYS: Span = (-(2**62), 2**62)
 
 
 def _past(columns: tuple[ColumnElement[Any], ...], place: tuple[int, int]) -> ColumnElement[bool]:
@@ -43,20 +45,25 @@ def results_after(
     place: tuple[int, int],
     limit: int,
     *,
+    settings: SensorSettings,
+    targets: list[str],
     revisions: bool,
     waiting: bool | None,
 ) -> list[Stored]:
     """In order of sample time and id. Those that wait for a row id have no time, and come first."""
     time = func.coalesce(results.c.sampled, literal(ALWAYS[0], BigInteger))
     of_row = (rows.c.sensor_id == results.c.sensor_id) & (rows.c.key == results.c.row_key)
-    query = select(results, time.label("place"), rows.c.id.label("given_id"), rows.c.batch).outerjoin(
-        rows, of_row
-    )
+    query = select(
+        results, time.label("place"), rows.c.id.label("given_id"), rows.c.batch.label("row_batch")
+    ).outerjoin(rows, of_row)
     query = query.where(
-        results.c.sensor_id == sensor_id, time.between(*span), _past((time, results.c.id), place)
+        results.c.sensor_id == sensor_id,
+        results.c.target.in_(targets),
+        time.between(*span),
+        _past((time, results.c.id), place),
     )
     if not revisions:
-        query = query.where(results.c.current, results.c.number.is_not(None) | results.c.text.is_not(None))
+        query = query.where(results.c.current, is_result(settings))
     if waiting is not None:
         query = query.where(results.c.row_key.is_(None) if waiting else results.c.row_key.is_not(None))
     return list(connection.execute(query.order_by(time, results.c.id).limit(limit)))

@@ -10,11 +10,15 @@ from sqlalchemy import Connection
 
 from adaptsense.core.data import Ints, Labels, Tag, Values, Window
 from adaptsense.core.outputs import Output
-from adaptsense.core.problems import Interrupted
-from adaptsense.store import batches, labels, rows
+from adaptsense.core.problems import Deleted
+from adaptsense.core.settings.sensor import JUDGEMENTS, SensorSettings
+from adaptsense.store import batches, labels
 from adaptsense.store.codec import to_values, value_of
 from adaptsense.store.database import Stored
 from adaptsense.store.sensors import Sensor
+from adaptsense.store.windows import RowReader
+from adaptsense.view.inheriting import Origin, inherited
+from adaptsense.view.rows import View
 
 
 @dataclass(frozen=True)
@@ -24,13 +28,15 @@ class StoredRecord:
     connect: Callable[[], AbstractContextManager[Connection]]
     sensor: Sensor
     batch: int
+    lane_revision: int = 1  # a lane that was added later learns old batches by the settings of its start
+    inherited: View | None = None  # in place of the batch's own view
 
     @cached_property
     def stored(self) -> Stored:
         with self.connect() as connection:
             stored = batches.get(connection, self.sensor.id, self.batch)
         if stored is None:
-            raise Interrupted(f"the sensor {self.sensor.name} was deleted")
+            raise Deleted(f"the sensor {self.sensor.name} was deleted")
         return stored
 
     @cached_property
@@ -40,9 +46,43 @@ class StoredRecord:
         with self.connect() as connection:
             return labels.rows_touched(connection, self.sensor.id, self.batch)
 
+    @cached_property
+    def settings(self) -> SensorSettings:
+        """How long a search may take is no matter of the past, so that follows today's settings."""
+        sensor, revision = self.sensor, self.stored.revision
+        if revision == sensor.revision:
+            return sensor.settings
+        with self.connect() as connection:
+            then = sensor.settings_at(connection, revision)
+            learning = sensor.settings_at(connection, max(revision, self.lane_revision))
+        seconds = {
+            name: getattr(sensor.settings.search, name) for name in ("initial_seconds", "batch_seconds")
+        }
+        judgements = {name: getattr(then, name) for name in JUDGEMENTS}
+        return learning.model_copy(update=judgements | {"search": learning.search.model_copy(update=seconds)})
+
+    @cached_property
+    def view(self) -> View:
+        sensor, key = self.sensor, (self.stored.revision, self.stored.tags)
+        if key not in sensor.definition.views:
+            sensor.definition.views[key] = View(self.settings, sensor.schema.columns[: self.stored.tags])
+        return sensor.definition.views[key]
+
     @property
     def tags(self) -> tuple[Tag, ...]:
-        return self.sensor.schema.tags[: self.stored.tags]
+        return (self.inherited or self.view).tags
+
+    @cached_property
+    def origin(self) -> Origin:
+        with self.connect() as connection:
+            horizon = batches.horizon_through(connection, self.sensor.id, self.batch)
+        return Origin(self.settings, self.stored.tags, horizon)
+
+    def for_version(self, batch: int) -> "StoredRecord":
+        then = self.at(batch)
+        if then.stored.revision == self.stored.revision:
+            return self
+        return replace(self, inherited=inherited(then.origin, self.settings, self.view.columns))
 
     def at(self, batch: int) -> "StoredRecord":
         return replace(self, batch=batch)
@@ -54,10 +94,14 @@ class StoredRecord:
             )
 
     def window(self, keys: Ints, lookback: int) -> Window:
-        width, arrived = self.stored.tags, self.stored.rows
+        view, stored = self.inherited or self.view, self.stored
         with self.connect() as connection:
-            wanted = rows.read(connection, self.sensor.id, keys, width)
-            return rows.window(connection, self.sensor.id, wanted, keys, lookback, arrived)
+            reader = RowReader(connection, self.sensor.id, stored.tags).at(self.batch)
+            return view.window(reader.window(reader.read(keys.tolist()), keys, lookback, stored.rows))
+
+    def reread(self, *, after: int) -> int | None:
+        with self.connect() as connection:
+            return batches.earliest_reread(connection, self.sensor.id, after=after, at=self.batch)
 
     def revised(self, output: Output, *, after: int) -> int | None:
         with self.connect() as connection:
@@ -73,6 +117,6 @@ class StoredRecord:
 
     def truth(self, output: Output, keys: Ints) -> Values:
         with self.connect() as connection:
-            found = labels.of_rows(connection, self.sensor.id, keys.tolist(), at=self.batch)
-        by_key = {label.row_key: value_of(label) for label in found if label.output == output.name}
-        return to_values([by_key.get(key) for key in keys.tolist()], numeric=output.numeric)
+            found = labels.to_score(connection, self.sensor.id, output, keys.tolist(), at=self.batch)
+        values = [value_of(found[key]) if key in found else None for key in keys.tolist()]
+        return to_values(values, numeric=output.numeric)

@@ -1,19 +1,20 @@
-"""Lab results as they were sent. A revision is a new record; the old one stays."""
+"""Lab results as they were sent. A correction is a new record; the old one stays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, select, update
 
+from adaptsense.core.data import Json
+from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.store.database import Stored, chunks
 from adaptsense.store.tables import results
 
 _WAITS = results.c.row_key.is_(None)
-_STANDS = results.c.number.is_not(None) | results.c.text.is_not(None)
 
 
 def current(connection: Connection, sensor_id: int, column: str, values: Sequence[Any]) -> list[Stored]:
-    """The latest revisions by `row_key`, by `sampled`, or, among those that wait, by `row_id`."""
+    """The current records by `row_key`, by `sampled`, or, among those that wait, by `row_id`."""
     query = select(results).where(results.c.sensor_id == sensor_id, results.c.current)
     if column == "row_id":
         query = query.where(_WAITS)
@@ -29,9 +30,27 @@ def waiting_between(connection: Connection, sensor_id: int, first: int, last: in
     return list(connection.execute(mine.where(results.c.sampled.between(first, last))))
 
 
-def count_waiting(connection: Connection, sensor_id: int) -> int:
-    query = select(func.count()).where(results.c.sensor_id == sensor_id, _WAITS, results.c.current, _STANDS)
-    return connection.execute(query).scalar_one()
+def standing(connection: Connection, sensor_id: int, targets: Sequence[str]) -> list[Stored]:
+    """Every current record of these targets, withdrawals included."""
+    mine = select(results).where(results.c.sensor_id == sensor_id, results.c.current)
+    return list(connection.execute(mine.where(results.c.target.in_(targets))))
+
+
+def count_waiting(connection: Connection, sensor_id: int, settings: SensorSettings) -> int:
+    mine = select(func.count()).where(results.c.sensor_id == sensor_id, _WAITS, results.c.current)
+    return connection.execute(
+        mine.where(results.c.target.in_(settings.targets), is_result(settings))
+    ).scalar_one()
+
+
+def is_result(settings: SensorSettings) -> ColumnElement[bool]:
+    """Neither withdrawn nor a sentinel."""
+    number = results.c.number.is_not(None) & results.c.number.not_in(settings.sentinels)
+    return number | results.c.text.is_not(None)
+
+
+def rename(connection: Connection, sensor_id: int, analyte: str, target: str) -> None:
+    connection.execute(update(results).filter_by(sensor_id=sensor_id, target=analyte).values(target=target))
 
 
 def add(connection: Connection, records: list[dict[str, Any]], replacing: Sequence[int]) -> None:
@@ -41,8 +60,8 @@ def add(connection: Connection, records: list[dict[str, Any]], replacing: Sequen
         connection.execute(insert(results), records)
 
 
-def attach(connection: Connection, matches: Sequence[tuple[int, int, int]]) -> None:
-    """Give results that waited their row: (result id, row key, sample time) each."""
-    if matches:
-        values = [{"result": result, "row_key": key, "sampled": sampled} for result, key, sampled in matches]
+def move(connection: Connection, moves: Mapping[int, Json]) -> None:
+    """By result id, new values for the same columns: `row_key`, and maybe `sampled` and `batch`."""
+    if moves:
+        values = [{"result": result, **new} for result, new in moves.items()]
         connection.execute(update(results).where(results.c.id == bindparam("result")), values)

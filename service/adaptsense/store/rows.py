@@ -1,36 +1,26 @@
 """Rows, and the predictions that were served for them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import BigInteger, Connection, bindparam, insert, select, tuple_, update
+from sqlalchemy import Connection, bindparam, delete, insert, literal, select, update
 
-from adaptsense.core.data import Floats, Ints, Rows, Window
-from adaptsense.core.timing import SPACING_ROWS, spacing_of, within_lookback
+from adaptsense.core.data import ALWAYS, Bools, Floats, Rows
+from adaptsense.core.timing import SPACING_ROWS, spacing_of
 from adaptsense.store.database import Stored, chunks
-from adaptsense.store.tables import rows
+from adaptsense.store.tables import former_rows, rows
 
 _MINE = rows.c.sensor_id == bindparam("sensor")
-_ALL = select(*rows.c["key", "id", "time", "x", "running", "seen", "batch", "served"]).where(_MINE)
+_ALL = select(rows).where(_MINE)
 _WHERE_IN = {
     name: _ALL.where(rows.c[name].in_(bindparam("values", expanding=True))) for name in ("key", "id", "time")
 }
 _WHERE_IS = {name: _ALL.where(rows.c[name] == bindparam("value")) for name in _WHERE_IN}
 _INSERT = insert(rows)
 _UPDATE = update(rows).where(_MINE, rows.c.key == bindparam("row_key"))
-_PLACE = tuple_(rows.c.time, rows.c.key)
-# Adding 0 keeps the planners on the index by time.
-_ARRIVED = rows.c.key + 0 < bindparam("arrived")
-_CELLS = select(*rows.c["key", "time", "running", "x"]).where(_MINE)
-_BEFORE = (
-    _CELLS.where(
-        tuple_(bindparam("time", type_=BigInteger), bindparam("key", type_=BigInteger)) > _PLACE, _ARRIVED
-    )
-    .order_by(rows.c.time.desc(), rows.c.key.desc())
-    .limit(bindparam("count"))
-)
+_KEPT = ("sensor_id", "key", "id", "time", "x", "running", "seen", "batch", "served", "since")
 
 
 def id_of(key: int, given: str | None) -> str:
@@ -43,11 +33,35 @@ def encode(x: Floats) -> bytes:
 
 
 def decode(blobs: Sequence[bytes], width: int) -> Floats:
-    """Rows stored before a tag existed lack it; tags past `width` are left out."""
+    """Rows stored before a column existed lack it; columns past `width` are left out."""
     blank = encode(np.full(width, np.nan))
     if set(map(len, blobs)) != {len(blank)}:
         blobs = [(blob + blank)[: len(blank)] for blob in blobs]
     return np.frombuffer(b"".join(blobs), dtype="<f8").reshape(len(blobs), width)
+
+
+def encode_held(stated: Bools) -> bytes | None:
+    return None if stated.all() else np.packbits(~stated).tobytes()
+
+
+def stated_of(records: Sequence[Stored], width: int) -> Bools:
+    """By record and column: the row has a reading of its own there, and not an earlier row's."""
+    stated = np.arange(width) < np.array([len(record.x) // 8 for record in records], np.int64)[:, None]
+    for row, record in enumerate(records):
+        if record.held:
+            stated[row] &= np.unpackbits(np.frombuffer(record.held, np.uint8), count=width) == 0
+    return stated
+
+
+def as_rows(records: Sequence[Stored], width: int) -> Rows:
+    """In the order given."""
+    keys, times = (np.array([getattr(row, name) for row in records], np.int64) for name in ("key", "time"))
+    return Rows(
+        keys,
+        times,
+        decode([row.x for row in records], width),
+        np.array([row.running for row in records], bool),
+    )
 
 
 def find(connection: Connection, sensor_id: int, column: str, values: Sequence[Any]) -> dict[Any, Stored]:
@@ -83,6 +97,32 @@ def change(connection: Connection, sensor_id: int, changes: dict[int, dict[str, 
         )
 
 
+def keep_former(connection: Connection, sensor_id: int, keys: Sequence[int], until: int) -> None:
+    """Copy rows that are about to change, for the batches before `until`."""
+    for chunk in chunks(keys):
+        kept = select(*rows.c[_KEPT], literal(until)).where(
+            rows.c.sensor_id == sensor_id, rows.c.key.in_(chunk)
+        )
+        connection.execute(insert(former_rows).from_select([*_KEPT, "until"], kept))
+
+
+def remove(connection: Connection, sensor_id: int, keys: Sequence[int]) -> None:
+    for chunk in chunks(keys):
+        connection.execute(delete(rows).where(rows.c.sensor_id == sensor_id, rows.c.key.in_(chunk)))
+
+
+def between(connection: Connection, sensor_id: int, first: int, last: int) -> list[Stored]:
+    """Whole records, in order of time."""
+    query = _ALL.where(rows.c.time.between(first, last)).order_by(rows.c.time, rows.c.key)
+    return list(connection.execute(query, {"sensor": sensor_id}))
+
+
+def every(connection: Connection, sensor_id: int) -> Iterator[Sequence[Stored]]:
+    """Whole records in order of time, some at a time."""
+    query = _ALL.order_by(rows.c.time, rows.c.key)
+    return connection.execute(query, {"sensor": sensor_id}, execution_options={"yield_per": 500}).partitions()
+
+
 def mark_labelled(connection: Connection, sensor_id: int, keys: Sequence[int], batch: int) -> None:
     for chunk in chunks(keys):
         connection.execute(
@@ -90,89 +130,14 @@ def mark_labelled(connection: Connection, sensor_id: int, keys: Sequence[int], b
         )
 
 
+def times_beside(connection: Connection, sensor_id: int, time: int, count: int) -> list[int]:
+    """The times of so many rows after that time or, for a negative count, before it. The nearest first."""
+    side, order = (
+        (rows.c.time > time, rows.c.time.asc()) if count > 0 else (rows.c.time < time, rows.c.time.desc())
+    )
+    query = select(rows.c.time).where(rows.c.sensor_id == sensor_id, side)
+    return list(connection.scalars(query.order_by(order).limit(abs(count))))
+
+
 def spacing(connection: Connection, sensor_id: int) -> int:
-    latest = (
-        select(rows.c.time)
-        .where(rows.c.sensor_id == sensor_id)
-        .order_by(rows.c.time.desc())
-        .limit(SPACING_ROWS)
-    )
-    return spacing_of(np.array(connection.scalars(latest).all()[::-1], dtype=np.int64))
-
-
-def places(connection: Connection, sensor_id: int, first: int, last: int) -> tuple[Ints, Ints]:
-    """Times and keys of the rows in that range of time, in order."""
-    query = select(rows.c.time, rows.c.key).where(
-        rows.c.sensor_id == sensor_id, rows.c.time.between(first, last)
-    )
-    found = connection.execute(query.order_by(rows.c.time, rows.c.key))
-    times, keys = np.fromiter((cell for row in found for cell in row), dtype=np.int64).reshape(-1, 2).T
-    return times, keys
-
-
-def read(connection: Connection, sensor_id: int, keys: Ints, width: int) -> Rows:
-    """These rows, in order of time."""
-    parts = [
-        _as_rows(connection.execute(_CELLS.where(rows.c.key.in_(chunk)), {"sensor": sensor_id}).all(), width)
-        for chunk in chunks(keys.tolist())
-    ]
-    return merged([_as_rows([], width), *parts])
-
-
-def latest(connection: Connection, sensor_id: int, count: int, width: int) -> Rows:
-    end = np.iinfo(np.int64).max
-    return _before(connection, sensor_id, end, end, count, width, end)
-
-
-def window(
-    connection: Connection, sensor_id: int, wanted: Rows, keys: Ints, lookback: int, arrived: int
-) -> Window:
-    """`wanted` with each row's lookback among the stored rows whose key is below `arrived`.
-
-    `keys` gives the order of the window's wanted rows. They need not be stored yet.
-    """
-    held = wanted
-    if lookback and len(wanted):
-        width = wanted.x.shape[1]
-        first, last = int(wanted.times[0]), int(wanted.times[-1])
-        parts = [_before(connection, sensor_id, first, int(wanted.keys[0]), lookback, width, arrived), wanted]
-        if len(wanted) > 1:
-            times, others = places(connection, sensor_id, first, last)
-            keep = (
-                (others < arrived)
-                & ~np.isin(others, wanted.keys)
-                & ((times > first) | (others > wanted.keys[0]))
-            )
-            times, others = (
-                np.concatenate([wanted.times, times[keep]]),
-                np.concatenate([wanted.keys, others[keep]]),
-            )
-            order = np.lexsort((others, times))
-            near = within_lookback(len(order), np.flatnonzero(order < len(wanted)), lookback)
-            parts.append(read(connection, sensor_id, others[order[near & (order >= len(wanted))]], width))
-        held = merged(parts)
-    by_key = np.argsort(held.keys)
-    return Window(held, by_key[np.searchsorted(held.keys, keys, sorter=by_key)])
-
-
-def merged(parts: Sequence[Rows]) -> Rows:
-    keys, times = (
-        np.concatenate([part.keys for part in parts]),
-        np.concatenate([part.times for part in parts]),
-    )
-    x, running = np.concatenate([part.x for part in parts]), np.concatenate([part.running for part in parts])
-    return Rows(keys, times, x, running)[np.lexsort((keys, times))]
-
-
-def _before(
-    connection: Connection, sensor_id: int, time: int, key: int, count: int, width: int, arrived: int
-) -> Rows:
-    values = {"sensor": sensor_id, "time": time, "key": key, "count": count, "arrived": arrived}
-    return _as_rows(connection.execute(_BEFORE, values).all()[::-1], width)
-
-
-def _as_rows(records: Sequence[Stored], width: int) -> Rows:
-    keys, times, running, blobs = zip(*records, strict=True) if records else ((), (), (), ())
-    return Rows(
-        np.array(keys, np.int64), np.array(times, np.int64), decode(blobs, width), np.array(running, bool)
-    )
+    return spacing_of(np.array(times_beside(connection, sensor_id, ALWAYS[1], -SPACING_ROWS)[::-1], np.int64))

@@ -1,17 +1,35 @@
 """Sensors."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
+from adaptsense.core.data import Json
 from adaptsense.core.problems import NotFound
+from adaptsense.core.schema import Schema
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.upload import Schema
-from adaptsense.store import codec
+from adaptsense.store import codec, revisions
 from adaptsense.store.database import Stored, now
 from adaptsense.store.tables import lanes, sensors
+from adaptsense.view.rows import View
+
+
+@dataclass
+class Definition:
+    """A sensor's settings and schema, parsed once for as long as they stay the same, and its views."""
+
+    settings: SensorSettings
+    schema: Schema  # without its held values
+    earlier: dict[int, SensorSettings] = field(default_factory=dict)  # by revision
+    views: dict[tuple[int, int], View] = field(default_factory=dict)  # by revision and number of columns
+    serving: dict[int, tuple[View, list[str]]] = field(default_factory=dict)  # by the serving version's batch
+
+    @cached_property
+    def view(self) -> View:
+        return View(self.settings, self.schema.columns)
 
 
 @dataclass(frozen=True)
@@ -20,19 +38,55 @@ class Sensor:
 
     id: int
     name: str
+    stamp: int
     revision: int
     serve: str
     pinned: int | None
     started: bool
     rows: int
+    deleted: int
+    edits: int
     batches: int
     waiting: int
     newest: int | None
     cursor: int
     lane: int  # the id of the serving lane
     current: int | None  # and its latest version
-    settings: SensorSettings
-    schema: Schema
+    held: Json | None
+    definition: Definition
+
+    @property
+    def settings(self) -> SensorSettings:
+        return self.definition.settings
+
+    @cached_property
+    def schema(self) -> Schema:
+        held = {key: (time, value) for key, (time, value) in (self.held or {}).items()}
+        return replace(self.definition.schema, held=held) if held else self.definition.schema
+
+    @property
+    def view(self) -> View:
+        return self.definition.view
+
+    @property
+    def width(self) -> int:
+        """How many columns a stored row can have."""
+        return len(self.definition.schema.columns)
+
+    def defined(self, settings: SensorSettings, schema: Schema) -> "Sensor":
+        """As it would be with these. Nothing is stored."""
+        return replace(
+            self, held=dict(schema.held), definition=Definition(settings, replace(schema, held={}))
+        )
+
+    def settings_at(self, connection: Connection, revision: int) -> SensorSettings:
+        """The task is settled by the first labels, and then holds for earlier revisions too."""
+        if revision == self.revision:
+            return self.settings
+        if revision not in self.definition.earlier:
+            stored = revisions.settings_of(connection, self.id, revision)
+            self.definition.earlier[revision] = stored.model_copy(update={"task": self.settings.task})
+        return self.definition.earlier[revision]
 
     @property
     def version(self) -> int | None:
@@ -44,7 +98,11 @@ _HEAD = select(
     *sensors.c[
         "id",
         "name",
+        "stamp",
         "revision",
+        "deleted",
+        "edits",
+        "held",
         "serve",
         "pinned",
         "started",
@@ -66,7 +124,7 @@ class Sensors:
     """Reads sensors, and keeps their parsed settings and schemas for as long as those stay the same."""
 
     def __init__(self) -> None:
-        self._definitions: dict[str, tuple[tuple[int, int], SensorSettings, Schema]] = {}
+        self._definitions: dict[str, tuple[tuple[int, int], Definition]] = {}
 
     def get(self, connection: Connection, name: str) -> Sensor:
         while True:
@@ -74,19 +132,18 @@ class Sensors:
             if head is None:
                 self._definitions.pop(name, None)
                 raise NotFound(f"there is no sensor named {name!r}; GET /v1/sensors lists them")
-            identity = (head.id, head.revision)
+            identity = (head.id, head.stamp)
             cached = self._definitions.get(name)
             if cached is not None and cached[0] == identity:
-                return Sensor(**head._asdict(), settings=cached[1], schema=cached[2])
+                return Sensor(**head._asdict(), definition=cached[1])
             stored = connection.execute(
-                select(*sensors.c["id", "revision", "settings", "schema"]).where(sensors.c.name == name)
+                select(*sensors.c["id", "stamp", "settings", "schema"]).where(sensors.c.name == name)
             ).first()
             if stored is not None:
                 settings = SensorSettings.model_validate(stored.settings)
                 self._definitions[name] = (
-                    (stored.id, stored.revision),
-                    settings,
-                    codec.load(Schema, stored.schema),
+                    (stored.id, stored.stamp),
+                    Definition(settings, codec.load(Schema, stored.schema)),
                 )
 
     def lock(self, connection: Connection, name: str) -> Sensor:
@@ -96,22 +153,28 @@ class Sensors:
         return self.get(connection, name)
 
 
-def create(connection: Connection, name: str, settings: SensorSettings, serve: str) -> int:
-    values = {"name": name, "created": now(), "serve": serve, **definition(settings, Schema())}
+def create(connection: Connection, name: str, settings: SensorSettings, schema: Schema, serve: str) -> int:
+    values = {"name": name, "created": now(), "serve": serve, **_definition(settings, schema)}
     return connection.execute(insert(sensors).values(values).returning(sensors.c.id)).scalar_one()
 
 
-def definition(settings: SensorSettings, schema: Schema) -> dict[str, Any]:
-    """The revision is random, since a count would repeat after a rollback or a restore."""
+def _definition(settings: SensorSettings, schema: Schema) -> dict[str, Any]:
+    """The stamp is random, since a count would repeat after a rollback or a restore."""
     return {
         "settings": settings.model_dump(mode="json"),
-        "schema": codec.dump(schema),
-        "revision": secrets.randbits(62),
+        "schema": codec.dump(replace(schema, held={})),
+        "held": dict(schema.held),
+        "stamp": secrets.randbits(62),
     }
 
 
-def redefine(connection: Connection, sensor: Sensor, settings: SensorSettings, schema: Schema) -> None:
-    change(connection, sensor, **definition(settings, schema))
+def redefine(connection: Connection, sensor: Sensor, settings: SensorSettings, schema: Schema) -> Sensor:
+    if settings is sensor.settings and replace(schema, held={}) == sensor.definition.schema:
+        change(connection, sensor, held=dict(schema.held))
+        return replace(sensor, held=dict(schema.held))
+    values = _definition(settings, schema)
+    change(connection, sensor, **values)
+    return replace(sensor.defined(settings, schema), stamp=values["stamp"])
 
 
 def change(connection: Connection, sensor: Sensor, **values: Any) -> None:

@@ -16,7 +16,9 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
     text,
+    true,
 )
 
 metadata = MetaData()
@@ -41,11 +43,15 @@ sensors = Table(
     _required("created", BigInteger),
     _required("settings", _Json),
     _required("schema", _Json),
-    _required("revision", BigInteger),  # changes with settings and schema
+    Column("held", _Json),  # the schema's part that changes with every request of long data
+    _required("stamp", BigInteger),  # changes with settings and schema
+    _required("revision", Integer, server_default="1"),  # the number of the settings in force
     _required("serve", Text),
     Column("pinned", Integer),  # a version of the serving lane
     _required("started", Boolean, default=False),  # the history is complete
-    _required("rows", BigInteger, default=0),
+    _required("rows", BigInteger, default=0),  # how many ever came, and so the next one's key
+    _required("deleted", BigInteger, server_default="0"),  # of those rows
+    _required("edits", BigInteger, server_default="0"),  # counts changes to results and to stored rows
     _required("batches", Integer, default=0),
     _required("waiting", Integer, default=0),  # lab results without a row
     Column("newest", BigInteger),  # the latest row's time
@@ -59,6 +65,18 @@ sensors = Table(
     sqlite_autoincrement=True,
 )
 
+revisions = Table(
+    "revisions",
+    metadata,
+    _owner("sensor", primary_key=True),
+    Column("number", Integer, primary_key=True),
+    _required("time", BigInteger),
+    _required("actor", Text),
+    _required("settings", _Json),
+    _required("changes", _Json),  # by setting, `from` and `to`
+)
+
+# Readings as they came.
 rows = Table(
     "rows",
     metadata,
@@ -66,8 +84,12 @@ rows = Table(
     Column("key", BigInteger, primary_key=True),
     Column("id", Text),  # None where the server assigns it
     _required("time", BigInteger),
-    _required("x", LargeBinary),  # little-endian float64, one per tag that the sensor had by then
+    _required("x", LargeBinary),  # little-endian float64, one per column that the sensor had by then
+    Column("held", LargeBinary),  # a bit per column: its value is a copy of an earlier row's
+    # False only where release 0.1 found the plant stopped: it did not store columns that only `running` used.
     _required("running", Boolean),
+    _required("corrected", Boolean, server_default=false()),  # by hand, so a resend may not change it
+    _required("since", Integer, server_default="0"),  # the first batch that sees these readings
     _required("seen", Integer),
     Column("batch", Integer),  # the first that labelled it
     Column("served", _Json),
@@ -82,7 +104,29 @@ rows = Table(
     ),
 )
 
-# What the lab sent, one record per revision. Neither `number` nor `text` means withdrawn.
+# Rows as they were before they were changed or deleted, so that an older version can be fitted again.
+former_rows = Table(
+    "former_rows",
+    metadata,
+    Column("serial", _Serial, primary_key=True),
+    _owner("sensor"),
+    _required("key", BigInteger),
+    Column("id", Text),
+    _required("time", BigInteger),
+    _required("x", LargeBinary),
+    _required("running", Boolean),
+    _required("seen", Integer),
+    Column("batch", Integer),
+    Column("served", _Json),
+    _required("since", Integer),
+    _required("until", Integer),  # the first batch that no longer sees it
+    Index("former_rows_by_end", "sensor_id", "until"),
+    Index("former_rows_by_key", "sensor_id", "key"),
+    Index("former_rows_by_time", "sensor_id", "time", "key"),
+)
+
+# What the lab sent, for targets and other analytes; one record per correction.
+# Neither `number` nor `text` means withdrawn.
 results = Table(
     "results",
     metadata,
@@ -92,6 +136,8 @@ results = Table(
     Column("row_key", BigInteger),  # None while it waits for its row
     Column("row_id", Text),  # the id that it waited for
     Column("sampled", BigInteger),
+    _required("by_time", Boolean, server_default=false()),  # its row was found by `sampled`
+    _required("batch", Integer, server_default="0"),  # the first that could bring it to models
     Column("number", Double),
     Column("text", Text),
     Column("qualifier", Text),
@@ -116,6 +162,9 @@ labels = Table(
     _required("first_batch", Integer),
     _required("batch", Integer),
     Column("replaced", Integer),
+    _required(
+        "scored", Boolean, server_default=true()
+    ),  # False where a revision made it: scores stay as they are
     Index("labels_by_row", "sensor_id", "row_key"),
     Index("labels_by_batch", "sensor_id", "batch"),
     Index("labels_by_time", "sensor_id", "output", "time", "row_key"),
@@ -127,13 +176,16 @@ batches = Table(
     _owner("sensor", primary_key=True),
     Column("number", Integer, primary_key=True),
     _required("received", BigInteger),
-    _required("rows", BigInteger),  # how many rows and tags the sensor had
+    _required("rows", BigInteger),  # how many rows and columns the sensor had
     _required("tags", Integer),
+    _required("revision", Integer, server_default="1"),
+    Column("reread", Integer),  # the earliest batch whose rows it changed, or NEW_VIEW
     _required("labelled", Integer),
     _required("revised", Integer),
-    _required("horizon", BigInteger),  # the latest sample time in this and earlier batches
+    _required("horizon", BigInteger),  # the latest sample time among its labels
     _required("paused", Boolean),
     Column("served", _Json),
+    Index("batches_by_reread", "sensor_id", "reread"),
 )
 
 lanes = Table(
@@ -149,6 +201,8 @@ lanes = Table(
     Column("failure", Text),  # of the latest step
     Column("job", Text),  # the queued or running job that will advance it
     Column("search_job", Text),  # the same for its background search
+    Column("refit_job", Text),  # and for a refit of one of its versions
+    _required("revision", Integer, server_default="1"),  # the one that added it
     _required("wants_search", Integer, default=0),  # the version whose search is still to run, or 0
     UniqueConstraint("sensor_id", "strategy"),
     sqlite_autoincrement=True,

@@ -12,7 +12,7 @@ from adaptsense.core.quality import Profile
 from adaptsense.core.strategy import Model
 from adaptsense.store import codec
 from adaptsense.store.database import Stored, now
-from adaptsense.store.tables import versions
+from adaptsense.store.tables import batches, lanes, versions
 
 CHECKPOINT_EVERY = 100
 """Versions 1, 101, 201 and so on are never pruned."""
@@ -26,6 +26,8 @@ def record_of(lane_id: int, version: Version) -> dict[str, Any]:
         name: {
             "after": fit.after,
             "through": fit.through,
+            "made": fit.made,
+            "heard": fit.heard,
             "recipe": fit.model.recipe,
             "lookback": fit.model.lookback,
             "matters": fit.model.matters,
@@ -52,11 +54,9 @@ def restore(connection: Connection, record: dict[str, Any]) -> None:
     connection.execute(mine.values(fits=record["fits"], arrays=record["arrays"]))
 
 
-def number_through(connection: Connection, lane_id: int, batch: int, *, whole: bool = False) -> int | None:
+def number_through(connection: Connection, lane_id: int, batch: int) -> int | None:
     query = select(versions.c.number).where(versions.c.lane_id == lane_id, versions.c.batch <= batch)
-    return connection.scalar(
-        (query.where(_WHOLE) if whole else query).order_by(versions.c.batch.desc()).limit(1)
-    )
+    return connection.scalar(query.order_by(versions.c.batch.desc()).limit(1))
 
 
 def get(connection: Connection, lane_id: int, number: int) -> Version | None:
@@ -71,13 +71,17 @@ def get(connection: Connection, lane_id: int, number: int) -> Version | None:
     for name, fit in stored.fits.items():
         matters = None if fit["matters"] is None else tuple(fit["matters"])
         model = Model(fit["recipe"], arrays.get(name, {}), fit["lookback"], matters, fit["wants_search"])
-        fits[name] = Fit(model, fit["after"], fit["through"])
+        fits[name] = Fit(
+            model, fit["after"], fit["through"], fit.get("made", stored.batch), fit.get("heard", stored.batch)
+        )
     return Version(number, stored.batch, fits, codec.load(Profile, stored.profile), whole=bool(arrays))
 
 
 def recipes(connection: Connection, lane_id: int, *, before: int | None, limit: int) -> list[Stored]:
     """Versions without their arrays, newest first."""
-    query = _RECIPES.where(versions.c.lane_id == lane_id)
+    its_batch = (batches.c.sensor_id == lanes.c.sensor_id) & (batches.c.number == versions.c.batch)
+    query = _RECIPES.add_columns(batches.c.revision).join_from(versions, lanes).join(batches, its_batch)
+    query = query.where(versions.c.lane_id == lane_id)
     if before is not None:
         query = query.where(versions.c.number < before)
     return list(connection.execute(query.order_by(versions.c.number.desc()).limit(limit)))

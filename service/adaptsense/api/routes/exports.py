@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query, Request, Response
 
-from adaptsense.api.common import Before, Limit, Name, Reply, router, service_of
+from adaptsense.api.common import PRINTABLE, Before, Limit, Name, Reply, router, service_of
+from adaptsense.api.replies.data import BatchList, Chart, LabelPage, PredictionPage, RowPage
 from adaptsense.service.queries import model_history, stored_data
 from adaptsense.service.queries.stored_data import Page, Selection
 
@@ -46,13 +47,21 @@ def _reply(request: Request, kind: str, page: Page, format: str | None) -> Respo
     return Reply({kind: page.items, "next": page.next}, headers=headers)
 
 
-@read.get("/v1/sensors/{name}/rows", responses=_OR_CSV)
-def get_rows(request: Request, name: Name, selection: Selected, format: Format = None) -> Response:
-    """Rows as they are stored, oldest first."""
-    return _reply(request, "rows", stored_data.stored_rows(service_of(request), name, selection), format)
+@read.get("/v1/sensors/{name}/rows", responses=_OR_CSV, response_model=RowPage)
+def get_rows(
+    request: Request,
+    name: Name,
+    selection: Selected,
+    raw: Annotated[bool, Query(description="Every column as it came")] = False,
+    format: Format = None,
+) -> Response:
+    """Rows as models see them, oldest first."""
+    return _reply(
+        request, "rows", stored_data.stored_rows(service_of(request), name, selection, raw=raw), format
+    )
 
 
-@read.get("/v1/sensors/{name}/predictions", responses=_OR_CSV)
+@read.get("/v1/sensors/{name}/predictions", responses=_OR_CSV, response_model=PredictionPage)
 def get_predictions(request: Request, name: Name, selection: Selected, format: Format = None) -> Response:
     """The predictions that clients got, oldest first."""
     return _reply(
@@ -60,7 +69,7 @@ def get_predictions(request: Request, name: Name, selection: Selected, format: F
     )
 
 
-@read.get("/v1/sensors/{name}/labels", responses=_OR_CSV)
+@read.get("/v1/sensors/{name}/labels", responses=_OR_CSV, response_model=LabelPage)
 def get_labels(
     request: Request,
     name: Name,
@@ -69,14 +78,20 @@ def get_labels(
     waiting: Annotated[
         bool | None, Query(description="Only those that wait for their row, or only the others")
     ] = None,
+    target: Annotated[
+        str | None,
+        Query(pattern=PRINTABLE, description="Only this one; it may be a former target, or another analyte"),
+    ] = None,
     format: Format = None,
 ) -> Response:
     """Lab results by sample time, one per target."""
-    page = stored_data.labels(service_of(request), name, selection, revisions=revisions, waiting=waiting)
+    page = stored_data.labels(
+        service_of(request), name, selection, revisions=revisions, waiting=waiting, target=target
+    )
     return _reply(request, "labels", page, format)
 
 
-@read.get("/v1/sensors/{name}/series")
+@read.get("/v1/sensors/{name}/series", response_model=Chart)
 def get_series(
     request: Request,
     name: Name,
@@ -88,7 +103,7 @@ def get_series(
     return Reply(stored_data.series(service_of(request), name, Selection(start, end, limit=points)))
 
 
-@read.get("/v1/sensors/{name}/batches")
+@read.get("/v1/sensors/{name}/batches", response_model=BatchList)
 def get_batches(request: Request, name: Name, before: Before = None, limit: Limit = 100) -> Response:
     """Newest first, each with the served error on its rows."""
     return Reply({"batches": model_history.batches(service_of(request), name, before, limit)})

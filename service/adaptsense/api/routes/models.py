@@ -5,6 +5,16 @@ from typing import Annotated, Literal
 from fastapi import Query, Request, Response
 
 from adaptsense.api.common import MAX_NUMBER, Before, Limit, Name, Number, Reply, key_of, router, service_of
+from adaptsense.api.replies.models import (
+    CancelledSearches,
+    PipelineDocument,
+    ScoredRows,
+    SearchList,
+    Similarities,
+    TrialList,
+    VersionList,
+    VersionSummary,
+)
 from adaptsense.core.strategy import HISTORY_TRIALS
 from adaptsense.pipeline import recipes
 from adaptsense.service.admin import lifecycle
@@ -18,7 +28,7 @@ Lane = Annotated[str | None, Query(description="By default, the strategy that se
 Output = Annotated[str | None, Query(description="A numeric target, or `state`. By default the first")]
 
 
-@read.get("/v1/sensors/{name}/versions")
+@read.get("/v1/sensors/{name}/versions", response_model=VersionList)
 def get_versions(
     request: Request, name: Name, strategy: Lane = None, before: Before = None, limit: Limit = 100
 ) -> Response:
@@ -28,7 +38,7 @@ def get_versions(
     )
 
 
-@read.get("/v1/sensors/{name}/versions/{number}")
+@read.get("/v1/sensors/{name}/versions/{number}", response_model=VersionSummary)
 def get_version(request: Request, name: Name, number: Number, strategy: Lane = None) -> Response:
     """One version: its recipe, and the batches that it learnt."""
     return Reply(model_history.version(service_of(request), name, strategy, number))
@@ -37,6 +47,7 @@ def get_version(request: Request, name: Name, number: Number, strategy: Lane = N
 @read.get(
     "/v1/sensors/{name}/versions/{number}/pipeline",
     responses={200: {"content": {"application/xml": {}, "image/svg+xml": {}}}},
+    response_model=PipelineDocument,
 )
 def get_pipeline(
     request: Request,
@@ -55,7 +66,7 @@ def get_pipeline(
     return Reply({part: recipe.get(part) for part in ("pipeline", "net", "command")})
 
 
-@read.get("/v1/sensors/{name}/similarity")
+@read.get("/v1/sensors/{name}/similarity", response_model=Similarities)
 def get_similarity(
     request: Request,
     name: Name,
@@ -67,7 +78,7 @@ def get_similarity(
     return Reply(model_history.similarity(service_of(request), name, strategy, output, limit))
 
 
-@read.get("/v1/sensors/{name}/trials")
+@read.get("/v1/sensors/{name}/trials", response_model=TrialList)
 def get_trials(
     request: Request,
     name: Name,
@@ -79,7 +90,7 @@ def get_trials(
     return Reply({"trials": model_history.trials(service_of(request), name, strategy, output, limit)})
 
 
-@read.get("/v1/sensors/{name}/scored")
+@read.get("/v1/sensors/{name}/scored", response_model=ScoredRows)
 def get_scored(
     request: Request, name: Name, strategy: Lane = None, output: Output = None, limit: Limit = 1000
 ) -> Response:
@@ -87,13 +98,13 @@ def get_scored(
     return Reply(model_history.scored(service_of(request), name, strategy, output, limit))
 
 
-@read.get("/v1/sensors/{name}/searches")
+@read.get("/v1/sensors/{name}/searches", response_model=SearchList)
 def get_searches(request: Request, name: Name, before: Before = None, limit: Limit = 100) -> Response:
     """Newest first. One that has not `finished` is running."""
     return Reply({"searches": model_history.sensor_searches(service_of(request), name, before, limit)})
 
 
-@admin.post("/v1/sensors/{name}/searches/cancel")
+@admin.post("/v1/sensors/{name}/searches/cancel", response_model=CancelledSearches)
 def cancel_searches(
     request: Request,
     name: Name,

@@ -5,10 +5,13 @@ from typing import Annotated, Any
 from fastapi import Body, Header, Query, Request, Response
 from pydantic import Field
 
-from adaptsense.api.common import MAX_NUMBER, Before, Limit, Name, Reply, key_of, router, service_of
+from adaptsense.api.common import MAX_NUMBER, Before, DryRun, Limit, Name, Reply, key_of, router, service_of
+from adaptsense.api.replies.errors import ErrorsDocument
+from adaptsense.api.replies.sensors import Effects, RevisionList, SensorDetails, SensorList, TagsReport
+from adaptsense.api.replies.system import AuditLog
 from adaptsense.core.settings.base import Settings
 from adaptsense.core.settings.sensor import NAME_PATTERN, SensorSettings
-from adaptsense.service.admin import lifecycle
+from adaptsense.service.admin import lifecycle, pinning, revising
 from adaptsense.service.queries import errors, model_history, overview
 
 listing = router("read", "sensors", filters_itself=True)
@@ -28,7 +31,7 @@ class Pin(Settings):
     """By default, the one that serves."""
 
 
-@admin.post("/v1/sensors", status_code=201)
+@admin.post("/v1/sensors", status_code=201, response_model=SensorDetails)
 def create_sensor(request: Request, sensor: NewSensor) -> Response:
     """Only `name` and `targets` are required."""
     settings = SensorSettings.model_validate(sensor.model_dump(exclude={"name"}))
@@ -38,25 +41,36 @@ def create_sensor(request: Request, sensor: NewSensor) -> Response:
     )
 
 
-@listing.get("/v1/sensors")
+@listing.get("/v1/sensors", response_model=SensorList)
 def list_sensors(request: Request) -> Response:
     """Every sensor that the key may read, and how many workers are alive."""
     return Reply(overview.describe_all(service_of(request), key_of(request).sensor))
 
 
-@read.get("/v1/sensors/{name}")
+@read.get("/v1/sensors/{name}", response_model=SensorDetails)
 def get_sensor(request: Request, name: Name) -> Response:
     """Settings, `ready`, `batches`, `pending`, the latest prediction and each lane's progress."""
     return Reply(overview.describe(service_of(request), name))
 
 
-@admin.patch("/v1/sensors/{name}")
+@admin.patch("/v1/sensors/{name}", response_model=SensorDetails | Effects)
 def change_sensor(
-    request: Request, name: Name, changes: Annotated[dict[str, Any], Body(examples=[{"serve": "batch"}])]
+    request: Request,
+    name: Name,
+    changes: Annotated[dict[str, Any], Body(examples=[{"serve": "batch"}])],
+    dry_run: DryRun = False,
 ) -> Response:
-    """Change the settings that are named, such as `serve`, `strategies` or `paused`."""
-    lifecycle.change(service_of(request), key_of(request).actor, name, changes)
+    """Change settings by a JSON merge patch, where null restores a default. A dry run tells the effects."""
+    if dry_run:
+        return Reply(revising.try_out(service_of(request), name, changes))
+    revising.change(service_of(request), key_of(request).actor, name, changes)
     return get_sensor(request, name)
+
+
+@read.get("/v1/sensors/{name}/revisions", response_model=RevisionList)
+def get_revisions(request: Request, name: Name, before: Before = None, limit: Limit = 100) -> Response:
+    """Who changed which setting, and when. Newest first."""
+    return Reply({"revisions": model_history.sensor_revisions(service_of(request), name, before, limit)})
 
 
 @admin.delete("/v1/sensors/{name}", status_code=204)
@@ -65,21 +79,25 @@ def delete_sensor(request: Request, name: Name) -> None:
     lifecycle.delete(service_of(request), key_of(request).actor, name)
 
 
-@admin.put("/v1/sensors/{name}/pin")
+@admin.put("/v1/sensors/{name}/pin", response_model=SensorDetails)
 def pin_version(request: Request, name: Name, pin: Pin) -> Response:
     """Serve this version until it is unpinned; an earlier one is a rollback. The lanes carry on."""
-    lifecycle.pin(service_of(request), key_of(request).actor, name, pin.strategy, pin.version)
+    pinning.pin(service_of(request), key_of(request).actor, name, pin.strategy, pin.version)
     return get_sensor(request, name)
 
 
-@admin.delete("/v1/sensors/{name}/pin")
+@admin.delete("/v1/sensors/{name}/pin", response_model=SensorDetails)
 def unpin_version(request: Request, name: Name) -> Response:
     """Serve the strategy's latest version again."""
-    lifecycle.unpin(service_of(request), key_of(request).actor, name)
+    pinning.unpin(service_of(request), key_of(request).actor, name)
     return get_sensor(request, name)
 
 
-@read.get("/v1/sensors/{name}/errors", responses={304: {"description": "Nothing has changed"}})
+@read.get(
+    "/v1/sensors/{name}/errors",
+    responses={304: {"description": "Nothing has changed"}},
+    response_model=ErrorsDocument,
+)
 def get_errors(
     request: Request,
     name: Name,
@@ -100,13 +118,13 @@ def get_errors(
     )
 
 
-@read.get("/v1/sensors/{name}/tags")
+@read.get("/v1/sensors/{name}/tags", response_model=TagsReport)
 def get_tag_health(request: Request, name: Name) -> Response:
     """Each tag's health over the latest rows, and the latest rejections."""
     return Reply(overview.tag_health(service_of(request), name))
 
 
-@read.get("/v1/sensors/{name}/audit")
+@read.get("/v1/sensors/{name}/audit", response_model=AuditLog)
 def get_sensor_audit(request: Request, name: Name, before: Before = None, limit: Limit = 100) -> Response:
     """Changes to the sensor, newest first."""
     return Reply({"entries": model_history.audit_log(service_of(request), name, before, limit)})

@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from adaptsense.api.common import Before, Limit, Number, Reply, key_of, router, service_of
 from adaptsense.api.problems import problem
+from adaptsense.api.replies.system import AuditLog, CreatedKey, Health, KeyIdentity, KeyList
 from adaptsense.core.settings.base import Settings
 from adaptsense.core.settings.sensor import NAME_PATTERN
 from adaptsense.service.admin import api_keys
@@ -27,20 +28,20 @@ class NewKey(Settings):
     """The only sensor that the key opens."""
 
 
-@admin.post("/v1/keys", status_code=201)
+@admin.post("/v1/keys", status_code=201, response_model=CreatedKey)
 def create_key(request: Request, key: NewKey) -> Response:
     """The reply holds the key, which cannot be read again."""
     created = api_keys.create(service_of(request), key_of(request).actor, key.name, key.scope, key.sensor)
     return Reply(created, 201, {"Cache-Control": "no-store"})
 
 
-@admin.get("/v1/keys")
+@admin.get("/v1/keys", response_model=KeyList)
 def list_keys(request: Request) -> Response:
     """Names and scopes, revoked keys included."""
     return Reply({"keys": api_keys.every(service_of(request))})
 
 
-@anyone.get("/v1/whoami")
+@anyone.get("/v1/whoami", response_model=KeyIdentity)
 def get_own_key(request: Request) -> Response:
     """The name and scope of the key that asks."""
     return Reply(key_of(request))
@@ -52,7 +53,7 @@ def revoke_key(request: Request, id: Number) -> None:
     api_keys.revoke(service_of(request), key_of(request).actor, id)
 
 
-@admin.get("/v1/audit")
+@admin.get("/v1/audit", response_model=AuditLog)
 def get_audit(request: Request, before: Before = None, limit: Limit = 100) -> Response:
     """Every change, newest first."""
     return Reply({"entries": model_history.audit_log(service_of(request), None, before, limit)})
@@ -64,13 +65,18 @@ def get_metrics(request: Request) -> Response:
     return Response(generate_latest(request.app.state.registry), media_type=CONTENT_TYPE_LATEST)
 
 
-@public.get("/health/live", openapi_extra={"security": []})
+@public.get("/health/live", openapi_extra={"security": []}, response_model=Health)
 async def live() -> Response:
     """The process answers."""
     return Reply({"status": "live"})
 
 
-@public.get("/health/ready", openapi_extra={"security": []}, responses={503: {"description": "Not ready"}})
+@public.get(
+    "/health/ready",
+    openapi_extra={"security": []},
+    responses={503: {"description": "Not ready"}},
+    response_model=Health,
+)
 def ready(request: Request) -> Response:
     """The database answers, and the JVM that predicts is running."""
     service = service_of(request)

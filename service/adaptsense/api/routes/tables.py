@@ -7,17 +7,21 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from adaptsense import ingest
-from adaptsense.api.common import Name, Reply, key_of, router, service_of
+from adaptsense.api.common import PRINTABLE, DryRun, Name, Reply, key_of, router, service_of
+from adaptsense.api.replies.data import BarePredictions, ChangedRows, Preview
+from adaptsense.api.routes.exports import From, To
 from adaptsense.client import Predictions, Receipt
+from adaptsense.core.schema import Schema
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.upload import Schema
-from adaptsense.service.intake import receiving
+from adaptsense.service.intake import corrections, receiving
+from adaptsense.service.queries.stored_data import Selection
 
 write = router("write", "tables")
 anyone = router("read", "tables", filters_itself=True)
-routers = (write, anyone)
+admin = router("admin", "tables")
+routers = (write, anyone, admin)
 
-DryRun = Annotated[bool, Query(description="Store nothing")]
+Reason = Annotated[str, Query(pattern=PRINTABLE, description="For the audit log")]
 IdempotencyKey = Annotated[
     str | None,
     Header(min_length=1, max_length=200, description="A repeat with the same key gets the first reply"),
@@ -75,7 +79,7 @@ async def predict(
     return Reply(await _receive(request, name, "predict", idempotency_key, dry_run=dry_run))
 
 
-@write.post("/v1/sensors/{name}/invocations", openapi_extra=_TABLE)
+@write.post("/v1/sensors/{name}/invocations", openapi_extra=_TABLE, response_model=BarePredictions)
 async def invocations(
     request: Request, name: Name, dry_run: DryRun = False, idempotency_key: IdempotencyKey = None
 ) -> Response:
@@ -124,7 +128,34 @@ async def add_batch(
     return _accepted(await _receive(request, name, "batches", idempotency_key, dry_run=dry_run), dry_run)
 
 
-@anyone.post("/v1/inspect", openapi_extra=_TABLE)
+@admin.patch("/v1/sensors/{name}/rows", openapi_extra=_TABLE, response_model=ChangedRows)
+async def correct_rows(
+    request: Request, name: Name, reason: Reason = "", dry_run: DryRun = False
+) -> Response:
+    """Replace readings of stored rows, named by id or time. An empty cell changes nothing."""
+    arguments = service_of(request), key_of(request).actor, name, await _body(request), reason
+    return Reply(await run_in_threadpool(corrections.correct, *arguments, dry_run=dry_run))
+
+
+@admin.delete("/v1/sensors/{name}/rows", response_model=ChangedRows)
+def delete_rows(
+    request: Request,
+    name: Name,
+    id: Annotated[
+        list[Annotated[str, Field(pattern=PRINTABLE)]],
+        Query(max_length=1000, description="Repeat for several"),
+    ] = [],  # noqa: B006
+    start: From = None,
+    end: To = None,
+    reason: Reason = "",
+    dry_run: DryRun = False,
+) -> Response:
+    """Delete rows, by id or by period."""
+    service, actor = service_of(request), key_of(request).actor
+    return Reply(corrections.delete(service, actor, name, id, Selection(start, end), reason, dry_run=dry_run))
+
+
+@anyone.post("/v1/inspect", openapi_extra=_TABLE, response_model=Preview)
 async def inspect(
     request: Request,
     settings: Annotated[str | None, Query(description="A sensor's settings, as JSON")] = None,

@@ -1,25 +1,22 @@
-"""Settings that say how a sensor's tables are read."""
+"""Settings that say how a sensor's tables are read, and how readings become what models see."""
 
 import re
-import unicodedata
-from dataclasses import dataclass
 from datetime import timedelta, timezone, tzinfo
 from functools import lru_cache
-from typing import Literal, Self
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from adaptsense.core.expressions import MAX_CHARACTERS, compared_names, parse_formula
+from adaptsense.core.names import name_key, word_key
 from adaptsense.core.settings.base import Settings
 from adaptsense.core.settings.duration import Duration
+from adaptsense.core.settings.periods import Exclusion, Period, Rescaling
 
 _Ranges = dict[str, tuple[float, float]]
-
-
-@lru_cache(maxsize=8192)
-def name_key(name: str) -> str:
-    """What two spellings of one column name share: letter case, spaces and underscores do not matter."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 
 
 @lru_cache(maxsize=64)
@@ -35,29 +32,6 @@ def zone_of(text: str) -> tzinfo:
         raise ValueError(
             f"{text!r} is neither a zone such as Europe/Berlin nor an offset like +01:00"
         ) from None
-
-
-@dataclass(frozen=True)
-class Comparison:
-    column: str
-    operator: str
-    value: float | str
-
-
-@lru_cache(maxsize=256)
-def comparisons(condition: str) -> tuple[Comparison, ...]:
-    """The parts of a condition such as `feed > 5 and mode = Auto`. Raises ValueError if it is none."""
-    parts = []
-    for part in re.findall(r"(?is)(.+?[<>=].+?)(?:\sand\s|\Z)", condition) or [condition]:
-        match = re.fullmatch(r"([^<>=!]+)(<=|>=|==|!=|<|>|=)([^<>=]+)", part.strip())
-        if not match:
-            raise ValueError(f"{part!r} is no comparison such as 'feed > 5'; join several with 'and'")
-        column, operator, text = (group.strip().strip("'\"") for group in match.groups())
-        value: float | str = float(text) if re.fullmatch(r"[+-]?\d*\.?\d+([eE][+-]?\d+)?", text) else text
-        if isinstance(value, str) and operator[0] in "<>":
-            raise ValueError(f"{operator} needs a number such as 5.5, not {text!r}")
-        parts.append(Comparison(column, "=" if operator == "==" else operator, value))
-    return tuple(parts)
 
 
 class LongColumns(Settings):
@@ -98,7 +72,7 @@ class ReadingSettings(Settings):
     """Lowest and highest believable value, by target or tag."""
     units: dict[str, str] = Field(default_factory=dict, max_length=2000)
     """The unit of a target or tag. By default, the first one that a table gives."""
-    running: str | None = Field(None, max_length=500)
+    running: str | None = Field(None, max_length=MAX_CHARACTERS)
     """When the plant is running, such as `feed > 5 and mode = Auto`. Other rows are never trained on."""
     zone: str = Field("UTC", max_length=64)
     """Zone of times that have no offset: a name such as Europe/Berlin, or a fixed offset such as +01:00."""
@@ -121,6 +95,36 @@ class ReadingSettings(Settings):
     """Whether an empty cell of a wide table means that the tag is unchanged, so that its value is held."""
     staircase: bool | None = None
     """Whether targets repeat their last lab result, so that each step is one label. By default, detected."""
+    aliases: dict[str, str] = Field(default_factory=dict, max_length=2000)
+    """By a column's new name, the tag that it is."""
+    rescale: list[Rescaling] = Field(default_factory=list, max_length=1000)
+    """Corrections of a tag's readings over a period, as after a change of range or unit."""
+    exclude: list[Exclusion] = Field(default_factory=list, max_length=1000)
+    """Periods that models do not see."""
+    formulas: dict[str, Annotated[str, Field(max_length=MAX_CHARACTERS)]] = Field(
+        default_factory=dict, max_length=200
+    )
+    """Calculated tags by name, such as {"reflux_ratio": "FC102 / FC101"}."""
+
+    @field_validator("rescale", "exclude")
+    @classmethod
+    def _periods_in_utc(cls, periods: list[Period], info: ValidationInfo) -> list[Period]:
+        return [period.in_zone(zone_of(info.data.get("zone", "UTC"))) for period in periods]
+
+    @field_validator("formulas")
+    @classmethod
+    def _formulas_parse(cls, formulas: dict[str, str]) -> dict[str, str]:
+        inputs = {}
+        for name, text in formulas.items():
+            try:
+                inputs[name_key(name)] = set(map(name_key, parse_formula(text).words))
+            except ValueError as error:
+                raise ValueError(f"{name!r} cannot be calculated: {error}") from None
+        try:
+            TopologicalSorter(inputs).prepare()
+        except CycleError as error:
+            raise ValueError(f"{error.args[1][0]!r} is calculated from itself") from None
+        return formulas
 
     @field_validator("limits", "plausible")
     @classmethod
@@ -137,8 +141,8 @@ class ReadingSettings(Settings):
     @field_validator("running")
     @classmethod
     def _condition_parses(cls, condition: str | None) -> str | None:
-        if condition is not None:
-            comparisons(condition)
+        if condition is not None and not compared_names(condition):
+            parse_formula(condition)
         return condition
 
     @field_validator("encoding")
@@ -165,10 +169,39 @@ class ReadingSettings(Settings):
         for name in self.ignore:
             if name_key(name) in roles:
                 raise ValueError(f"{name!r} is named both in {roles[name_key(name)]} and in ignore")
-        for part in comparisons(self.running) if self.running else ():
-            if roles.get(name_key(part.column), "tags") != "tags":
-                raise ValueError(f"running must compare tags, and {part.column!r} is none")
+        for name in compared_names(self.running or ""):
+            if roles.get(name_key(name), "tags") != "tags":
+                raise ValueError(f"running must compare tags, and {name!r} is none")
+        self._check_new_names({key: role for key, role in roles.items() if role != "tags"})
         for name, (low, high) in self.plausible.items():
             if low > high:
                 raise ValueError(f"the plausible range of {name!r} must be given low first, then high")
         return self
+
+    def _check_new_names(self, roles: dict[str, str]) -> None:
+        """An alias or a calculated tag needs a name that nothing else has."""
+        for role, names in (("aliases", self.aliases), ("formulas", self.formulas)):
+            for name in names:
+                if not name_key(name) or not name.isprintable() or len(name) > 256:
+                    raise ValueError(f"{name[:60]!r} in {role} is no column name")
+                if name_key(name) in roles:
+                    raise ValueError(f"{name!r} is named twice: in {roles[name_key(name)]} and in {role}")
+                roles[name_key(name)] = role
+        for alias, tag in self.aliases.items():
+            if not name_key(tag) or name_key(tag) in roles:
+                raise ValueError(
+                    f"the alias {alias!r} must name a tag by its first name, and {tag!r} is none"
+                )
+
+    @property
+    def sentinels(self) -> frozenset[float]:
+        """The numbers among `missing`, in whichever way they were spelled."""
+        texts = (re.sub(r"[ ']|,(?=\d{3}\b)", "", str(value)).replace(",", ".") for value in self.missing)
+        return frozenset(float(text) for text in texts if _NUMBER.fullmatch(text))
+
+    @property
+    def sentinel_words(self) -> frozenset[str]:
+        """The keys of the categories and states that `missing` names."""
+        return frozenset(
+            [*(word_key(str(value)) for value in self.missing), *map("{:.15g}".format, self.sentinels)]
+        )

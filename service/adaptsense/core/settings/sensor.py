@@ -12,6 +12,11 @@ from adaptsense.core.settings.sable import SableSettings
 from adaptsense.core.settings.search import SearchSettings
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
+JUDGEMENTS = (
+    *("targets", "limits", "plausible", "missing", "tags", "ignore", "running", "label_tolerance"),
+    *("aliases", "rescale", "exclude", "formulas"),
+)
+"""The settings that decide what models see. A change to one holds for all stored data."""
 
 
 class SensorSettings(ReadingSettings):

@@ -1,18 +1,26 @@
 """A target's cells as lab results."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from adaptsense.core.data import Bools, Floats, Ints, Values
-from adaptsense.core.settings.reading import name_key
-from adaptsense.ingest.columns.tags import encode_words, evidence, mostly_numbers, numbers_of, same_unit
+from adaptsense.core.data import Bools, Ints, Values
+from adaptsense.core.names import name_key
+from adaptsense.ingest.columns.kinds import (
+    encode_words,
+    evidence,
+    mostly_numbers,
+    numbers_of,
+    same_unit,
+    why_no_reading,
+)
+from adaptsense.ingest.limits import MAX_ANALYTES
 from adaptsense.ingest.table import Parsing
 from adaptsense.ingest.values.cells import Kind
 from adaptsense.ingest.values.repeats import equal
 from adaptsense.ingest.values.scan import Column
 
-_STEP_ROWS = 5  # the least typical length of a step
+_FEW_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -22,9 +30,22 @@ class Results:
     at: Ints
     values: Values
     qualifiers: dict[int, str]  # by position in the column
+    sentinels: dict[int, float | str] = field(default_factory=dict)  # the same; they are not among `at`
 
     def only(self, chosen: Bools | Ints) -> "Results":
-        return Results(self.at[chosen], self.values[chosen], self.qualifiers)
+        return replace(self, at=self.at[chosen], values=self.values[chosen])
+
+    def with_sentinels(self, keys: Ints | None) -> "Results":
+        """Sentinels are stored too, since `missing` may change, but never in place of a real result."""
+        if not self.sentinels:
+            return self
+        at = np.array(list(self.sentinels))
+        if keys is not None:
+            at = at[np.unique(keys[at], return_index=True)[1]]
+            at = at[~np.isin(keys[at], keys[self.at])]
+        values = np.array([self.sentinels[row] for row in at.tolist()], self.values.dtype)
+        both = Results(np.append(self.at, at), np.append(self.values, values), self.qualifiers)
+        return both.only(np.argsort(both.at))
 
     def numbered_qualifiers(self) -> dict[int, str]:
         """The qualifiers by position among the results."""
@@ -64,11 +85,13 @@ def read_results(
     """The results and withdrawals in a column. Rejects what is neither, nor empty, nor a fault."""
     numeric = _is_numeric(parsing, target, column, nominal)
     qualifiers: dict[int, str] = {}
+    sentinels: dict[int, float | str] = {}
     values: Values
     if numeric is False:
-        states = list(parsing.recall("states", target) or ())
+        states = list(parsing.habits.states.get(target, ()))
         codes = encode_words(column, states, times)
-        parsing.remember("states", target, states or None)
+        if states:
+            parsing.habits.states[target] = states
         given = ~np.isnan(codes)
         values = np.array([*states, None], object)[np.where(given, codes, -1).astype(int)]
     else:
@@ -86,6 +109,12 @@ def read_results(
                 qualifiers[row] = cell.suffix
         elif cell.kind is Kind.FAULT or (cell.kind is Kind.VAGUE and not any(map(str.isalpha, text))):
             parsing.count_bad(target, text, 1)
+            if (
+                cell.sentinel
+                and target in parsing.numeric
+                and not (numeric and np.isnan(cell.sentinel.number))
+            ):
+                sentinels[row] = cell.sentinel.number if numeric else text
         elif cell.kind is not Kind.BLANK:
             reason = (
                 "is too long, or one state too many"
@@ -94,7 +123,9 @@ def read_results(
             )
             parsing.reject(lines[row : row + 1], target, f"{text[:80]!r} {reason}.")
     at = np.flatnonzero(given)
-    return Results(at, values[at], qualifiers)
+    if len(sentinels) > max(_FEW_ROWS, len(at)):  # then they are how this file writes an empty cell
+        sentinels = {}
+    return Results(at, values[at], qualifiers, sentinels)
 
 
 def without_repeats(parsing: Parsing, target: str, results: Results, keys: Ints, lines: Ints) -> Results:
@@ -110,56 +141,10 @@ def without_repeats(parsing: Parsing, target: str, results: Results, keys: Ints,
     return results.only(np.unique(last))
 
 
-def _looks_like_stairs(values: Floats) -> bool:
-    """Long runs of equal numbers that seldom come back, unlike the numbers of a few states."""
-    starts = np.flatnonzero(values != np.append(np.nan, values[:-1]))
-    levels = np.unique(values[starts])
-    if len(levels) < 3 or np.median(np.diff(starts, append=len(values))) < _STEP_ROWS:
-        return False
-    return (
-        len(levels) > 10 or bool((levels % 1).any()) or (levels.max() > 10 and 2 * len(levels) > len(starts))
-    )
-
-
-def _is_staircase(
-    parsing: Parsing, target: str, values: Values, spacing: int | None, beside_tags: bool
-) -> bool:
-    settings, before = parsing.settings, parsing.recall("stairs", target)
-    if settings.staircase is not None:
-        return settings.staircase
-    # Results that come without tags, and far apart, are the lab's own even if the historian's were stairs.
-    if before and (beside_tags or (spacing is not None and spacing <= 2 * (before["spacing"] or 0))):
-        return True
-    states = values.dtype == object or (settings.task == "classify" and target not in settings.limits)
-    if spacing is None or states or not _looks_like_stairs(values):
-        return False
-    parsing.note(
-        f"{target!r} repeats each result until the next, so each step is one label. "
-        "Set `staircase` to false if every row is a measurement."
-    )
-    return True
-
-
-def steps_only(
-    parsing: Parsing, target: str, results: Results, times: Ints | None, *, beside_tags: bool
-) -> Results:
-    """The first result of each step, if the target is a staircase. A step may go on from an earlier table."""
-    order = np.arange(len(results.at)) if times is None else np.argsort(times[results.at], kind="stable")
-    values, before = results.values[order], parsing.recall("stairs", target)
-    times = None if times is None else times[results.at[order]]
-    spacing = None if times is None or len(times) < 2 else int(np.median(np.diff(times)))
-    if not len(values) or not _is_staircase(parsing, target, values, spacing, beside_tags):
-        return results
-    step = np.concatenate([[True], ~equal(values[1:], values[:-1])])
-    first, last = (0, 0) if times is None else (int(times[0]), int(times[-1]))
-    final = values[-1:].tolist()[0] if values[-1] == values[-1] else None
-    if before:
-        if times is None or first > before["last"]:
-            step[0] = values[0] != before["value"]
-        else:
-            step[0] = first <= before["first"]  # otherwise this stretch has been read before
-        if last < before["last"]:
-            last, final = before["last"], before["value"]
-        first, spacing = min(first, before["first"]), before["spacing"] or spacing
-    parsing.remember("stairs", target, {"first": first, "last": last, "value": final, "spacing": spacing})
-    return results.only(np.sort(order[step]))
+def other_analyte(parsing: Parsing, name: str, column: Column) -> str | None:
+    """The name under which a lab's column that is no target is stored; None if it holds no results."""
+    key = name_key(name)
+    if known := next((other for other in parsing.numeric if name_key(other) == key), None):
+        return known
+    full = len(parsing.numeric) >= MAX_ANALYTES
+    return None if full or why_no_reading(key, column, *evidence(column))[0] else name

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
+from adaptsense.core.names import listing, name_key, split_unit
 from adaptsense.core.problems import BadInput
-from adaptsense.core.settings.reading import name_key
-from adaptsense.ingest.columns.names import LONG, TIMES, bare, known_keys, listing, split_unit
+from adaptsense.ingest.columns.names import LONG, TIMES, bare, known_keys
 from adaptsense.ingest.table import Parsing, RawTable, Row, Unusable
 from adaptsense.ingest.values.cells import text_of
 from adaptsense.ingest.values.dates import CLOCK, looks_like_date

@@ -2,8 +2,9 @@
 
 import re
 
-from adaptsense.core.settings.reading import comparisons, name_key
+from adaptsense.core.names import name_key
 from adaptsense.ingest.table import Parsing
+from adaptsense.view.roles import mentioned
 
 
 def _ranked(text: str) -> dict[str, int]:
@@ -28,7 +29,6 @@ LONG = {
 }
 ANALYTES = frozenset({"analyte", "determinand", "analysis", "test", "testname"})
 """Name columns that only a lab has."""
-_WITH_UNIT = re.compile(r"(.*\S) ?[(\[]([^()\[\]]+)[)\]]")
 
 
 def bare(name: str) -> str:
@@ -41,26 +41,16 @@ def is_role(name: str) -> bool:
     return key in TIMES or any(key in names for names in LONG.values())
 
 
-def split_unit(name: str) -> tuple[str, str | None]:
-    """`Activity (%)` as its name and its unit."""
-    match = _WITH_UNIT.fullmatch(name) if name.endswith((")", "]")) else None
-    return (match[1], match[2]) if match else (name, None)
-
-
 def known_keys(parsing: Parsing) -> set[str]:
     """The keys of all columns that the settings or earlier tables name."""
     settings = parsing.settings
     names = [*settings.targets, *(settings.tags or ()), *settings.ignore, settings.id, settings.time]
-    names += [tag.name for tag in parsing.schema.tags]
+    names += [tag.name for tag in parsing.schema.columns]
     names += [settings.long.name, settings.long.value]
-    names += [part.column for part in comparisons(settings.running)] if settings.running else []
+    names += [*mentioned(settings), *settings.aliases, *settings.aliases.values(), *parsing.schema.targets]
     return {name_key(name) for name in names if name}
 
 
 def natural(key: str) -> list[str | int]:
     """Sorts x2 before x10."""
     return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", key))]
-
-
-def listing(names: list[str]) -> str:
-    return ", ".join(repr(name[:60]) for name in names[:12]) + (", …" if len(names) > 12 else "") or "none"

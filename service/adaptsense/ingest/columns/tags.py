@@ -1,268 +1,187 @@
-"""Columns as tags: which ones are tags, of what kind, and the numbers that their cells stand for."""
+"""The sensor's stored columns, as one table extends them."""
 
-import re
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
-from adaptsense.core.data import Bools, Floats, Ints, Tag
-from adaptsense.core.settings.reading import comparisons, name_key
+from adaptsense.core.data import Floats, Ints
+from adaptsense.core.names import name_key, split_unit
+from adaptsense.core.schema import StoredTag
 from adaptsense.core.upload import NewRows
-from adaptsense.ingest.columns.names import TIMES, bare
-from adaptsense.ingest.limits import MAX_CATEGORIES, MAX_NAME_CHARACTERS, MAX_TAGS, enforce
-from adaptsense.ingest.table import Parsing
-from adaptsense.ingest.values.cells import Cell, Kind, parse, text_of, word_key
-from adaptsense.ingest.values.dates import looks_like_date
-from adaptsense.ingest.values.scan import Column
-
-_ID_NAME = re.compile(
-    r"(?:.*[ .-])?(?:id|no\.?|nr\.?|number|ref|serial|#)|(?:sample|lab|lims|batch|lot) ?(?:id|no|name)?|"
-    r"index|row|unnamed: \d+"
+from adaptsense.ingest.columns.kinds import (
+    LAB_RESULT,
+    encode_words,
+    evidence,
+    mostly_numbers,
+    numbers_of,
+    same_unit,
+    why_no_reading,
 )
-_REMARK_NAME = re.compile(r"(?:comment|remark|note|annotation)s?")
-_NO_VALUE = (Kind.BLANK, Kind.FAULT, Kind.WITHDRAWN)
-_SURE_ROWS = 10  # fewer rows than this settle nothing for good
-LAB_RESULT = "it has values only where there are labels, so it is another lab result"
-
-
-def same_unit(one: str, other: str) -> bool:
-    return len({re.sub(r"[\s°.()\[\]-]|^deg", "", name_key(unit)) for unit in (one, other)}) == 1
-
-
-def numbers_of(column: Column, unit: str | None) -> Floats:
-    """The number that each of the column's texts stands for, or NaN.
-
-    A number with a unit beside it counts if that is the column's unit, or else the one most cells have.
-    """
-    if unit is None:
-        units: Counter[str] = Counter()
-        for cell, count in zip(column.cells, column.counts(), strict=True):
-            if cell.kind is Kind.MEASURE:
-                units[cell.suffix] += count
-        rest = units.total() + np.count_nonzero(~np.isnan(column.numbers))
-        unit = next((name for name, count in units.items() if 2 * count > rest), "")
-
-    def number(cell: Cell) -> float:
-        return np.nan if cell.kind is Kind.MEASURE and not same_unit(cell.suffix, unit) else cell.number
-
-    return np.array([number(cell) for cell in column.cells], np.float64)
-
-
-def evidence(column: Column) -> tuple[Floats, int]:
-    """The column's numbers, and how many of its cells are words. Faults speak for neither kind."""
-    numbers = np.concatenate([column.numbers, numbers_of(column, None)[column.codes]])
-    words = sum(n for cell, n in zip(column.cells, column.counts(), strict=True) if cell.kind is Kind.WORD)
-    return numbers[~np.isnan(numbers)], words
-
-
-def mostly_numbers(numbers: Floats, words: int) -> bool:
-    return len(numbers) >= words or bool((numbers % 1).any())
-
-
-def encode_words(column: Column, known: list[str], times: Ints | None) -> Floats:
-    """Each cell's index in `known`, or NaN. New words are appended to it in time order."""
-    numbered = np.flatnonzero(~np.isnan(column.numbers))
-    numbers, number_codes = np.unique(column.numbers[numbered], return_inverse=True)
-    words = [
-        None if cell.kind in _NO_VALUE else text.lower() if cell.kind is Kind.TRUTH else text
-        for text, cell in zip(column.texts, column.cells, strict=True)
-    ] + [text_of(number) for number in numbers.tolist()]
-    codes = np.full(len(column.numbers), len(words))
-    codes[column.at] = column.codes
-    codes[numbered] = len(column.texts) + number_codes
-    used, firsts = np.unique(
-        codes if times is None else codes[np.argsort(times, kind="stable")], return_index=True
-    )
-    places = {word_key(word): place for place, word in enumerate(known)}
-    meanings = np.full(len(words) + 1, np.nan)
-    for code in used[np.argsort(firsts)].tolist():
-        word = words[code] if code < len(words) else None
-        if word is None or len(word) > MAX_NAME_CHARACTERS:
-            continue
-        if word_key(word) not in places and len(known) < MAX_CATEGORIES:
-            places[word_key(word)] = len(known)
-            known.append(word)
-        meanings[code] = places.get(word_key(word), np.nan)
-    return meanings[codes]
+from adaptsense.ingest.limits import MAX_TAGS, enforce
+from adaptsense.ingest.table import Parsing
+from adaptsense.ingest.values.cells import Kind, parse
+from adaptsense.ingest.values.scan import Column
+from adaptsense.view.roles import AS_TEXT, Roles
 
 
 class Tags:
-    """The sensor's tags as one table extends them.
+    """A column that the settings leave out is stored all the same, since they may change.
 
-    A column that `running` needs but that is no tag is read like one, and kept in `aside`.
+    Such a spare column never makes a row, a rejection or a note.
     """
 
     def __init__(self, parsing: Parsing, nominal: frozenset[str]) -> None:
         settings = parsing.settings
-        self._parsing = parsing
-        self.all = list(parsing.schema.tags)
+        self._parsing, self._roles = parsing, Roles(settings)
+        self.all = list(parsing.schema.columns)
         self.places = {name_key(tag.name): place for place, tag in enumerate(self.all)}
-        self.aside = {
-            key: Tag(name, None if words is None else tuple(words))
-            for key, (name, words) in parsing.memory.get("aside", {}).items()
-        }
         self.plausible = {name_key(name): bounds for name, bounds in settings.plausible.items()}
-        self._named = None if settings.tags is None else {name_key(name): name for name in settings.tags}
-        self._ignored = set(map(name_key, settings.ignore))
-        self._needed = (
-            {name_key(part.column) for part in comparisons(settings.running)} if settings.running else set()
-        )
+        self._targets = set(map(name_key, settings.targets))
+        self._former_targets = set(map(name_key, parsing.schema.targets)) - self._targets
+        self._spellings = {name_key(name): name for name in settings.tags or ()}
         self._nominal = set(map(name_key, (*settings.categorical, *nominal)))
         self._units = {name_key(name): unit for name, unit in settings.units.items()}
 
-    def _allowed(self, key: str) -> bool:
-        if self._named is not None:
-            return key in self._named
-        return key not in self._ignored and (key in self.places or not self._parsing.recall("left_out", key))
+    def _left_out(self, key: str) -> str | None:
+        if key in self.places:
+            return self.all[self.places[key]].left_out
+        return "it was a target" if key in self._former_targets else self._parsing.habits.unreadable.get(key)
 
-    def wanted(self, key: str, name: str) -> bool:
-        """Whether a column is worth reading. Records why not."""
-        if self._allowed(key) or key in self._needed:
+    def uses(self, key: str) -> bool:
+        """Whether models see the column, or will once it has readings."""
+        return self._roles.is_used(key, self._left_out(key))
+
+    def is_lab_result(self, key: str) -> bool:
+        """Whether a column that stands beside tags holds another analyte's results."""
+        return self._left_out(key) == LAB_RESULT or (key in self._former_targets and key not in self.places)
+
+    def stores(self, key: str, name: str) -> bool:
+        """Whether a column's readings are worth reading. Records why it is no tag."""
+        if key not in self._targets and (why := self._roles.why_no_tag(key, self._left_out(key))):
+            self._parsing.left_out[name] = "only `running` or a formula uses it" if self.uses(key) else why
+        if key in self.places or self.uses(key):
             return True
-        why = self._parsing.recall("left_out", key) if self._named is None else "it is not among `tags`"
-        self._parsing.left_out[name] = "it is among `ignore`" if key in self._ignored else why
-        return False
+        return key not in self._targets and not self._left_out(key) and len(self.all) < MAX_TAGS
+
+    def are_strange(self, keys: list[str]) -> bool:
+        """Whether the sensor has tags, and none of them is among these columns."""
+        fed = {self._roles.tag_of(key) for key in keys}
+        if any(key in self.places and self.uses(key) for key in keys):
+            return False
+        own = {self._roles.tag_of(key) for key in self.places if self.uses(key)}
+        return bool(own) and own.isdisjoint(fed)
 
     def no_rows(self) -> NewRows:
-        return NewRows(np.empty((0, len(self.all))), np.empty(0, bool), None, None, np.empty(0, np.int64))
-
-    def get(self, key: str) -> Tag | None:
-        return self.all[self.places[key]] if key in self.places else self.aside.get(key)
+        return NewRows(np.empty((0, len(self.all))), None, None, np.empty(0, np.int64))
 
     def read(
         self, key: str, name: str, unit: str | None, column: Column, times: Ints | None, lab: bool | None
     ) -> Floats | None:
-        """The column's values, or None if it is no tag, or not yet. Adds or extends its tag.
+        """The column's readings as they came, or None if it is not stored, or not yet. Extends `all`.
 
         `lab` says that it looks like a lab result: True if surely, False if on few labels, None if not.
         """
-        tag = self.get(key)
-        if tag is None or (tag.categories and self._was_fault(key, tag, column)):
-            tag = self._new(key, name, column, lab)
-        if tag is None:
-            if name not in self._parsing.left_out:
-                self._count_bad(name, column, np.full(len(column.numbers), np.nan))
-                self._parsing.leave_out(name, "it has no readings yet")
-            return None
+        with self._parsing.quietly(not self.uses(key)):
+            tag = self.all[self.places[key]] if key in self.places else None
+            if tag is None or (tag.categories and self._was_fault(key, tag, column)):
+                tag = self._new(key, name, column, lab)
+            if tag is None:
+                if name not in self._parsing.left_out:
+                    self._count_bad(name, column, np.full(len(column.numbers), np.nan))
+                    self._parsing.leave_out(name, "it has no readings yet")
+                return None
+            tag, values = self._values(self._with_unit(key, tag, unit), column.as_sent(), times)
+            self._count_bad(tag.name, column, values)
+            self._count_implausible(key, tag, values)
+            return values if self._keep(key, tag) else None
+
+    def _with_unit(self, key: str, tag: StoredTag, unit: str | None) -> StoredTag:
         unit = self._units.get(key) if unit is None else unit
         if tag.unit is None and unit:
             tag = replace(tag, unit=self._units.get(key, unit))
         if tag.unit and unit and not same_unit(tag.unit, unit):
             self._parsing.note(f"{tag.name!r} comes in {unit!r} here, but its unit is {tag.unit!r}.")
-        if tag.categories is None:
-            values = column.numbers.copy()
-            if column.texts:
-                values[column.at] = numbers_of(column, tag.unit)[column.codes]
-        else:
+        return tag
+
+    def _values(self, tag: StoredTag, column: Column, times: Ints | None) -> tuple[StoredTag, Floats]:
+        if tag.categories is not None:
             categories = list(tag.categories)
             values = encode_words(column, categories, times)
-            if len(categories) > len(tag.categories):
-                tag = replace(tag, categories=tuple(categories))
-        self._count_bad(tag.name, column, values)
-        if key in self.plausible and not tag.categorical:
-            low, high = self.plausible[key]
-            implausible = (values < low) | (values > high)
-            if implausible.any():
-                self._parsing.count_bad(tag.name, "outside the plausible range", int(implausible.sum()))
-                values[implausible] = np.nan
-        self._keep(key, tag)
-        return values
+            return replace(tag, categories=tuple(categories)), values
+        values = column.numbers.copy()
+        if column.texts:
+            values[column.at] = numbers_of(column, tag.unit)[column.codes]
+            tag = replace(tag, truths=tag.truths or any(cell.kind is Kind.TRUTH for cell in column.cells))
+        return tag, values
 
-    def _keep(self, key: str, tag: Tag) -> None:
-        if key not in self.places and not self._allowed(key):
-            self.aside[key] = tag
-            self._parsing.remember(
-                "aside", key, [tag.name, None if tag.categories is None else list(tag.categories)]
-            )
-            self._parsing.left_out[tag.name] = "only `running` uses it"
-        elif key in self.places:
+    def _keep(self, key: str, tag: StoredTag) -> bool:
+        if key in self.places:
             self.all[self.places[key]] = tag
-        else:
-            enforce(len(self.all) + 1, MAX_TAGS, "tags", "Name the ones that matter in the setting `tags`.")
-            self.places[key] = len(self.all)
-            self.all.append(tag)
-            if self._parsing.schema.tags:
-                self._parsing.note(f"{tag.name!r} is a new tag.")
+            return True
+        used = self._roles.is_used(key, tag.left_out)
+        if len(self.all) >= MAX_TAGS:
+            if not used:
+                return False
+            cure = "Name the ones that matter in the setting `tags`."
+            enforce(sum(map(self.uses, self.places)) + 1, MAX_TAGS, "tags", cure)
+        self.places[key] = len(self.all)
+        self.all.append(tag)
+        if used and self._parsing.schema.columns and self._roles.tag_of(key) == key:
+            self._parsing.note(f"{tag.name!r} is a new tag.")
+        return True
 
     def _count_bad(self, name: str, column: Column, values: Floats) -> None:
         if column.texts:
-            counts = np.bincount(column.codes[np.isnan(values[column.at])], minlength=len(column.texts))
+            sentinels = np.array([cell.sentinel is not None for cell in column.cells])
+            bad = np.isnan(values[column.at]) | sentinels[column.codes]
+            counts = np.bincount(column.codes[bad], minlength=len(column.texts))
             for code in np.flatnonzero(counts).tolist():
                 if column.cells[code].kind is not Kind.BLANK:
                     self._parsing.count_bad(name, column.texts[code], int(counts[code]))
 
-    def _was_fault(self, key: str, tag: Tag, column: Column) -> bool:
+    def _count_implausible(self, key: str, tag: StoredTag, values: Floats) -> None:
+        """The range holds for rescaled readings, so a rescaled tag's raw ones say nothing."""
+        settings, key = self._parsing.settings, self._roles.tag_of(key)
+        rescaled = (self._roles.tag_of(name_key(rescaling.tag)) for rescaling in settings.rescale)
+        if key in self.plausible and not tag.categorical and key not in rescaled:
+            low, high = self.plausible[key]
+            outside = ((values < low) | (values > high)) & ~np.isin(values, list(settings.sentinels))
+            if outside.any():
+                self._parsing.count_bad(tag.name, "outside the plausible range", int(outside.sum()))
+
+    def _was_fault(self, key: str, tag: StoredTag, column: Column) -> bool:
         """Whether a tag's few words so far were an instrument's faults, as its first numbers now show.
 
         Stored rows hold their codes, so that tag stays under another name, and a numeric one takes over.
         """
         words = tag.categories or ()
-        if key in self._nominal or key not in self.places or len(words) > 3:
-            return False
-        if any(parse(word).kind is Kind.NUMBER for word in words):
+        if key in self._nominal or len(words) > 3 or any(parse(word).kind is Kind.NUMBER for word in words):
             return False
         numbers, count = evidence(column)
         if not ((numbers % 1).any() or (len(words) == 1 and len(numbers) > count)):
             return False
-        retired = replace(tag, name=f"{tag.name} (as text)")
+        retired = replace(tag, name=tag.name + AS_TEXT)
         if name_key(retired.name) in self.places:
             return False
         self.all[self.places[key]] = retired
         self.places = {name_key(tag.name): place for place, tag in enumerate(self.all)}
-        self._parsing.remember("held", key, None)
+        self._parsing.held.pop(key, None)
         return True
 
-    def _new(self, key: str, name: str, column: Column, lab: bool | None) -> Tag | None:
+    def _new(self, key: str, name: str, column: Column, lab: bool | None) -> StoredTag | None:
         numbers, words = evidence(column)
-        name = (self._named or {}).get(key, name)
+        name = self._spellings.get(key, name if name_key(name) == key else split_unit(name)[0])
         if key in self._nominal:
-            return Tag(name, ())
+            return StoredTag(name, ())
         if not len(numbers) and not words:
             return None
-        numeric = mostly_numbers(numbers, words)
-        if self._named is None and key not in self._needed:
-            why, sure = (LAB_RESULT, lab) if lab is not None else _no_reading(key, column, numbers, words)
-            if why:
-                self._parsing.leave_out(name, f"{why}. Name it in `tags` to use it")
-                if sure:
-                    self._parsing.remember("left_out", key, why)
-                return None
-        return Tag(name, None if numeric else ())
-
-
-def _no_reading(key: str, column: Column, numbers: Floats, words: int) -> tuple[str | None, bool]:
-    """Why a column holds no measurement, if so, and whether enough rows show it."""
-    sure = len(numbers) + words >= _SURE_ROWS
-    if mostly_numbers(numbers, words):
-        if bare(key) in TIMES and len(numbers) > 2 and (numbers[1:] > numbers[:-1]).all():
-            return "it counts time", sure
-        serial = sure and numbers.min() >= 1000 and np.ptp(numbers / 2) == (len(numbers) - 1) / 2
-        whole = (serial or _ID_NAME.fullmatch(key)) and not (numbers % 1).any()
-        return ("it numbers the rows" if whole and len(np.unique(numbers)) == len(numbers) else None), sure
-    distinct = [text for text, cell in zip(column.texts, column.cells, strict=True) if cell.kind is Kind.WORD]
-    if _REMARK_NAME.fullmatch(key):
-        return "it holds remarks", True
-    if all(map(looks_like_date, distinct[:20])):
-        return "it holds dates", sure
-    if (
-        len(distinct) > (0.9 * words if sure or _ID_NAME.fullmatch(key) else words)
-        or len(distinct) > MAX_CATEGORIES
-    ):
-        return "nearly every row has a text of its own, as with sample ids", sure
-    return None, sure
-
-
-def lab_result(values: Floats, filled: Bools, labelled: Bools, rows: int | None = None) -> bool | None:
-    """Whether a column is filled, or steps, only where sparse labels are: the `lab` of `Tags.read`.
-
-    The arrays are in time order, and `rows` counts the table's rows where they are more than that.
-    """
-    labels, rows = np.count_nonzero(labelled), rows or len(labelled)
-    if not labels or 2 * labels > rows + 1 or labels == rows:
+        tag = StoredTag(name, None if mostly_numbers(numbers, words) else ())
+        why, sure = (LAB_RESULT, lab) if lab is not None else why_no_reading(key, column, numbers, words)
+        if why is None or self._roles.is_named(key):
+            return replace(tag, left_out=why) if sure else tag
+        self._parsing.leave_out(name, f"{why}. Name it in `tags` to use it")
+        if sure and (lab or not tag.categorical):
+            return replace(tag, left_out=why)
+        if sure:
+            self._parsing.habits.unreadable[key] = why
         return None
-    if not (filled & ~labelled).any():
-        return bool(np.count_nonzero(filled) >= 3 and 2 * labels <= rows)
-    known = np.flatnonzero(~np.isnan(values))
-    steps = known[1:][values[known[1:]] != values[known[:-1]]]
-    return True if len(steps) >= 5 and 5 * labels <= rows and labelled[steps].all() else None

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+from adaptsense.core.names import name_key
 from adaptsense.core.problems import BadInput
-from adaptsense.core.settings.reading import name_key
 from adaptsense.ingest.columns.names import known_keys
 from adaptsense.ingest.formats.grid import HEAD_ROWS, is_value, open_grid
 from adaptsense.ingest.limits import MAX_CELLS, MAX_LINE_CHARACTERS, MAX_ROWS, enforce, enforce_shape

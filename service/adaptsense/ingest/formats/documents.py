@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from adaptsense.core.names import name_key
 from adaptsense.core.problems import BadInput
-from adaptsense.core.settings.reading import name_key
 from adaptsense.ingest.formats.metrics import open_metrics
 from adaptsense.ingest.limits import (
     MAX_DOCUMENT_CELLS,

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from adaptsense.core.names import name_key
 from adaptsense.core.problems import BadInput
-from adaptsense.core.settings.reading import name_key
 from adaptsense.ingest.columns.names import is_role, known_keys
 from adaptsense.ingest.limits import MAX_COLUMNS, MAX_NAME_CHARACTERS, enforce_name, enforce_shape
 from adaptsense.ingest.table import Parsing, RawTable, Row, Unusable
@@ -138,7 +138,7 @@ def open_grid(
     # Some programs leave out a row's last cells if they are empty. Otherwise a short row has lost a cell.
     shortest = 0 if 4 * sum(len(row) < named for row in body) > len(body) + 1 else named
     titles = top[header.start : header.stop]
-    if not body and parsing.expect == "rows" and width > 1:
+    if not body and parsing.expect in ("rows", "corrections") and width > 1:
         # A lone row of empty cells asks for a prediction all the same.
         blank = [row for row in grid() if len(row) == width and not any(map(text_of, row))]
         return RawTable(form, names, lambda: blank[:1], units, separator=separator)

@@ -6,7 +6,7 @@ from typing import Any
 
 from line_protocol_parser import LineFormatError, parse_line
 
-from adaptsense.core.settings.reading import name_key
+from adaptsense.core.names import name_key
 from adaptsense.ingest.columns.names import known_keys
 from adaptsense.ingest.limits import MAX_DOCUMENT_CELLS, MAX_NAME_CHARACTERS, MAX_ROWS, enforce
 from adaptsense.ingest.table import EVENT_COLUMNS, Parsing, RawTable, Row, Unusable

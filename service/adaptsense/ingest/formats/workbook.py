@@ -10,9 +10,9 @@ from xml.parsers import expat
 
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
+from adaptsense.core.names import listing, name_key
 from adaptsense.core.problems import BadInput
-from adaptsense.core.settings.reading import name_key
-from adaptsense.ingest.columns.names import known_keys, listing
+from adaptsense.ingest.columns.names import known_keys
 from adaptsense.ingest.formats.grid import HEAD_ROWS, is_value, open_grid
 from adaptsense.ingest.limits import MAX_DOCUMENT_CELLS, MAX_WORKBOOK_BYTES, enforce, expansion_limit
 from adaptsense.ingest.table import Parsing, RawTable

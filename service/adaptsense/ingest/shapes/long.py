@@ -5,29 +5,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from adaptsense.core.data import Floats, Ints
+from adaptsense.core.names import listing, name_key
 from adaptsense.core.problems import BadInput
-from adaptsense.core.settings.reading import name_key
+from adaptsense.core.times import microseconds
 from adaptsense.core.upload import LabResults, NewRows
+from adaptsense.ingest.columns.kinds import lab_result
 from adaptsense.ingest.columns.lab_results import (
     Results,
+    other_analyte,
     read_results,
-    steps_only,
     unit_fits,
     without_repeats,
     wrong_unit,
 )
 from adaptsense.ingest.columns.layout import Layout
-from adaptsense.ingest.columns.names import ANALYTES, bare, listing, natural
-from adaptsense.ingest.columns.tags import Tags, lab_result
+from adaptsense.ingest.columns.names import ANALYTES, bare, natural
+from adaptsense.ingest.columns.staircases import steps_only
+from adaptsense.ingest.columns.tags import Tags
 from adaptsense.ingest.limits import MAX_COLUMNS, MAX_NAME_CHARACTERS, enforce, enforce_shape
-from adaptsense.ingest.running import running
-from adaptsense.ingest.shapes.holding import hold, microseconds
+from adaptsense.ingest.shapes.holding import hold
 from adaptsense.ingest.table import Parsing, RawTable
 from adaptsense.ingest.values.cells import Cell, Kind
 from adaptsense.ingest.values.ids import read_ids
 from adaptsense.ingest.values.quality_codes import good_quality
 from adaptsense.ingest.values.repeats import equal
-from adaptsense.ingest.values.scan import Column, Scan, compact
+from adaptsense.ingest.values.scan import Column, Scan
 from adaptsense.ingest.values.times import NO_TIME, read_times
 
 
@@ -45,7 +47,7 @@ class LongTable:
         self.parsing, self.table, self.tags = parsing, table, tags
         self.from_lab = bare(table.names[layout.long["name"]]) in ANALYTES
         identity = None if layout.time else layout.id
-        if not layout.time and (identity is None or parsing.expect == "rows"):
+        if not layout.time and (identity is None or parsing.expect in ("rows", "corrections")):
             raise BadInput(
                 f"Long data needs a time column. Set `time` to one of {listing(list(table.names))}."
             )
@@ -106,18 +108,9 @@ class LongTable:
 
     def read(self) -> tuple[NewRows, dict[str, LabResults]]:
         parsing, tags = self.parsing, self.tags
-        targets = {
-            t: self.rows.pop(name_key(t)) for t in parsing.settings.targets if name_key(t) in self.rows
-        }
-        inputs = [key for key in self.rows if tags.wanted(key, self.names[key])]
-        # A sensor that long data already feeds may get its tags one request at a time.
-        strange = tags.places and tags.places.keys().isdisjoint(inputs)
-        piecemeal = "held" in parsing.memory and not targets
-        if parsing.expect == "labels" or self.id_texts is not None or (strange and not piecemeal):
-            inputs = []
-        elif self.from_lab and parsing.settings.tags is None:
-            inputs = [key for key in inputs if key in tags.places]
-        if parsing.expect == "rows":
+        targets = {t: self.rows[name_key(t)] for t in parsing.settings.targets if name_key(t) in self.rows}
+        inputs = self._inputs(bool(targets))
+        if parsing.expect in ("rows", "corrections"):
             targets = {}
         if self.names and not inputs and not targets:
             self._nothing_known()
@@ -126,10 +119,40 @@ class LongTable:
             [self.keys[:0], *(self.keys[rows[found.at]] for rows, found in results.values())]
         )
         new_rows = self._rows(self._read_tags(inputs, sampled)) if inputs else tags.no_rows()
+        if parsing.expect in ("labels", "both") and (targets or inputs or not self.table.events):
+            results |= self._other_results(inputs)
+        results = {
+            name: (rows, found.with_sentinels(self.keys[rows])) for name, (rows, found) in results.items()
+        }
         packed = {
             target: self._packed(*found, new_rows) for target, found in results.items() if len(found[1].at)
         }
         return new_rows, packed
+
+    def _inputs(self, has_targets: bool) -> list[str]:
+        """The keys of the series that are readings. There are none unless the sensor uses one of them."""
+        parsing, tags = self.parsing, self.tags
+        if parsing.expect == "labels" or self.id_texts is not None:
+            return []
+        inputs = [key for key in self.rows if tags.stores(key, self.names[key])]
+        if self.from_lab:
+            named = parsing.settings.tags is not None
+            inputs = [key for key in inputs if key in tags.places or (named and tags.uses(key))]
+        used = list(filter(tags.uses, inputs))
+        # A sensor that long data already feeds may get its tags one request at a time.
+        piecemeal = parsing.schema.held and not has_targets
+        return inputs if used and (piecemeal or not tags.are_strange(used)) else []
+
+    def _other_results(self, inputs: list[str]) -> dict[str, tuple[Ints, Results]]:
+        parsing, tags, results = self.parsing, self.tags, {}
+        targets, readings = set(map(name_key, parsing.settings.targets)), set(inputs)
+        for key, rows in self.rows.items():
+            only_lab = (self.from_lab or not inputs) and key not in readings and key not in tags.places
+            wanted = key not in targets and (only_lab or tags.is_lab_result(key))
+            if wanted and (name := other_analyte(parsing, self.names[key], self.values.take(rows))):
+                with parsing.quietly():
+                    results[name] = self._results(name, rows, bool(inputs))
+        return results
 
     def _nothing_known(self) -> None:
         parsing = self.parsing
@@ -187,15 +210,15 @@ class LongTable:
                 else ()
             )
             values = self.tags.read(key, name, next(filter(None, units), None), column, times, lab)
-            if lab is not None and values is None:
+            if values is None and (lab is not None or not self.tags.uses(key)):
                 continue
             values = np.full(len(rows), np.nan) if values is None else values[order]
             times, lines = times[order], self.lines[rows[order]]
             first = np.searchsorted(times, times)
             differs = ~equal(values, values[first])
-            self.parsing.reject(
-                lines[differs], name, "An earlier row has another value for this tag and time."
-            )
+            if self.tags.uses(key):
+                reason = "An earlier row has another value for this tag and time."
+                self.parsing.reject(lines[differs], name, reason)
             distinct = first == np.arange(len(first))
             found[key] = _Series(times[distinct], values[distinct], lines[distinct])
         return found
@@ -203,18 +226,22 @@ class LongTable:
     def _rows(self, found: dict[str, _Series]) -> NewRows:
         parsing, tags, none = self.parsing, self.tags, self.keys[:0]
         step = microseconds(parsing.settings.interval) if parsing.settings.interval else 0
-        times = np.concatenate([none, *(series.times for series in found.values())])
-        times, places = np.unique(-(-times // step) * step if step else times, return_inverse=True)
-        lines = np.full(len(times), np.iinfo(np.int64).max)
-        np.minimum.at(lines, places, np.concatenate([none, *(series.lines for series in found.values())]))
-        aside = [key for key in tags.aside if key not in tags.places]
-        slots = tags.places | {key: slot for slot, key in enumerate(aside, len(tags.all))}
-        enforce_shape(len(times), len(slots))
-        matrix = np.empty((len(times), len(slots)))
-        for key, slot in slots.items():
-            series = found.get(key) or _Series(none, np.empty(0), none)
-            matrix[:, slot] = hold(parsing, key, series.times, series.values, times)
-        is_running = running(parsing, tags, matrix, slots)
-        return NewRows(
-            compact(matrix, None, range(len(tags.all))), is_running, None, times, lines, partial=True
+
+        def row_times(times: Ints) -> Ints:
+            return -(-times // step) * step if step else times
+
+        used = [series for key, series in found.items() if tags.uses(key)]
+        times, places = np.unique(
+            row_times(np.concatenate([none, *(series.times for series in used)])), return_inverse=True
         )
+        lines = np.full(len(times), np.iinfo(np.int64).max)
+        np.minimum.at(lines, places, np.concatenate([none, *(series.lines for series in used)]))
+        enforce_shape(len(times), len(tags.all))
+        x, stated = np.empty((len(times), len(tags.all))), np.zeros((len(times), len(tags.all)), dtype=bool)
+        for key, place in tags.places.items():
+            series = found.get(key) or _Series(none, np.empty(0), none)
+            x[:, place] = hold(parsing, key, series.times, series.values, times)
+            at = np.searchsorted(times, series.times)  # the first row that shows each reading
+            at, sent = at[at < len(times)], series.times[at < len(times)]
+            stated[at[times[at] - sent <= max(step, microseconds(parsing.settings.hold))], place] = True
+        return NewRows(x, None, times, lines, partial=True, stated=stated)

@@ -3,21 +3,22 @@
 import numpy as np
 
 from adaptsense.core.data import Bools, Floats, Ints
+from adaptsense.core.names import listing, name_key, split_unit
 from adaptsense.core.problems import BadInput
-from adaptsense.core.settings.reading import comparisons, name_key
 from adaptsense.core.upload import LabResults, NewRows
+from adaptsense.ingest.columns.kinds import lab_result
 from adaptsense.ingest.columns.lab_results import (
     Results,
+    other_analyte,
     read_results,
-    steps_only,
     unit_fits,
     without_repeats,
     wrong_unit,
 )
 from adaptsense.ingest.columns.layout import Layout
-from adaptsense.ingest.columns.names import listing, natural
-from adaptsense.ingest.columns.tags import Tags, lab_result
-from adaptsense.ingest.running import running
+from adaptsense.ingest.columns.names import natural
+from adaptsense.ingest.columns.staircases import steps_only
+from adaptsense.ingest.columns.tags import Tags
 from adaptsense.ingest.shapes.holding import hold
 from adaptsense.ingest.table import Parsing, RawTable
 from adaptsense.ingest.values.ids import read_ids
@@ -27,17 +28,18 @@ from adaptsense.ingest.values.times import NO_TIME, read_times
 
 
 class WideTable:
-    """The matrix has a slot for each tag of the schema, then for each new column, then for each target."""
+    """The matrix has a slot for each column of the schema, each new column, each target and other analyte."""
 
     def __init__(self, parsing: Parsing, table: RawTable, layout: Layout, tags: Tags) -> None:
         self.parsing, self.table, self.layout, self.tags = parsing, table, layout, tags
-        self.targets, self.inputs = self._choose_columns()
+        self.targets, self.inputs, self.analytes = self._choose_columns()
         self._check_columns()
         new = sorted(self.inputs.keys() - tags.places.keys(), key=natural)
         self.slots = tags.places | {key: slot for slot, key in enumerate(new, len(tags.all))}
-        values = [*map(self.inputs.get, self.slots), *self.targets.values()]
+        values = [*map(self.inputs.get, self.slots), *self.targets.values(), *self.analytes]
+        spare = {column for key, column in self.inputs.items() if not tags.uses(key)} | {*self.analytes}
         texts = layout.time if layout.id is None else (*layout.time, layout.id)
-        self.scan = Scan(parsing, table, values, texts)
+        self.scan = Scan(parsing, table, values, texts, spare - {*self.targets.values()})
         self.lines, self.matrix = self.scan.lines, self.scan.matrix
         self.ids, self.id_texts = read_ids(
             parsing, self.scan, layout.id, needed=not (self.inputs or layout.time)
@@ -49,17 +51,33 @@ class WideTable:
         if parsing.has_rejections:
             self._drop_unusable()
 
-    def _choose_columns(self) -> tuple[dict[str, int], dict[str, int]]:
-        """The targets' columns by name, and the tags' by key."""
-        parsing, tags, names, columns = self.parsing, self.tags, self.table.names, dict(self.layout.others)
-        targets = {t: columns.pop(name_key(t)) for t in parsing.settings.targets if name_key(t) in columns}
-        if parsing.expect == "labels":
-            return targets, {}
-        inputs = {key: column for key, column in columns.items() if tags.wanted(key, names[column])}
-        if inputs and tags.places and tags.places.keys().isdisjoint(inputs):
+    def _choose_columns(self) -> tuple[dict[str, int], dict[str, int], list[int]]:
+        """The targets' columns by name, the readings' by key, and those of other lab results.
+
+        A target that was once a tag is read as both, so that it can become one again.
+        """
+        parsing, tags, names, columns = self.parsing, self.tags, self.table.names, self.layout.others
+        found = {
+            split_unit(key)[0]: column for key, column in columns.items() if key in tags.places
+        } | columns
+        targets = {t: found[name_key(t)] for t in parsing.settings.targets if name_key(t) in found}
+        inputs = {}
+        if parsing.expect != "labels":
+            inputs = {key: column for key, column in columns.items() if tags.stores(key, names[column])}
+        used = list(filter(tags.uses, inputs))
+        if used and tags.are_strange(used):
             parsing.note("The table has none of the sensor's tags, so only its labels are read.")
+            used = []
+        if not used:
             inputs = {}
-        return {} if parsing.expect == "rows" else targets, inputs
+        if parsing.expect in ("rows", "corrections"):
+            return {}, inputs, []
+        others = {key: column for key, column in columns.items() if column not in targets.values()}
+        if inputs:
+            analytes = [c for key, c in others.items() if tags.is_lab_result(key) and key not in inputs]
+        else:
+            analytes = [c for key, c in others.items() if tags.is_lab_result(key) or key not in tags.places]
+        return targets, inputs, analytes
 
     def _check_columns(self) -> None:
         parsing, layout, settings = self.parsing, self.layout, self.parsing.settings
@@ -67,18 +85,23 @@ class WideTable:
         if parsing.expect == "labels" and not self.targets:
             problem = f"The table has none of the targets ({listing(settings.targets)})"
         elif not self.inputs and not self.targets:
-            names = [tag.name for tag in self.tags.all] or settings.tags or []
+            names = (
+                [tag.name for tag in self.tags.all if self.tags.uses(name_key(tag.name))]
+                or settings.tags
+                or []
+            )
             problem = "The table has none of the sensor's tags" + (f" ({listing(names)})" if names else "")
         elif not self.inputs and not layout.time and layout.id is None:
             problem = f"The table has no tags, so its labels need a sample time or a column {settings.id!r}"
         elif self.inputs and parsing.expect == "both" and not self.tags.all:
-            needed = [part.column for part in comparisons(settings.running)] if settings.running else []
-            absent = [f"{name!r} of `running`" for name in needed if name_key(name) not in self.inputs]
-            absent += [f"{settings.time!r} of `time`"] if settings.time and not layout.time else []
-            problem = f"The table lacks the column {absent[0]}" if absent else None
+            if settings.time and not layout.time:
+                problem = f"The table lacks the column {settings.time!r} of `time`"
             for setting in ("tags", "ignore", "categorical", "plausible"):
                 for name in getattr(settings, setting) or ():
-                    if name_key(name) not in layout.others and name not in parsing.roles:
+                    if name_key(name) not in layout.others and name not in (
+                        *parsing.roles,
+                        *settings.formulas,
+                    ):
                         parsing.note(f"`{setting}` names {name!r}, which is not in the table.")
         if problem:
             raise BadInput(f"{problem}. Its columns are {listing(list(self.table.names))}.")
@@ -110,19 +133,20 @@ class WideTable:
         is_row = self._read_tags(results)
         if self.usable is not None:
             self.matrix = compact(self.matrix, self.usable, range(self.matrix.shape[1]))
-        if self.parsing.settings.on_change and self.times is not None:
-            self._hold(self.times)
-        is_running = running(self.parsing, self.tags, self.matrix, self.slots)
+        holds = self.parsing.settings.on_change and self.times is not None
+        stated = self._stated() if holds or self.parsing.expect == "corrections" else None
+        if stated is not None and self.times is not None and self.parsing.expect != "corrections":
+            self._hold(self.times, stated)
         slots = [self.slots.get(key, place) for key, place in self.tags.places.items()]
-        kept, homes = self._collapse(is_row, slots)
+        kept, homes = self._collapse(is_row)
         chosen = slice(None) if kept is None else kept
         rows = NewRows(
             self._tag_matrix(kept, slots),
-            is_running[chosen],
             None if self.ids is None else [self.id_texts[code] for code in self.ids[chosen].tolist()],
             None if self.times is None else self.times[chosen],
             self.lines[chosen],
             origins=None if kept is None and len(homes) == self.scan.rows else self._origins(homes),
+            stated=None if stated is None else stated[chosen][:, slots],
         )
         return rows, self._lab_results(results, homes)
 
@@ -135,7 +159,21 @@ class WideTable:
             nominal = self.table.names[source] in self.table.nominal
             found = read_results(parsing, target, self._column(slot), self.lines, self.times, nominal=nominal)
             results[target] = steps_only(parsing, target, found, self.times, beside_tags=bool(self.inputs))
+        for slot, source in enumerate(self.analytes, len(self.slots) + len(self.targets)):
+            results |= self._other_results(source, self._column(slot))
         return results
+
+    def _other_results(self, source: int, column: Column) -> dict[str, Results]:
+        parsing, unit = self.parsing, self.layout.units.get(source)
+        stem, written = split_unit(self.table.names[source])
+        name = other_analyte(parsing, stem, column)
+        if name is None or name in self.targets or name in parsing.settings.targets:
+            return {}
+        if (unit := unit or written) and not unit_fits(parsing, name, unit):
+            return {}
+        with parsing.quietly():
+            found = read_results(parsing, name, column, self.lines, self.times)
+            return {name: steps_only(parsing, name, found, self.times, beside_tags=bool(self.inputs))}
 
     def _read_tags(self, results: dict[str, Results]) -> Bools | None:
         """Replaces each slot's cells by its tag's values. Returns which lines are rows, or None for all.
@@ -151,16 +189,19 @@ class WideTable:
         plain = is_row is None and not units and not tags.plausible
         for key, source in sorted(self.inputs.items(), key=lambda item: self.slots[item[0]]):
             slot = self.slots[key]
-            if plain and slot < known and tags.all[slot].categories is None and not self.scan.has_texts(slot):
+            numbers = slot < known and not (tags.all[slot].categorical or tags.all[slot].left_out)
+            if plain and numbers and not self.scan.has_texts(slot):
                 continue  # its numbers stand as they are
             column = self._column(slot)
             filled, lab = column.filled(), None
-            if slot >= known and results:
+            if slot >= known and self.targets:
                 lab = lab_result(column.numbers[order], filled[order], labelled[order])
             values = tags.read(key, self.table.names[source], units.get(source), column, self.times, lab)
             self.matrix[self._usable_rows, slot] = np.nan if values is None else values
-            if is_row is not None and lab is None:
+            if is_row is not None and lab is None and tags.uses(key):
                 is_row |= filled
+            if tags.is_lab_result(key) and self.parsing.expect == "both":
+                results |= self._other_results(source, column)
         return is_row
 
     def _lines_with_numbers(self) -> Ints:
@@ -168,20 +209,26 @@ class WideTable:
         lines = np.flatnonzero(~np.isnan(np.fmax.reduce(self.matrix, axis=1))[self._usable_rows])
         return lines if self.times is None else lines[np.argsort(self.times[lines], kind="stable")]
 
-    def _hold(self, times: Ints) -> None:
+    def _stated(self) -> Bools:
+        """By line and slot, whether the cell holds anything."""
+        stated = ~np.isnan(self.matrix)
+        for slot in filter(self.scan.has_texts, self.slots.values()):
+            stated[self._column(slot).at, slot] = True
+        return stated
+
+    def _hold(self, times: Ints, stated: Bools) -> None:
         order = np.argsort(times, kind="stable")
         for key, slot in self.slots.items():
-            if self.tags.get(key):
-                written = ~np.isnan(self.matrix[:, slot])
-                written[self._column(slot).at] = True
-                given = order[written[order]]
+            if key in self.tags.places:
+                given = order[stated[order, slot]]
                 self.matrix[:, slot] = hold(self.parsing, key, times[given], self.matrix[given, slot], times)
 
-    def _collapse(self, is_row: Bools | None, slots: list[int]) -> tuple[Ints | None, Ints]:
+    def _collapse(self, is_row: Bools | None) -> tuple[Ints | None, Ints]:
         """The lines to keep as rows (None for all), and each line's place among them."""
         keys, every = self._keys, np.arange(len(self.lines))
         if keys is None or (len(keys) < 2 and is_row is None):
             return None, every
+        slots = [slot for key, slot in self.slots.items() if self.tags.uses(key)]
         columns = [self.matrix[:, slot] for slot in slots] + ([] if self.times is None else [self.times])
         rows, what = every if is_row is None else every[is_row], "time" if self.ids is None else "id"
         kept, homes = collapse(self.parsing, keys, rows, columns, self.lines, what)
@@ -206,7 +253,11 @@ class WideTable:
             if homes is not None:
                 found = found.only(homes[found.at] != REJECTED)
             if self._keys is not None:
-                found = without_repeats(self.parsing, target, found, self._keys, self.lines)
+                with self.parsing.quietly(target not in self.targets):
+                    found = without_repeats(self.parsing, target, found, self._keys, self.lines)
+            found = found.with_sentinels(self._keys)
+            if homes is not None:
+                found = found.only(homes[found.at] != REJECTED)
             at, ids, times = None, None, None
             if homes is not None and (homes[found.at] >= 0).all():
                 at = homes[found.at]

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import lru_cache
 from typing import Any
 
 from adaptsense.core.settings.reading import ReadingSettings
@@ -27,6 +26,7 @@ class Cell:
     kind: Kind
     number: float = math.nan
     suffix: str = ""  # a number's qualifier, or a measure's unit
+    sentinel: "Cell | None" = None  # where only the setting `missing` makes it a fault: what it is otherwise
 
 
 def _words(text: str) -> frozenset[str]:
@@ -81,11 +81,6 @@ def text_of(cell: Any) -> str:
     if isinstance(cell, bool):
         return str(cell).lower()
     return "" if cell is None else "[…]" if isinstance(cell, list | dict) else str(cell)
-
-
-def word_key(text: str) -> str:
-    """What two spellings of one category or state share."""
-    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 def _number(digits: str, decimal: str) -> float | None:
@@ -153,19 +148,13 @@ def parse(text: str, decimal: str = ".") -> Cell:
     return Cell(Kind.MEASURE, number, rest) if not qualifier and _UNIT.fullmatch(rest) else Cell(Kind.WORD)
 
 
-@lru_cache(maxsize=64)
-def _sentinels(missing: tuple[str | float, ...]) -> tuple[frozenset[str], frozenset[float]]:
-    texts = [text_of(value) for value in missing]
-    numbers = (cell.number for cell in map(parse, texts) if cell.kind is Kind.NUMBER and not cell.suffix)
-    return frozenset(text.casefold() for text in texts), frozenset(numbers)
-
-
 class Rules:
     """`parse`, together with the sentinels and values that the user declared."""
 
     def __init__(self, settings: ReadingSettings, decimal: str) -> None:
         self.decimal = decimal
-        self._missing, self.sentinels = _sentinels(tuple(settings.missing))
+        self.sentinels = settings.sentinels
+        self._missing = {text_of(value).casefold() for value in settings.missing}
         self._declared = {text_of(text).casefold(): value for text, value in settings.declared.items()}
 
     def __call__(self, text: str, decimal: str | None = None) -> Cell:
@@ -173,6 +162,8 @@ class Rules:
         if folded in self._declared:
             return Cell(Kind.NUMBER, self._declared[folded], text)
         cell = parse(text, decimal or self.decimal)
-        if folded in self._missing or (cell.number in self.sentinels and cell.kind is not Kind.TRUTH):
-            return Cell(Kind.FAULT)
+        if cell.number in self.sentinels and cell.kind is not Kind.TRUTH:
+            return Cell(Kind.FAULT, sentinel=cell)
+        if folded in self._missing:
+            return Cell(Kind.FAULT, sentinel=cell if cell.kind in (Kind.WORD, Kind.VAGUE) else None)
         return cell

@@ -11,8 +11,8 @@ _ENOUGH = 200
 _PATIENCE = 20_000
 
 
-def decimal_mark(parsing: Parsing, table: RawTable, columns: Sequence[int]) -> str:
-    """The mark that the numbers in these columns prove. Raises BadInput where a guess could misread them."""
+def decimal_mark(parsing: Parsing, table: RawTable, columns: Sequence[int]) -> str | None:
+    """The mark that these columns' numbers prove, if they have any. Raises BadInput rather than guess."""
     given = parsing.settings.decimal or table.decimal
     if given:
         return given
@@ -40,13 +40,14 @@ def decimal_mark(parsing: Parsing, table: RawTable, columns: Sequence[int]) -> s
         if (proofs or doubts) and (proofs.total() >= _ENOUGH or doubts.total() >= _PATIENCE):
             break
     if not proofs and not doubts:
-        return "."
+        return None
     source = table.form + (table.separator or "")
-    earlier = parsing.recall("decimal", source)
+    earlier = parsing.habits.decimal.get(source)
     for mark, count in proofs.most_common(1):
         # One mistyped cell among many does not turn every 1.234 into a thousand.
         if 50 * count >= doubts["," if mark == "." else "."]:
-            parsing.remember("decimal", source, mark if mark == "," or earlier else None)
+            if mark == "," or earlier:
+                parsing.habits.decimal[source] = mark
             return mark
     mark = doubts.most_common(1)[0][0]
     suspects = [column for column in doubtful if column in hundreds]

@@ -10,7 +10,11 @@ from adaptsense.ingest.limits import MAX_NAME_CHARACTERS
 from adaptsense.ingest.table import Parsing
 from adaptsense.ingest.values.scan import Scan
 
-_WHOLE = re.compile(r"(\d+)[.,]0")
+_WHOLE = re.compile(r"^(-?\d+)[.,]00?$")  # a whole number that went through a float; 7.000 may be thousands
+
+
+def tidy_id(text: str) -> str:
+    return _WHOLE.sub(r"\1", text)
 
 
 def read_ids(
@@ -22,13 +26,13 @@ def read_ids(
         if needed and len(scan.lines):
             raise BadInput(f"The column {parsing.settings.id!r} is empty, and there is no sample time.")
         return None, []
-    ids = list(texts.distinct)
-    if all(_WHOLE.fullmatch(text) for text in ids if text):  # whole numbers that went through floats
-        ids = [text[:-2] for text in ids]
+    places: dict[str, int] = {}
+    merged = [places.setdefault(tidy_id(text), len(places)) for text in texts.distinct]
+    ids, codes = list(places), np.array(merged, np.int64)[texts.codes]
     unusable = [code for code, text in enumerate(ids) if not 0 < len(text) <= MAX_NAME_CHARACTERS]
     if not unusable:
-        return texts.codes, ids
-    rejected = np.isin(texts.codes, unusable)
+        return codes, ids
+    rejected = np.isin(codes, unusable)
     reason = f"The id must have 1 to {MAX_NAME_CHARACTERS} characters."
     parsing.reject(scan.lines[rejected], parsing.settings.id, reason)
-    return np.where(rejected, -1, texts.codes), ids
+    return np.where(rejected, -1, codes), ids

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from adaptsense.core.data import Bools, Ints
+from adaptsense.core.names import word_key
 from adaptsense.core.problems import BadInput
 from adaptsense.ingest.table import Parsing
-from adaptsense.ingest.values.cells import word_key
 from adaptsense.ingest.values.scan import Texts
 
 _CONVENTIONS: dict[str, Callable[[int], bool]] = {

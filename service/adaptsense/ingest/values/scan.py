@@ -3,8 +3,8 @@
 import math
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, count, islice
 from operator import itemgetter
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from adaptsense.core.data import Bools, Floats, Ints
+from adaptsense.core.problems import BadInput
 from adaptsense.ingest.limits import MAX_TEXTS, enforce, enforce_shape
 from adaptsense.ingest.table import Parsing, RawTable, Row, Unusable
 from adaptsense.ingest.values.cells import Cell, Kind, Rules, digits_of, mark_shown, text_of
@@ -51,6 +52,10 @@ class Column:
             self.numbers[rows], at, codes, [self.texts[i] for i in used], [self.cells[i] for i in used]
         )
 
+    def as_sent(self) -> "Column":
+        """With sentinels as the numbers or words that they are."""
+        return replace(self, cells=[cell.sentinel or cell for cell in self.cells])
+
     def counts(self) -> list[int]:
         """How often each text occurs."""
         return np.bincount(self.codes, minlength=len(self.texts)).tolist()
@@ -88,14 +93,27 @@ class Scan:
     """A table's `values` columns as a matrix, in that order, and its `texts` columns as text.
 
     A value column given as None is not in the table, and stays empty. Unusable rows are rejected here.
+    Columns in `spare` are only kept for later, so nothing in them can get the table refused.
     """
 
     def __init__(
-        self, parsing: Parsing, table: RawTable, values: Sequence[int | None], texts: Sequence[int]
+        self,
+        parsing: Parsing,
+        table: RawTable,
+        values: Sequence[int | None],
+        texts: Sequence[int],
+        spare: Collection[int] = (),
     ) -> None:
+        mark = decimal_mark(parsing, table, [c for c in values if c is not None and c not in spare])
+        if mark is None and spare:
+            try:
+                mark = decimal_mark(parsing, table, list(spare))
+            except BadInput:
+                values = [None if column in spare else column for column in values]
+        self._spare = {slot for slot, column in enumerate(values) if column in spare}
         self._slots = [slot for slot, column in enumerate(values) if column is not None]
         self._sources = [column for column in values if column is not None]
-        self.rules = Rules(parsing.settings, decimal_mark(parsing, table, self._sources))
+        self.rules = Rules(parsing.settings, mark or ".")
         self._declared_mark = parsing.settings.decimal is not None
         self._odd: dict[int, tuple[array[int], array[int], defaultdict[str, int]]] = {}
         self._texts = {column: (array("q"), _coder()) for column in texts}
@@ -112,12 +130,16 @@ class Scan:
             seen += len(chunk)
             if usable:
                 self._add(usable)
-            if self._odd:
-                distinct = sum(len(coder) for _, _, coder in self._odd.values())
-                enforce(distinct, MAX_TEXTS, "different texts", "Add columns of free text to `ignore`.")
+            if self._distinct_texts() > MAX_TEXTS:
+                self._odd = {slot: odd for slot, odd in self._odd.items() if slot not in self._spare}
+                cure = "Add columns of free text to `ignore`."
+                enforce(self._distinct_texts(), MAX_TEXTS, "different texts", cure)
         self.rows = seen  # the rejected ones included
         lines = np.array(table.lines, np.int64) if table.lines else np.arange(1, seen + 1)
         self.lines: Ints = np.delete(lines, dropped) if dropped else lines
+
+    def _distinct_texts(self) -> int:
+        return sum(len(coder) for _, _, coder in self._odd.values())
 
     def has_texts(self, slot: int) -> bool:
         return slot in self._odd

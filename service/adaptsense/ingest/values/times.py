@@ -10,8 +10,10 @@ from decimal import Decimal
 import numpy as np
 
 from adaptsense.core.data import SECOND, Bools, Ints
+from adaptsense.core.names import name_key
 from adaptsense.core.problems import BadInput
-from adaptsense.core.settings.reading import name_key, zone_of
+from adaptsense.core.schema import RepeatedHour
+from adaptsense.core.settings.reading import zone_of
 from adaptsense.ingest.table import Parsing, RawTable
 from adaptsense.ingest.values.dates import Unordered, parse_date
 from adaptsense.ingest.values.scan import Scan, Texts
@@ -104,10 +106,11 @@ def _moments(parsing: Parsing, name: str, texts: Texts, lines: Ints) -> list[dat
     }
     if numbers:
         # Small numbers count seconds from the start, but only if the sensor's first times are all such.
-        elapsed = parsing.recall("elapsed", name_key(name))
+        elapsed = parsing.habits.elapsed.get(name_key(name))
         if not parsing.schema.timed and not any(parsed) and max(numbers.values()) < 10**8:
             elapsed = elapsed or not all(is_date_number(texts.distinct[code]) for code in numbers)
-            parsing.remember("elapsed", name_key(name), elapsed or None)
+            if elapsed:
+                parsing.habits.elapsed[name_key(name)] = True
         for code, number in numbers.items():
             if elapsed or is_date_number(texts.distinct[code]):
                 parsed[code] = _from_number(texts.distinct[code], number, bool(elapsed))
@@ -142,10 +145,10 @@ def _day_order(parsing: Parsing, name: str, dates: dict[int, Unordered], texts: 
     possible = [order for order in orders if fits[order] == readable]
     key = f"{name_key(name)} {sample.mark}"
     if len(possible) == 1:
-        parsing.remember("day_order", key, possible[0])
+        parsing.habits.day_order[key] = possible[0]
         return possible[0]
-    if parsing.recall("day_order", key) in possible:
-        return parsing.recall("day_order", key)
+    if parsing.habits.day_order.get(key) in possible:
+        return parsing.habits.day_order[key]
     if possible and sample.mark == ".":
         return "dmy"
     unsettled = [code for code in readable if len({dates[code].read(order) for order in possible}) > 1]
@@ -191,15 +194,15 @@ def _continue_pass(
 ) -> None:
     """Moves a table to the second pass if earlier ones went through the first, unless it is a resend."""
     start, shift = int(times[rows].min()), int(shifts[rows[0]])
-    latest, firsts = parsing.recall("autumn", "latest"), parsing.recall("autumn", "firsts")
-    if latest is None or abs(latest - start) > 2 * shift:
-        latest, firsts = NO_TIME, []
+    earlier = parsing.habits.autumn
+    if earlier is None or abs(earlier.latest - start) > 2 * shift:
+        earlier = RepeatedHour(NO_TIME, ())
+    latest, firsts = earlier.latest, earlier.firsts
     digest = zlib.crc32(parsing.data)
     if not second.any() and digest not in firsts:
         hourly = wide and latest == start and start % shift == 0 and len(rows) == 1
         if (latest - start >= shift / 2 or hourly) and times[times != NO_TIME].min() == start:
             second[rows] = True
         else:
-            firsts = [*firsts, digest][-_RESENDS_KNOWN:]
-    parsing.remember("autumn", "firsts", firsts)
-    parsing.remember("autumn", "latest", max(latest, int((times + shifts * second)[rows].max())))
+            firsts = (*firsts, digest)[-_RESENDS_KNOWN:]
+    parsing.habits.autumn = RepeatedHour(max(latest, int((times + shifts * second)[rows].max())), firsts)

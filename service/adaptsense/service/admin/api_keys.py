@@ -7,8 +7,8 @@ from sqlalchemy.exc import IntegrityError
 
 from adaptsense.core.data import Json
 from adaptsense.core.problems import BadInput, Conflict, NotFound
+from adaptsense.core.times import iso
 from adaptsense.service.context import Service
-from adaptsense.service.times import iso
 from adaptsense.store import audit, keys
 
 log = logging.getLogger(__name__)

@@ -15,7 +15,7 @@ from sqlalchemy.exc import DatabaseError
 
 from adaptsense.core.problems import BadInput, Conflict
 from adaptsense.service.context import Service
-from adaptsense.service.training.scheduling import wake
+from adaptsense.service.training.scheduling import ask_for_refit, wake
 from adaptsense.store import audit, keys, schema, sensors, tables
 from adaptsense.store.copying import copy_sensor, copy_table
 from adaptsense.store.database import Database
@@ -64,7 +64,7 @@ def import_sensor(service: Service, actor: str, path: Path, new_name: str | None
         audit.add(connection, actor, name, "import sensor", file=path.name)
         sensor = service.sensors.get(connection, name)
         if sensor.version:
-            service.jobs.enqueue(connection, "steps", "refit", sensor.lane, sensor.version)
+            ask_for_refit(service, connection, sensor.lane, sensor.version)
         wake(service, connection, name)
     return name
 

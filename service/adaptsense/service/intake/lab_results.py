@@ -1,4 +1,4 @@
-"""Keep the lab's results: match them to rows, and tell news from resends and revisions."""
+"""Keep the lab's results: match them to rows, and tell news from resends and corrections."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,13 +8,19 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from adaptsense.core.timing import match, tolerance_of
+from adaptsense.core.data import ALWAYS
+from adaptsense.core.times import microseconds
+from adaptsense.core.timing import LEAST_TOLERANCE
 from adaptsense.core.upload import LabResults, Rejected
+from adaptsense.service.intake.matching import rows_of_samples
 from adaptsense.service.intake.placement import Placed
 from adaptsense.store import results, rows
 from adaptsense.store.codec import to_cells, value_columns, value_of
 from adaptsense.store.database import CHUNK, Stored, now
 from adaptsense.store.sensors import Sensor
+from adaptsense.view.labels import are_sentinels
+
+KINDS = ("new", "corrected", "withdrawn", "unchanged", "waiting")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,30 +42,40 @@ class Lab:
     touched: set[int] = field(default_factory=set)  # keys of the rows whose results changed
     counts: Counter[str] = field(default_factory=Counter)
     rejected: list[Rejected] = field(default_factory=list)
+    stored: bool = False  # whether anything was written, for a target or another analyte
 
-    def match_waiting(self, placed: Placed, newest_before: int | None) -> None:
+    @property
+    def _batch(self) -> int:
+        return 0 if self.history else self.sensor.batches + 1
+
+    def match_waiting(self, placed: Placed) -> None:
         """Attach the results that waited for these rows."""
         matches = []
         if placed.ids is not None:
             by_id = {placed.ids[position]: position for position in np.flatnonzero(placed.new).tolist()}
             for result in results.current(self.connection, self.sensor.id, "row_id", list(by_id)):
                 position = by_id[result.row_id]
-                matches.append((result.id, int(placed.keys[position]), int(placed.times[position])))
+                matches.append((result, int(placed.keys[position]), int(placed.times[position])))
         if self.sensor.schema.timed:
             times = placed.times[placed.new]
-            first = min(int(times.min()), newest_before or int(times.min()))
-            last = int(times.max()) + tolerance_of(
-                self.sensor.settings, rows.spacing(self.connection, self.sensor.id)
+            # A new row can complete the pace of the rows before it, and those after it may be far off.
+            first, last = int(times.min()), int(times.max())
+            first = min([first, *rows.times_beside(self.connection, self.sensor.id, first, -2)])
+            tolerance = self.sensor.settings.label_tolerance
+            reach = max(LEAST_TOLERANCE, 10 * (last - first), microseconds(tolerance) if tolerance else 0)
+            waiting = results.waiting_between(
+                self.connection, self.sensor.id, first, min(last + reach, ALWAYS[1])
             )
-            waiting = results.waiting_between(self.connection, self.sensor.id, first, last)
-            keys = self._match([result.sampled for result in waiting])
+            keys = rows_of_samples(self.connection, self.sensor, [result.sampled for result in waiting])
             matches += [
-                (result.id, key, result.sampled)
+                (result, key, result.sampled)
                 for result, key in zip(waiting, keys, strict=True)
                 if key is not None
             ]
-        results.attach(self.connection, matches)
-        self.touched.update(key for _, key, _ in matches)
+        moves = {r.id: {"row_key": key, "sampled": time, "batch": self._batch} for r, key, time in matches}
+        results.move(self.connection, moves)
+        self.stored |= bool(moves)
+        self.touched.update(key for r, key, _ in matches if r.target in self.sensor.settings.targets)
 
     def receive(self, target: str, given: LabResults, placed: Placed) -> None:
         for start in range(0, len(given), CHUNK):
@@ -74,7 +90,7 @@ class Lab:
         if given.times is not None:
             times = given.times[positions].tolist()
             known = {result.sampled: result.row_key for result in self._current(target, "sampled", times)}
-            for time, key in zip(times, self._match(times), strict=True):
+            for time, key in zip(times, rows_of_samples(self.connection, self.sensor, times), strict=True):
                 yield _Sample(known.get(time, key), time)
             return
         found: list[_Sample | None]
@@ -111,50 +127,35 @@ class Lab:
         current = {_Sample(r.row_key, r.sampled): r for r in self._current(target, "sampled", times)}
         current |= {_Sample(None, None, r.row_id): r for r in self._current(target, "row_id", ids)}
         live = self._labelled_live(samples)
+        is_target = target in self.sensor.settings.targets
+        sentinels = are_sentinels(self.sensor.settings, given.values[positions])
         records, replaced, received = [], [], now()
-        for position, sample, value in zip(
-            positions, samples, to_cells(given.values[positions]), strict=True
-        ):
-            if sample is None:
+        cells = to_cells(given.values[positions])
+        for position, sample, value, sentinel in zip(positions, samples, cells, sentinels, strict=True):
+            old, qualifier = current.get(sample) if sample else None, given.qualifiers.get(position)
+            if sample is None or (sentinel and old is not None):
                 continue
-            old, qualifier = current.get(sample), given.qualifiers.get(position)
-            if old is not None and (value_of(old), old.qualifier) == (value, qualifier):
-                self.counts["unchanged"] += 1
-                continue
-            if (old is None and value is None) or sample.row_key in live:
-                reason = (
-                    "a batch has labelled this row already"
-                    if value is not None
-                    else "there is no such result to withdraw"
-                )
-                self.rejected.append(Rejected(int(given.lines[position]), target, reason))
+            kind = _kind(old, sample, value, qualifier, sample.row_key in live)
+            if is_target and not sentinel:
+                if kind in KINDS:
+                    self.counts[kind] += 1
+                else:
+                    self.rejected.append(Rejected(int(given.lines[position]), target, kind))
+            if kind == "unchanged" or kind not in KINDS:
                 continue
             if old is not None:
                 replaced.append(old.id)
-            if sample.row_key is not None:
+            if sample.row_key is not None and is_target:
                 self.touched.add(sample.row_key)
-            kind = (
-                "withdrawn"
-                if value is None
-                else "waiting"
-                if sample.row_key is None
-                else "corrected"
-                if old
-                else "new"
-            )
-            self.counts[kind] += 1
             records.append(
-                {
-                    "sensor_id": self.sensor.id,
-                    "target": target,
-                    "qualifier": qualifier,
-                    "current": True,
-                    "received": received,
-                }
+                {"sensor_id": self.sensor.id, "target": target, "qualifier": qualifier, "received": received}
                 | {"row_key": sample.row_key, "row_id": sample.row_id, "sampled": sample.sampled}
+                | {"by_time": old.by_time if old else given.times is not None, "current": True}
+                | {"batch": old.batch if old else self._batch}
                 | value_columns(value)
             )
         results.add(self.connection, records, replaced)
+        self.stored |= bool(records)
 
     def _labelled_live(self, samples: Sequence[_Sample | None]) -> set[int]:
         """The history may not revise what batches, sent before it was complete, have labelled."""
@@ -170,19 +171,15 @@ class Lab:
             r for r in results.current(self.connection, self.sensor.id, column, values) if r.target == target
         ]
 
-    def _match(self, samples: Sequence[int]) -> list[int | None]:
-        """The key of each sample time's row."""
-        sensor = self.sensor
-        if not samples or sensor.newest is None or not sensor.schema.timed:
-            return [None] * len(samples)
-        spacing = rows.spacing(self.connection, sensor.id)
-        tolerance = tolerance_of(sensor.settings, spacing)
-        # Read the stretches of rows just before the samples, not all that lies between them.
-        ordered = np.sort(samples)
-        stretches = np.split(ordered, np.flatnonzero(np.diff(ordered) > tolerance) + 1)
-        found = [
-            rows.places(self.connection, sensor.id, int(s[0]) - tolerance, int(s[-1])) for s in stretches
-        ]
-        times, keys = (np.concatenate(part) for part in zip(*found, strict=True))
-        at = match(times, np.array(samples), tolerance=tolerance, spacing=spacing, newest=sensor.newest)
-        return [int(keys[index]) if index >= 0 else None for index in at]
+
+def _kind(
+    old: Stored | None, sample: _Sample, value: float | str | None, qualifier: str | None, live: bool
+) -> str:
+    """One of KINDS, or else why the result is rejected."""
+    if old is not None and (value_of(old), old.qualifier) == (value, qualifier):
+        return "unchanged"
+    if value is None:
+        return "there is no such result to withdraw" if old is None or live else "withdrawn"
+    if live:
+        return "a batch has labelled this row already"
+    return "waiting" if sample.row_key is None else "corrected" if old else "new"

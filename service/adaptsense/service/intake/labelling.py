@@ -1,154 +1,121 @@
-"""Turn changed lab results into labels, and those into a batch."""
+"""Work out which labels have to change, so that they agree with the results, the rows and the settings."""
 
-from collections.abc import Collection, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection
 
-from adaptsense.core.labelling import labels_of
-from adaptsense.core.lane import Predicted
-from adaptsense.core.metrics import Tally
-from adaptsense.core.problems import BadInput
-from adaptsense.core.step import tally_of
-from adaptsense.core.strategy import Estimates
-from adaptsense.store import batches, codec, labels, results, rows, sensors
-from adaptsense.store.database import chunks, now
-from adaptsense.store.record import StoredRecord
+from adaptsense.core.data import ALWAYS, Json, Values
+from adaptsense.store import batches, codec, labels, results, rows
+from adaptsense.store.database import Stored, chunks
 from adaptsense.store.sensors import Sensor
+from adaptsense.view.labels import label_rows, labels_of, usable
+
+
+class Matched(NamedTuple):
+    """A current lab result that has its row."""
+
+    target: str
+    row_key: int
+    sampled: int
+    value: float | str | None
+    batch: int
 
 
 @dataclass
-class _Changes:
-    labelled: int = 0
-    revised: int = 0
-    horizon: int = batches.NO_HORIZON
+class Relabelling:
+    """Changes that are not stored yet."""
+
+    records: list[Json] = field(default_factory=list)
+    replaced: list[int] = field(default_factory=list)
+    first: dict[int, int] = field(
+        default_factory=dict
+    )  # by row that gets its first label, that label's batch
+    changed: set[int] = field(default_factory=set)  # rows
+    horizon: int = batches.NO_HORIZON  # the latest sample time among them
+    lost: int = ALWAYS[1]  # the earliest time of a row whose label went, or moved
+    counts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by output
 
 
-def add_to_history(connection: Connection, sensor: Sensor, touched: Collection[int]) -> None:
-    changes = _relabel(connection, sensor, touched, 0)
-    history = _record(connection, sensor, 0).stored
-    horizon = max(history.horizon, changes.horizon)
-    batches.change(connection, sensor.id, 0, labelled=history.labelled + changes.labelled, horizon=horizon)
+def of_rows(connection: Connection, sensor: Sensor, keys: Collection[int], batch: int) -> Relabelling:
+    """For rows whose results or readings have changed in that batch."""
+    ordered = sorted(keys)
+    stored = results.current(connection, sensor.id, "row_key", ordered)
+    matched = [Matched(r.target, r.row_key, r.sampled, codec.value_of(r), batch) for r in stored]
+    return compared(connection, sensor, matched, labels.of_rows(connection, sensor.id, ordered, at=batch))
 
 
-def close_history(connection: Connection, sensor: Sensor) -> None:
-    """Let the lanes start. Rows that are no later than the history's last label can never be scored."""
-    record = _record(connection, sensor, 0)
-    for output in sensor.settings.outputs:
-        if not len(record.labels(output, after=-1, through=0, last=1)):
-            targets = output.name if output.numeric else " and ".join(sensor.settings.targets)
-            raise BadInput(
-                f"the history has no usable label for {targets}; "
-                "send rows with ?more=true, and their labels in a last request without it",
-                column=output.name if output.numeric else None,
-            )
-    if not sensor.schema.tags:
-        raise BadInput("the history has no tag; send a table with at least one column besides the targets")
-    for number in range(sensor.batches + 1):
-        batches.change(connection, sensor.id, number, rows=sensor.rows, tags=len(sensor.schema.tags))
-    if sensor.schema.timed:
-        labels.bar_from_scoring(connection, sensor.id, record.stored.horizon)
-    sensors.change(connection, sensor, started=True, label_received=now())
-
-
-def make_batch(connection: Connection, sensor: Sensor, touched: Collection[int]) -> int | None:
-    """The new batch's number; None if no label changed."""
-    number = sensor.batches + 1
-    changes = _relabel(connection, sensor, touched, number)
-    if not changes.labelled and not changes.revised:
-        return None
-    sizes = {"rows": sensor.rows, "tags": len(sensor.schema.tags)}
-    batches.add(
-        connection, sensor.id, number, received=now(), paused=sensor.settings.paused, **sizes, **vars(changes)
-    )
-    record = _record(connection, sensor, number)
-    tallies = {batch: _served_tally(connection, record, batch) for batch in [*record.rescored(), number]}
-    for batch, tally in tallies.items():
-        batches.change(connection, sensor.id, batch, served=codec.dump(tally))
-    if len(tallies) > 1:
-        total = batches.served_total(connection, sensor.id)
-    else:
-        total = codec.load(Tally, sensors.details(connection, sensor, "served").served) + tallies[number]
-    sensors.change(
-        connection,
-        sensor,
-        batches=number,
-        served=codec.dump(total),
-        cursor=sensor.cursor + 1,
-        label_received=now(),
-    )
-    return number
-
-
-def _record(connection: Connection, sensor: Sensor, batch: int) -> StoredRecord:
-    """Read inside the caller's transaction."""
-    return StoredRecord(lambda: nullcontext(connection), sensor, batch)
-
-
-def _relabel(connection: Connection, sensor: Sensor, touched: Collection[int], batch: int) -> _Changes:
-    changes = _Changes()
-    for keys in chunks(sorted(touched)):
-        _relabel_rows(connection, sensor, keys, batch, changes)
+def compared(
+    connection: Connection, sensor: Sensor, matched: Iterable[Matched], standing: Iterable[Stored]
+) -> Relabelling:
+    """What turns the standing labels into those of these results. A label stays in its first batch."""
+    latest = _latest_usable(sensor, list(matched))
+    outputs = {output.name for output in sensor.settings.outputs}
+    before = {(label.output, label.row_key): label for label in standing if label.output in outputs}
+    changes = Relabelling()
+    for keys in chunks(sorted({key for _, key in (*latest, *before)})):
+        found = rows.find(connection, sensor.id, "key", keys)
+        for output, values in _wanted(sensor, keys, found, latest).items():
+            targets = sensor.settings.targets if sensor.settings.task == "classify" else [output]
+            for key, value in zip(keys, codec.to_cells(values), strict=True):
+                sources = [latest[target, key] for target in targets if (target, key) in latest]
+                _compare(changes, output, key, found.get(key), before.get((output, key)), value, sources)
+    for record in changes.records:
+        record["sensor_id"] = sensor.id
     return changes
 
 
-def _relabel_rows(
-    connection: Connection, sensor: Sensor, keys: Sequence[int], batch: int, changes: _Changes
-) -> None:
-    found = rows.find(connection, sensor.id, "key", keys)
-    standing = [
-        r for r in results.current(connection, sensor.id, "row_key", keys) if codec.value_of(r) is not None
-    ]
-    latest = {(r.target, r.row_key): r for r in sorted(standing, key=lambda result: result.sampled)}
+def _latest_usable(sensor: Sensor, matched: Sequence[Matched]) -> dict[tuple[str, int], Matched]:
+    latest: dict[tuple[str, int], Matched] = {}
+    for target in sensor.settings.targets:
+        own = sorted((result for result in matched if result.target == target), key=lambda r: r.sampled)
+        values = codec.to_values([r.value for r in own], numeric=sensor.schema.numeric.get(target, True))
+        counts = usable(sensor.view, target, values, np.array([r.sampled for r in own], np.int64))
+        latest |= {(target, r.row_key): r for r, counted in zip(own, counts, strict=True) if counted}
+    return latest
+
+
+def _wanted(
+    sensor: Sensor, keys: Sequence[int], found: dict[int, Stored], latest: dict[tuple[str, int], Matched]
+) -> dict[str, Values]:
+    """By output, these rows' labels. A row that is not found was deleted."""
+    there = np.array([key in found for key in keys], dtype=bool)
+    allowed = there.copy()
+    allowed[there] = label_rows(
+        sensor.view, rows.as_rows([found[k] for k in keys if k in found], sensor.width)
+    )
     by_target = {
         target: codec.to_values(
-            [codec.value_of(r) if (r := latest.get((target, key))) else None for key in keys],
+            [result.value if (result := latest.get((target, key))) else None for key in keys],
             numeric=sensor.schema.numeric.get(target, True),
         )
         for target in sensor.settings.targets
     }
-    running = np.array([found[key].running for key in keys], dtype=bool)
-    before = {
-        (label.output, label.row_key): label
-        for label in labels.of_rows(connection, sensor.id, keys, at=batch)
-    }
-    records, replaced = [], []
-    for output, values in labels_of(sensor.settings, by_target, running).items():
-        for key, value in zip(keys, codec.to_cells(values), strict=True):
-            old = before.get((output, key))
-            if value != (codec.value_of(old) if old else None):
-                replaced += [old.id] if old else []
-                records.append(
-                    {"sensor_id": sensor.id, "output": output, "row_key": key, "time": found[key].time}
-                    | {
-                        "seen": found[key].seen,
-                        "batch": batch,
-                        "first_batch": old.first_batch if old else batch,
-                    }
-                    | codec.value_columns(value)
-                )
-    labels.add(connection, records, replaced, batch)
-    changed = {record["row_key"] for record in records}
-    first = [key for key in keys if key in changed and found[key].batch is None]
-    rows.mark_labelled(connection, sensor.id, first, batch)
-    changes.labelled += len(first)
-    changes.revised += len(changed) - len(first)
-    changes.horizon = max([changes.horizon, *(r.sampled for r in standing if r.row_key in changed)])
+    return labels_of(sensor.settings, by_target, allowed)
 
 
-def _served_tally(connection: Connection, record: StoredRecord, batch: int) -> Tally:
-    """What clients got for the rows that a batch labelled first, against their labels as they now stand."""
-    keys, _ = record.at(batch).due()
-    found = rows.find(connection, record.sensor.id, "key", keys.tolist())
-    served = {key: found[key].served for key in keys.tolist() if found[key].served}
-    outputs = {}
-    for index, output in enumerate(record.sensor.settings.outputs):
-        y, low, high = ([answer[part][index] for answer in served.values()] for part in ("y", "low", "high"))
-        outputs[output.name] = Estimates(
-            codec.to_values(y, numeric=output.numeric), np.array(low, float), np.array(high, float)
-        )
-    return tally_of(
-        record.sensor.settings, record, Predicted(np.array(list(served), dtype=np.int64), outputs)
+def _compare(
+    changes: Relabelling, output: str, key: int, row: Any, old: Any, value: Any, sources: list[Matched]
+) -> None:
+    was = codec.value_of(old) if old else None
+    moved = was is not None and row is not None and row.time != old.time
+    changes.counts[output].update(before=int(was is not None), after=int(value is not None))
+    if value == was and not moved:
+        return
+    changes.counts[output]["added" if was is None else "removed" if value is None else "changed"] += 1
+    first_batch = old.first_batch if old else max(source.batch for source in sources)
+    place = {"time": row.time, "seen": row.seen} if row else {"time": old.time, "seen": -1}
+    changes.records.append(
+        {"output": output, "row_key": key, "first_batch": first_batch} | place | codec.value_columns(value)
     )
+    changes.replaced += [old.id] if old else []
+    changes.changed.add(key)
+    if row is not None and row.batch is None:
+        changes.first.setdefault(key, first_batch)
+    if was is not None and (value is None or moved):
+        changes.lost = min(changes.lost, old.time)
+    if value is not None:
+        changes.horizon = max(changes.horizon, *(source.sampled for source in sources))

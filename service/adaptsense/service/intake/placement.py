@@ -1,7 +1,7 @@
 """Fit a table's rows in among the stored ones: which are new, which are resent, and which conflict."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +9,11 @@ from sqlalchemy import Connection
 
 from adaptsense.core.data import Bools, Floats, Ints, Json, Rows
 from adaptsense.core.upload import NewRows, Rejected
+from adaptsense.service.intake import row_changes
 from adaptsense.store import rows
 from adaptsense.store.database import CHUNK, Stored, now
 from adaptsense.store.sensors import Sensor
+from adaptsense.view.rows import differing
 
 
 @dataclass(frozen=True)
@@ -21,11 +23,12 @@ class Placed:
     keys: Ints
     times: Ints
     x: Floats
-    running: Bools
+    stated: Bools | None  # as in NewRows
     ids: Sequence[str] | None
     new: Bools
     stored: Mapping[int, Stored]  # by position: the record that a resent row already has
-    filled: frozenset[int]  # resent rows that bring further readings
+    changed: frozenset[int]  # resent rows that bring further readings
+    filled: frozenset[int]  # those of them that models now see differently
     conflicts: Mapping[int, Rejected]  # resent rows that contradict their record
 
     def __len__(self) -> int:
@@ -33,7 +36,7 @@ class Placed:
 
     def in_time_order(self, positions: Sequence[int]) -> Rows:
         at = np.array(positions)
-        return Rows(self.keys, self.times, self.x, self.running)[
+        return Rows(self.keys, self.times, self.x, np.ones(len(self), dtype=bool))[
             at[np.lexsort((self.keys[at], self.times[at]))]
         ]
 
@@ -64,22 +67,56 @@ def place(connection: Connection, sensor: Sensor, table: NewRows, *, what_if: bo
         first = latest + max(rows.spacing(connection, sensor.id), 1) if what_if else max(now(), latest + 1)
         times = first + keys - sensor.rows
         times[list(stored)] = [record.time for record in stored.values()]
-    x, running = (table.x.copy(), table.running.copy()) if stored else (table.x, table.running)
-    filled, conflicts = set(stored) if what_if else set(), {}
-    for position, record in () if what_if else stored.items():
-        old, sent = rows.decode([record.x], x.shape[1])[0], x[position]
-        differs = ~np.isnan(sent) & (sent != old)
-        if record.time != times[position] or (not table.partial and (differs & ~np.isnan(old)).any()):
-            known_by = "id" if table.ids else "time"
-            reason = f"a row with this {known_by} is already stored with other values, which are kept"
-            conflicts[position] = Rejected(int(table.lines[position]), None, reason)
-            continue
-        x[position] = np.where(differs, sent, old)
-        if differs.any():
-            filled.add(position)
-        if not (table.partial and differs.any()):
-            running[position] = record.running and (running[position] or not differs.any())
-    return Placed(keys, times, x, running, table.ids, new, stored, frozenset(filled), conflicts)
+    if what_if or not stored:
+        resent = frozenset(stored)
+        return Placed(keys, times, table.x, table.stated, table.ids, new, stored, resent, resent, {})
+    return _merged(
+        sensor,
+        table,
+        Placed(keys, times, table.x, table.stated, table.ids, new, stored, frozenset(), frozenset(), {}),
+    )
+
+
+def _merged(sensor: Sensor, table: NewRows, placed: Placed) -> Placed:
+    """With each resent row completed by its record, unless it contradicts that."""
+    view, at, records = sensor.view, np.array(list(placed.stored)), list(placed.stored.values())
+    old, had = rows.as_rows(records, sensor.width), rows.stated_of(records, sensor.width)
+    sent = replace(old, x=table.x[at])
+    has = np.ones_like(had) if table.stated is None else table.stated[at]
+    differs = (sent.x != old.x) & ~(np.isnan(sent.x) & np.isnan(old.x))
+    believed, stood = view.believed(sent), view.believed(old)
+    taken = differs & ~np.isnan(sent.x) & np.isnan(old.x)
+    if table.partial:
+        # A reading replaces an earlier one on the same grid time. A held value only fills a gap.
+        later = bool(sensor.settings.interval) | ~had | ~np.isnan(sent.x)
+        taken = (taken & ~had) | (differs & has & later)
+        contradicts = np.zeros(len(at), dtype=bool)
+    else:
+        taken |= differs & believed & ~stood
+        contradicts = (differs & believed & stood).any(axis=1)
+    corrected = np.array([record.corrected for record in records])
+    contradicts |= (old.times != placed.times[at]) | (corrected & (taken & believed).any(axis=1))
+    taken[contradicts | corrected] = False
+    merged = replace(old, x=np.where(taken, sent.x, old.x))
+    x, stated = (
+        table.x.copy(),
+        np.ones(table.x.shape, dtype=bool) if table.stated is None else table.stated.copy(),
+    )
+    x[at], stated[at] = merged.x, had | (has & (taken | ~differs))
+    changed = taken.any(axis=1) | (table.partial & ~corrected & (stated[at] != had).any(axis=1))
+    filled = differing(view.rows(old[changed]), view.rows(merged[changed]))
+    known_by = "id" if table.ids else "time"
+    reason = f"a row with this {known_by} is already stored with other values, which are kept"
+    return replace(
+        placed,
+        x=x,
+        stated=stated,
+        changed=frozenset(at[changed].tolist()),
+        filled=frozenset(at[changed][filled].tolist()),
+        conflicts={
+            place: Rejected(int(table.lines[place]), None, reason) for place in at[contradicts].tolist()
+        },
+    )
 
 
 def store(
@@ -90,29 +127,25 @@ def store(
     positions = positions[np.argsort(placed.keys[positions])]
     for start in range(0, len(positions), CHUNK):
         chunk = positions[start : start + CHUNK]
-        cells = [column[chunk].tolist() for column in (placed.keys, placed.times, placed.running, seen)]
+        cells = [column[chunk].tolist() for column in (placed.keys, placed.times, seen)]
         records = [
             {
                 "sensor_id": sensor.id,
                 "key": key,
                 "id": placed.ids[position] if placed.ids else None,
                 "time": time,
-                "x": rows.encode(placed.x[position]),
-                "running": running,
+                **_readings(placed, position),
+                "running": True,
                 "seen": batch,
                 "served": served.get(position),
             }
-            for position, key, time, running, batch in zip(chunk.tolist(), *cells, strict=True)
+            for position, key, time, batch in zip(chunk.tolist(), *cells, strict=True)
         ]
         rows.add(connection, records)
-    completed = {
-        int(placed.keys[position]): {
-            "x": rows.encode(placed.x[position]),
-            "running": bool(placed.running[position]),
-        }
-        for position in placed.filled
-    }
-    rows.change(connection, sensor.id, completed)
+    completed = {int(placed.keys[position]): _readings(placed, position) for position in placed.changed}
+    row_changes.overwrite(
+        connection, sensor, [placed.stored[position] for position in placed.changed], completed
+    )
     # A prediction counts as served only if the client got it before the row's label came.
     answered = {
         record.key: {"served": served[position]}
@@ -120,6 +153,11 @@ def store(
         if position in served and record.batch is None
     }
     rows.change(connection, sensor.id, answered)
+
+
+def _readings(placed: Placed, position: int) -> Json:
+    held = None if placed.stated is None else rows.encode_held(placed.stated[position])
+    return {"x": rows.encode(placed.x[position]), "held": held}
 
 
 def _stored(connection: Connection, sensor: Sensor, table: NewRows) -> dict[int, Stored]:

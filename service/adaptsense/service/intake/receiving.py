@@ -1,7 +1,7 @@
 """The four calls that take a table. Each stores all that it accepts in one transaction, or nothing."""
 
 import hashlib
-from collections import Counter
+import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Literal
@@ -11,26 +11,25 @@ from sqlalchemy import Connection
 
 from adaptsense import ingest
 from adaptsense.core.data import Ints, Json
-from adaptsense.core.labelling import with_task
-from adaptsense.core.problems import BadInput, Conflict, TooLarge, UnreadableModel
+from adaptsense.core.problems import BadInput, Busy, Conflict, TooLarge, UnreadableModel
+from adaptsense.core.schema import Schema
 from adaptsense.core.timing import delay_of, seen_by
 from adaptsense.core.upload import Rejected, Upload
 from adaptsense.ingest.limits import MAX_REJECTIONS
 from adaptsense.service.admin.lifecycle import set_lanes
 from adaptsense.service.context import Service
-from adaptsense.service.intake import answering, labelling, placement
-from adaptsense.service.intake.lab_results import Lab
+from adaptsense.service.intake import answering, batching, labelling, placement, row_changes, troubles
+from adaptsense.service.intake.lab_results import KINDS, Lab
 from adaptsense.service.intake.placement import Placed
-from adaptsense.service.times import iso
-from adaptsense.service.training.scheduling import wake
+from adaptsense.service.training.scheduling import ask_for_refit, wake
 from adaptsense.store import audit, batches, replies, results, rows, sensors
 from adaptsense.store.database import now
 from adaptsense.store.sensors import Sensor
+from adaptsense.view.fitting import with_task
 
 Call = Literal["history", "predict", "labels", "batches"]
 MAX_PREDICT_ROWS = 100_000
-_KEPT_REJECTIONS = 100
-_KEPT_BAD_TEXTS = 20
+_PATIENCE_SECONDS = 60
 _EXPECT: dict[Call, Literal["rows", "labels", "both"]] = {
     "history": "both",
     "predict": "rows",
@@ -57,35 +56,55 @@ class Delivery:
 
 
 def receive(service: Service, name: str, delivery: Delivery) -> Json:
+    """The table is parsed outside the sensor's lock, and again if what that rested on changes meanwhile."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while (reply := _attempt(service, name, delivery)) is None:
+        if time.monotonic() > deadline:
+            raise Busy("other requests keep sending readings for the same time; send this one again")
+    return reply
+
+
+def _attempt(service: Service, name: str, delivery: Delivery) -> Json | None:
     with service.database.read() as connection:
-        sensor = service.sensors.get(connection, name)
-        if (earlier := _earlier_reply(connection, sensor, delivery)) is not None:
+        read_as = service.sensors.get(connection, name)
+        if (earlier := _earlier_reply(connection, read_as, delivery)) is not None:
             return earlier
-    upload = _read(sensor, delivery)
+    upload = _read(read_as, delivery)
     if delivery.call == "predict":
         if delivery.dry_run:
-            return _what_if(service, sensor, upload)
-        if sensor.version:  # load the model before other writers have to wait for that
+            return _what_if(service, read_as, upload)
+        if read_as.version:  # load the model before other writers have to wait for that
             with suppress(UnreadableModel):
-                service.serving_version(sensor.lane, sensor.version)
+                service.serving_version(read_as.lane, read_as.version)
     with service.database.write(commit=not delivery.dry_run) as connection:
-        read_as, sensor = sensor, service.sensors.lock(connection, name)
+        sensor = service.sensors.lock(connection, name)
         if (earlier := _earlier_reply(connection, sensor, delivery)) is not None:
             return earlier
-        if (sensor.id, sensor.revision) != (read_as.id, read_as.revision):
-            upload = _read(sensor, delivery)
-        reply = _store(service, connection, _redefine(service, connection, sensor, upload), delivery, upload)
+        if (schema := _next_schema(read_as, sensor, upload)) is None:
+            return None
+        reply = _store(service, connection, _redefine(service, connection, sensor, schema), delivery, upload)
         if delivery.idempotency_key is not None:
             replies.add(connection, sensor.id, delivery.idempotency_key, delivery.digest, reply)
     if delivery.dry_run:
+        expect, content_type = _EXPECT[delivery.call], delivery.content_type
         reply["preview"] = ingest.preview(
-            delivery.body,
-            sensor.settings,
-            sensor.schema,
-            expect=_EXPECT[delivery.call],
-            content_type=delivery.content_type,
+            delivery.body, sensor.settings, sensor.schema, expect=expect, content_type=content_type
         )
     return reply
+
+
+def _next_schema(read_as: Sensor, sensor: Sensor, upload: Upload) -> Schema | None:
+    """None if the table would be read differently now. Values held from after its last row do not matter."""
+    if (sensor.id, sensor.stamp) != (read_as.id, read_as.stamp):
+        return None
+    if sensor.held == read_as.held:
+        return upload.schema
+    before, held, table = read_as.schema.held, sensor.schema.held, upload.rows
+    newer = {key: reading for key, reading in held.items() if reading != before.get(key)}
+    holds = table.stated is not None and table.times is not None and len(table)
+    if holds and table.times is not None and any(at <= table.times.max() for at, _ in newer.values()):
+        return None
+    return replace(upload.schema, held={**upload.schema.held, **newer} if holds else held)
 
 
 def _read(sensor: Sensor, delivery: Delivery) -> Upload:
@@ -120,19 +139,19 @@ def _earlier_reply(connection: Connection, sensor: Sensor, delivery: Delivery) -
     return None if earlier is None else earlier.reply
 
 
-def _redefine(service: Service, connection: Connection, sensor: Sensor, upload: Upload) -> Sensor:
-    """Keep what the table settled about the sensor: new tags, and with the first labels its task."""
-    if upload.schema is sensor.schema or upload.schema == sensor.schema:
+def _redefine(service: Service, connection: Connection, sensor: Sensor, schema: Schema) -> Sensor:
+    """Keep what the table settled about the sensor: new columns, and with the first labels its task."""
+    if schema is sensor.schema or schema == sensor.schema:
         return sensor
-    settings = with_task(sensor.settings, upload.schema)
-    sensors.redefine(connection, sensor, settings, upload.schema)
+    settings = with_task(sensor.settings, schema)
     if settings.task != sensor.settings.task:
-        set_lanes(service, connection, sensor.id, settings)
-    return replace(sensor, settings=settings, schema=upload.schema)
+        set_lanes(service, connection, sensor.id, settings, sensor.revision)
+    return sensors.redefine(connection, sensor, settings, schema)
 
 
 def _what_if(service: Service, sensor: Sensor, upload: Upload) -> Json:
-    sensor = replace(sensor, schema=upload.schema)
+    if upload.schema is not sensor.schema:
+        sensor = sensor.defined(sensor.settings, upload.schema)
     with service.database.read() as connection:
         placed = placement.place(connection, sensor, upload.rows, what_if=True)
         _, predictions, _ = _answer(service, connection, sensor, placed, upload)
@@ -154,11 +173,11 @@ def _answer(
         answering.reply(
             sensor,
             placed.id(position),
-            time,
+            moment,
             served.get(position) or answering.stored_answer(placed, position),
             placed.conflicts[position].reason if position in placed.conflicts else reason,
         )
-        for position, time in enumerate(placed.times.tolist())
+        for position, moment in enumerate(placed.times.tolist())
     ]
     if upload.rows.origins is not None:
         unread = answering.reply(sensor, None, None, None, "the row was rejected")
@@ -174,9 +193,9 @@ def _store(
     if delivery.call == "predict":
         served, predictions, refit = _answer(service, connection, sensor, placed, upload)
         if refit and sensor.version:
-            service.jobs.enqueue(connection, "steps", "refit", sensor.lane, sensor.version)
+            ask_for_refit(service, connection, sensor.lane, sensor.version)
     placement.store(connection, sensor, placed, _seen(connection, sensor, delivery, placed), served)
-    before, added = sensor, int(placed.new.sum())
+    added = int(placed.new.sum())
     if added:
         newest = int(placed.times[placed.new].max())
         sensor = replace(sensor, rows=sensor.rows + added, newest=max(newest, sensor.newest or newest))
@@ -185,7 +204,7 @@ def _store(
     history = delivery.call == "history" and not sensor.started
     lab = Lab(connection, sensor, history)
     if added and sensor.waiting:
-        lab.match_waiting(placed, before.newest)
+        lab.match_waiting(placed)
     for target, given in upload.results.items():
         lab.receive(target, given, placed)
     changed = bool(added or lab.touched or lab.counts["waiting"] or lab.counts["withdrawn"])
@@ -193,12 +212,12 @@ def _store(
         raise Conflict(
             "the history is complete already; send new data to /batches, or older data to /history?more=true"
         )
-    batch = _settle_labels(service, connection, sensor, delivery, lab)
+    batch = _settle_labels(service, connection, sensor, delivery, lab, placed)
     rejected = [*upload.rejected, *placed.conflicts.values(), *lab.rejected]
-    _note_troubles(connection, sensor, delivery.call, rejected, upload if added else None)
+    troubles.note(connection, sensor, delivery.call, rejected, upload if added else None)
     if delivery.call == "predict":
         return {"predictions": predictions, **_remarks(upload, rejected)}
-    counts = {kind: lab.counts[kind] for kind in ("new", "corrected", "withdrawn", "unchanged", "waiting")}
+    counts = {kind: lab.counts[kind] for kind in KINDS}
     return {"batch": batch, "rows": added, "labels": counts, **_remarks(upload, rejected)}
 
 
@@ -217,20 +236,36 @@ def _delay(connection: Connection, sensor: Sensor) -> int:
 
 
 def _settle_labels(
-    service: Service, connection: Connection, sensor: Sensor, delivery: Delivery, lab: Lab
+    service: Service, connection: Connection, sensor: Sensor, delivery: Delivery, lab: Lab, placed: Placed
 ) -> int | None:
     """Make the batch, or add to the history, and set the lanes to work. Returns the new batch's number."""
     if lab.counts["waiting"] or (sensor.waiting and (lab.touched or lab.counts["withdrawn"])):
-        sensors.change(connection, sensor, waiting=results.count_waiting(connection, sensor.id))
-    batch = None
+        sensors.change(
+            connection, sensor, waiting=results.count_waiting(connection, sensor.id, sensor.settings)
+        )
+    if lab.stored or placed.changed:
+        sensors.change(connection, sensor, edits=sensor.edits + 1)
+    filled, batch = list(placed.filled), None
+    touched = lab.touched | set(placed.keys[filled].tolist())
     if lab.history:
-        labelling.add_to_history(connection, sensor, lab.touched)
+        batching.add_to_history(connection, sensor, touched)
         if delivery.more:
             return None
         _delay(connection, sensor)  # refuses a delay that does not suit these rows
-        labelling.close_history(connection, sensor)
-        audit.add(connection, delivery.actor, sensor.name, "complete history", rows=sensor.rows)
-    elif not lab.touched or (batch := labelling.make_batch(connection, sensor, lab.touched)) is None:
+        batching.close_history(connection, sensor)
+        audit.add(
+            connection, delivery.actor, sensor.name, "complete history", rows=sensor.rows - sensor.deleted
+        )
+    elif touched:
+        reread = (
+            row_changes.first_reader(connection, sensor, int(placed.times[filled].min())) if filled else None
+        )
+        changes = labelling.of_rows(connection, sensor, touched, sensor.batches + 1)
+        if (batch := batching.make_batch(connection, sensor, changes, reread)) is None:
+            return None
+        if lab.touched:
+            sensors.change(connection, sensor, label_received=now())
+    else:
         return None
     if batch and (lab.counts["corrected"] or lab.counts["withdrawn"]):
         counts = {kind: lab.counts[kind] for kind in ("corrected", "withdrawn")}
@@ -244,26 +279,3 @@ def _remarks(upload: Upload, rejected: list[Rejected]) -> Json:
     if len(rejected) > MAX_REJECTIONS:
         notes.append(f"Only the first {MAX_REJECTIONS:,} rejections are listed.")
     return {"rejected": [asdict(rejection) for rejection in rejected[:MAX_REJECTIONS]], "notes": notes}
-
-
-def _note_troubles(
-    connection: Connection, sensor: Sensor, call: Call, rejected: list[Rejected], upload: Upload | None
-) -> None:
-    """Remember the latest rejections and count bad cells, since a sender rarely reads its replies."""
-    bad_cells = upload.bad_cells if upload else {}
-    if not rejected and not bad_cells:
-        return
-    troubles = sensors.details(connection, sensor, "troubles").troubles or {"rejected": [], "bad_cells": {}}
-    known = {
-        (entry["call"], entry["row"], entry["column"], entry["reason"]) for entry in troubles["rejected"]
-    }
-    fresh = [
-        {"received": iso(now()), "call": call, **asdict(rejection)}
-        for rejection in rejected[:_KEPT_REJECTIONS]
-        if (call, rejection.row, rejection.column, rejection.reason) not in known
-    ]
-    troubles["rejected"] = [*fresh, *troubles["rejected"]][:_KEPT_REJECTIONS]
-    for tag, texts in bad_cells.items():
-        counts = Counter(troubles["bad_cells"].get(tag, {})) + Counter(texts)
-        troubles["bad_cells"][tag] = dict(counts.most_common(_KEPT_BAD_TEXTS))
-    sensors.change(connection, sensor, troubles=troubles)

@@ -9,11 +9,11 @@ from adaptsense.core.data import Json
 from adaptsense.core.metrics import Tally
 from adaptsense.core.outputs import Output, present
 from adaptsense.core.problems import NotFound
+from adaptsense.core.times import iso
 from adaptsense.pipeline.recipes import has_pipeline, similarity_matrix
 from adaptsense.service.context import Service
-from adaptsense.service.times import iso
 from adaptsense.service.training.stored_lane import StoredLane, history_owners
-from adaptsense.store import audit, codec, lanes, pages, searches, sensors, versions
+from adaptsense.store import audit, codec, lanes, pages, revisions, searches, sensors, versions
 from adaptsense.store.database import Stored
 from adaptsense.store.sensors import Sensor
 
@@ -32,6 +32,8 @@ def batches(service: Service, name: str, before: int | None, limit: int) -> list
             "labelled": batch.labelled,
             "revised": batch.revised,
             "paused": batch.paused,
+            "revision": batch.revision,
+            "rebuilds": batch.reread is not None,
             "served": codec.load(Tally, batch.served).errors(),
         }
         for batch in found
@@ -49,6 +51,7 @@ def lane_versions(
             "strategy": lane.strategy,
             "version": version.number,
             "batch": version.batch,
+            "revision": version.revision,
             "created": iso(version.created),
             "serving": (lane.id, version.number) == (sensor.lane, sensor.version),
             "pruned": not version.whole,
@@ -133,6 +136,8 @@ def scored(service: Service, name: str, strategy: str | None, output: str | None
     keys, made = np.zeros(0, dtype=np.int64), chosen.blank(0)
     for batch in range(stored.through, max(stored.through - _SCORED_BATCHES, 0), -1):
         predicted = lane.predicted(batch)
+        if chosen.name not in predicted.outputs:  # it was no target then
+            continue
         keys, made = (
             np.concatenate([predicted.keys, keys]),
             np.concatenate([predicted.outputs[chosen.name].y, made]),
@@ -143,6 +148,23 @@ def scored(service: Service, name: str, strategy: str | None, output: str | None
     truth = lane.record(stored.through).truth(chosen, keys)
     both = present(truth) & present(made)
     return {"labels": truth[both].tolist(), "predictions": made[both].tolist()}
+
+
+def sensor_revisions(service: Service, name: str, before: int | None, limit: int) -> list[Json]:
+    with service.database.snapshot() as connection:
+        found = revisions.newest(
+            connection, service.sensors.get(connection, name).id, before=before, limit=limit
+        )
+    return [
+        {
+            "revision": each.number,
+            "time": iso(each.time),
+            "actor": each.actor,
+            "changes": each.changes,
+            "settings": each.settings,
+        }
+        for each in found
+    ]
 
 
 def audit_log(service: Service, name: str | None, before: int | None, limit: int) -> list[Json]:

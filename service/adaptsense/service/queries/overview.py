@@ -4,15 +4,16 @@ import numpy as np
 from sqlalchemy import Connection
 
 from adaptsense.core.comparison import UNCOMPARED
-from adaptsense.core.data import Json, Window
+from adaptsense.core.data import ALWAYS, Json, Window
 from adaptsense.core.metrics import Tally
 from adaptsense.core.quality import Profile, tag_faults
+from adaptsense.core.times import iso, position
 from adaptsense.service.context import Service
 from adaptsense.service.intake import answering
-from adaptsense.service.times import iso, position
 from adaptsense.store import codec, lanes, pages, rows, sensors, versions, workers
 from adaptsense.store.database import Stored
 from adaptsense.store.sensors import Sensor
+from adaptsense.store.windows import RowReader
 
 HEALTH_ROWS = 200
 _LATEST_AMONG = 20
@@ -21,7 +22,7 @@ _LATEST_AMONG = 20
 def describe(service: Service, name: str) -> Json:
     with service.database.snapshot() as connection:
         sensor = service.sensors.get(connection, name)
-        span = pages.span_of_rows(connection, sensor.id, pages.ALWAYS)
+        span = pages.span_of_rows(connection, sensor.id, ALWAYS)
         return {
             **_describe(connection, sensor),
             "span": span and [position(time, timed=bool(sensor.schema.timed)) for time in span],
@@ -47,12 +48,12 @@ def _describe(connection: Connection, sensor: Sensor) -> Json:
     return {
         "name": sensor.name,
         **sensor.settings.model_dump(mode="json"),
-        "tags": [tag.name for tag in sensor.schema.tags] or sensor.settings.tags,
+        "tags": [tag.name for tag in sensor.view.tags if sensor.width] or sensor.settings.tags,
         "strategies": list(all_lanes),
         "serve": sensor.serve,
         "units": {
-            **{tag.name: tag.unit for tag in sensor.schema.tags if tag.unit},
-            **sensor.schema.units,
+            **{tag.name: tag.unit for tag in sensor.view.tags if tag.unit},
+            **{name: unit for name, unit in sensor.schema.units.items() if name in sensor.settings.targets},
             **sensor.settings.units,
         },
         "timed": sensor.schema.timed,
@@ -60,7 +61,8 @@ def _describe(connection: Connection, sensor: Sensor) -> Json:
         "ready": sensor.version is not None,
         "version": sensor.version,
         "pinned": sensor.pinned is not None,
-        "rows": sensor.rows,
+        "revision": sensor.revision,
+        "rows": sensor.rows - sensor.deleted,
         "batches": sensor.batches,
         # Comparing the lanes is the last part of the last step.
         "pending": pending or int(stored.compared != sensor.batches),
@@ -96,10 +98,13 @@ def tag_health(service: Service, name: str) -> Json:
     """Each tag over the latest rows, against the training rows of the version that serves."""
     with service.database.snapshot() as connection:
         sensor = service.sensors.get(connection, name)
-        tags = sensor.schema.tags
-        recent = rows.latest(connection, sensor.id, HEALTH_ROWS, len(tags))
         troubles = sensors.details(connection, sensor, "troubles").troubles or {}
         version = _serving_version(connection, sensor)
+        view = answering.serving_view(connection, sensor, version.batch)[0] if version else sensor.view
+        tags, recent = (
+            view.tags,
+            view.rows(RowReader(connection, sensor.id, sensor.width).latest(HEALTH_ROWS)),
+        )
     profile = codec.load(Profile, version and version.profile)
     matters = [fit["matters"] for fit in version.fits.values()] if version else []
     faults = tag_faults(Window(recent, np.arange(len(recent))), tags, profile)

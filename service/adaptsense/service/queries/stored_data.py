@@ -8,16 +8,18 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from adaptsense.core.data import Json
+from adaptsense.core import times
+from adaptsense.core.data import ALWAYS, Json
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.reading import zone_of
-from adaptsense.service import times
 from adaptsense.service.context import Service
 from adaptsense.service.intake import answering
 from adaptsense.store import codec, pages, rows
 from adaptsense.store.sensors import Sensor
+from adaptsense.view.labels import are_plausible, are_sentinels
 
 _MOMENT = TypeAdapter(datetime)
 
@@ -32,12 +34,12 @@ class Selection:
     limit: int = 1000
 
     def span(self, sensor: Sensor) -> pages.Span:
-        first = pages.ALWAYS[0] if self.start is None else _time(sensor, "from", self.start)
-        return first, pages.ALWAYS[1] if self.end is None else _time(sensor, "to", self.end) - 1
+        first = ALWAYS[0] if self.start is None else _time(sensor, "from", self.start)
+        return first, ALWAYS[1] if self.end is None else _time(sensor, "to", self.end) - 1
 
     @property
     def place(self) -> tuple[int, int]:
-        time, _, key = (self.after or f"{pages.ALWAYS[0]}_-1").partition("_")
+        time, _, key = (self.after or f"{ALWAYS[0]}_-1").partition("_")
         return int(time), int(key)
 
 
@@ -56,24 +58,28 @@ class Page:
         return buffer.getvalue()
 
 
-def stored_rows(service: Service, name: str, selection: Selection) -> Page:
+def stored_rows(service: Service, name: str, selection: Selection, *, raw: bool) -> Page:
+    """As models see them or, with `raw`, every column as it came."""
     with service.database.snapshot() as connection:
         sensor = service.sensors.get(connection, name)
         found = pages.rows_after(
             connection, sensor.id, selection.span(sensor), selection.place, selection.limit, served=False
         )
-    tags = sensor.schema.tags
+    stored = rows.as_rows(found, sensor.width)
+    seen, excluded = sensor.view.rows(stored), sensor.view.excluded(stored.times)
+    tags = sensor.schema.columns if raw else sensor.view.tags
     items = [
         {
             "id": rows.id_of(row.key, row.id),
             "time": times.iso(row.time) if sensor.schema.timed else None,
-            "running": row.running,
+            "running": bool(seen.running[place]),
+            "excluded": bool(excluded[place]),
             "tags": {
                 tag.name: tag.categories[int(cell)] if tag.categories and cell is not None else cell
                 for tag, cell in zip(tags, codec.to_cells(x), strict=True)
             },
         }
-        for row, x in zip(found, rows.decode([row.x for row in found], len(tags)), strict=True)
+        for place, (row, x) in enumerate(zip(found, stored.x if raw else seen.x, strict=True))
     ]
     return Page(
         items,
@@ -89,12 +95,13 @@ def predictions(service: Service, name: str, selection: Selection) -> Page:
         found = pages.rows_after(
             connection, sensor.id, selection.span(sensor), selection.place, selection.limit, served=True
         )
-    targets = [output.name for output in sensor.settings.outputs if output.numeric]
+    items = [answering.reply(sensor, rows.id_of(row.key, row.id), row.time, row.served) for row in found]
+    targets = [] if sensor.settings.task == "classify" else _predicted_targets(sensor, items)
 
     def flatten(item: Json) -> list[Any]:
         def cells() -> Iterator[Any]:
             for target in targets:
-                yield item["values"][target]
+                yield item["values"].get(target)
                 yield from (item["intervals"] or {}).get(target, (None, None))
 
         verdict = [item["state"], item["quality"], "; ".join(item["reasons"])]
@@ -102,15 +109,28 @@ def predictions(service: Service, name: str, selection: Selection) -> Page:
 
     values = [f"{target}{part}" for target in targets for part in ("", " low", " high")]
     return Page(
-        [answering.reply(sensor, rows.id_of(row.key, row.id), row.time, row.served) for row in found],
+        items,
         _next(selection, [(row.time, row.key) for row in found]),
         ["id", "time", *values, "state", "quality", "reasons", "strategy", "version"],
         flatten,
     )
 
 
+def _predicted_targets(sensor: Sensor, items: list[Json]) -> list[str]:
+    """Today's targets, and any former ones that these predictions have."""
+    return list(
+        dict.fromkeys([*sensor.settings.targets, *(name for item in items for name in item["values"])])
+    )
+
+
 def labels(
-    service: Service, name: str, selection: Selection, *, revisions: bool, waiting: bool | None
+    service: Service,
+    name: str,
+    selection: Selection,
+    *,
+    revisions: bool,
+    waiting: bool | None,
+    target: str | None,
 ) -> Page:
     with service.database.snapshot() as connection:
         sensor = service.sensors.get(connection, name)
@@ -120,6 +140,8 @@ def labels(
             selection.span(sensor),
             selection.place,
             selection.limit,
+            settings=sensor.settings,
+            targets=sensor.settings.targets if target is None else [target],
             revisions=revisions,
             waiting=waiting,
         )
@@ -131,12 +153,13 @@ def labels(
             "value": codec.value_of(result),
             "qualifier": result.qualifier,
             "status": _status(result),
-            "batch": result.batch,
+            "batch": result.row_batch,
             "received": times.iso(result.received),
+            "unused": _why_unused(sensor, result),
         }
         for result in found
     ]
-    columns = ["id", "time", "target", "value", "qualifier", "status", "batch", "received"]
+    columns = ["id", "time", "target", "value", "qualifier", "status", "batch", "received", "unused"]
     return Page(
         items, _next(selection, [(r.place, r.id) for r in found]), columns, lambda item: list(item.values())
     )
@@ -162,13 +185,31 @@ def series(service: Service, name: str, selection: Selection) -> Json:
         outputs = {
             output.name: {
                 "predictions": columns(
-                    pages.served_buckets(connection, sensor.id, index, output, span, width)
+                    pages.served_buckets(
+                        connection, sensor.id, answering.slot_of(sensor, output), output, span, width
+                    )
                 ),
                 "labels": columns(pages.label_buckets(connection, sensor.id, output, span, width)),
             }
-            for index, output in enumerate(sensor.settings.outputs)
+            for output in sensor.settings.outputs
         }
     return {"from": position(span[0]), "to": position(span[1]), "outputs": outputs}
+
+
+def _why_unused(sensor: Sensor, result: Any) -> str | None:
+    """What in the settings keeps models from a result, as far as the result itself shows."""
+    value = codec.value_of(result)
+    if value is None:
+        return None
+    values, sampled = (
+        codec.to_values([value], numeric=not isinstance(value, str)),
+        np.array([result.sampled or 0]),
+    )
+    if result.sampled is not None and sensor.view.excluded(sampled, result.target)[0]:
+        return "excluded"
+    if are_sentinels(sensor.settings, values)[0]:
+        return "missing"
+    return None if are_plausible(sensor.settings, result.target, values)[0] else "implausible"
 
 
 def _status(result: Any) -> str:

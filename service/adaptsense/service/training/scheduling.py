@@ -39,6 +39,17 @@ def wake(service: Service, connection: Connection, name: str) -> None:
             lanes.change(connection, first, job=service.jobs.enqueue(connection, "steps", "advance", first))
 
 
+def ask_for_refit(service: Service, connection: Connection, lane_id: int, version: int) -> None:
+    """A lane has one refit in the queue at a time. The caller holds the sensor's lock."""
+    lane = lanes.get(connection, lane_id)
+    if lane is not None and lane.refit_job is None:
+        lanes.change(
+            connection,
+            lane_id,
+            refit_job=service.jobs.enqueue(connection, "steps", "refit", lane_id, version),
+        )
+
+
 def release(service: Service, lane_id: int, job: str) -> None:
     """Note that a lane's job has ended, however it did, and queue what remains to be done."""
     with service.database.write() as connection:

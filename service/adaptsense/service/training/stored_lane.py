@@ -12,7 +12,7 @@ from adaptsense.core.data import Json
 from adaptsense.core.lane import INITIAL, Predicted, Version
 from adaptsense.core.learner import Learner
 from adaptsense.core.outputs import Output
-from adaptsense.core.problems import Interrupted
+from adaptsense.core.problems import Deleted, Interrupted, reason_of
 from adaptsense.core.strategy import HISTORY_TRIALS, Found, SearchLog, Trial
 from adaptsense.service.context import Service
 from adaptsense.store import lanes, searches, versions
@@ -29,6 +29,7 @@ class StoredLane:
     sensor: Sensor
     id: int
     name: str
+    revision: int = 1  # the one that added the lane
     lagging: bool = False  # a later batch is waiting
     skipped_search: bool = False
     _loaded: dict[int, Version | None] = field(default_factory=dict)
@@ -39,17 +40,19 @@ class StoredLane:
 
     @property
     def learner(self) -> Learner:
-        return Learner(self.service.strategy(self.name), self.sensor.settings, self)
+        return Learner(self.service.strategy(self.name), self)
 
     def record(self, batch: int) -> StoredRecord:
-        return StoredRecord(self.connect, self.sensor, batch)
+        return StoredRecord(self.connect, self.sensor, batch, self.revision)
 
     @contextmanager
     def connect(self, *, write: bool = False) -> Iterator[Connection]:
-        """Trouble with the database interrupts a step; it is no failure of the strategy."""
+        """Trouble with the database, or a deletion, interrupts a step. Neither is a strategy's failure."""
         database = self.service.database
         try:
-            with database.write() if write else database.read() as connection:
+            with database.write() if write else database.snapshot() as connection:
+                if not lanes.exists(connection, self.id):
+                    raise Deleted(f"the lane {self.name} of {self.sensor.name} was deleted")
                 yield connection
         except SQLAlchemyError as error:
             raise Interrupted(f"the database failed: {error}") from error
@@ -64,12 +67,6 @@ class StoredLane:
         with self.connect() as connection:
             number = versions.number_through(connection, self.id, through)
         return self.numbered(number)
-
-    def checkpoint(self, before: int) -> Version | None:
-        with self.connect() as connection:
-            number = versions.number_through(connection, self.id, before - 1, whole=True)
-        version = self.numbered(number)
-        return self.checkpoint(version.batch) if version and not version.whole else version
 
     def restore(self, version: Version) -> None:
         record = versions.record_of(self.id, version)
@@ -102,7 +99,7 @@ class StoredLane:
                 raise
             except Exception as error:
                 with self.connect(write=True) as connection:
-                    searches.finish(connection, search.id, failure=str(error))
+                    searches.finish(connection, search.id, failure=reason_of(error))
                 raise
             with self.connect(write=True) as connection:
                 searches.finish(connection, search.id, result=result)

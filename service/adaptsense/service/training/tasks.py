@@ -2,19 +2,21 @@
 
 import logging
 import time
+from collections.abc import Callable
 
 import numpy as np
 
-from adaptsense.core.data import SECOND, Window
+from adaptsense.core.data import SECOND, Rows, Window
 from adaptsense.core.document import Score
+from adaptsense.core.lane import Version
 from adaptsense.core.metrics import Tally
 from adaptsense.core.problems import Interrupted, UnreadableModel
 from adaptsense.core.step import Outcome, step
-from adaptsense.service.context import Service
+from adaptsense.service.context import Service, Task
 from adaptsense.service.queries.errors import refresh_comparison
 from adaptsense.service.training.scheduling import release
 from adaptsense.service.training.stored_lane import StoredLane
-from adaptsense.store import audit, codec, lanes, replies, rows, sensors, versions
+from adaptsense.store import audit, codec, lanes, replies, sensors, versions
 from adaptsense.store.database import now
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,17 @@ log = logging.getLogger(__name__)
 REPLY_DAYS = 7
 _DAY = 86_400 * SECOND
 _TURN_SECONDS = 1.0
+
+
+def run(service: Service, job: str, task: Task, lane_id: int, *arguments: int) -> None:
+    """Whatever goes wrong because the lane was deleted meanwhile is no error."""
+    tasks: dict[Task, Callable[..., None]] = {"advance": advance, "search": search, "refit": refit}
+    try:
+        tasks[task](service, job, lane_id, *arguments)
+    except Exception:
+        with service.database.read() as connection:
+            if lanes.exists(connection, lane_id):
+                raise
 
 
 def advance(service: Service, job: str, lane_id: int) -> None:
@@ -34,9 +47,7 @@ def advance(service: Service, job: str, lane_id: int) -> None:
             lane.lagging = batch < lane.sensor.batches
             record = lane.record(batch)
             adapt = not (batch and record.stored.paused)
-            outcome = step(
-                service.strategy(lane.name), lane.sensor.settings, lane, record, batch, adapt=adapt
-            )
+            outcome = step(service.strategy(lane.name), lane, record, adapt=adapt)
             _commit(lane, batch, outcome)
         # After the history, the lane may belong on the other queue, and others may wait for its search.
         if batch == 0 or batch >= lane.sensor.batches or time.monotonic() > turn_ends:
@@ -52,9 +63,9 @@ def search(service: Service, job: str, lane_id: int) -> None:
     lane, _, wanted = loaded
     if version := lane.numbered(wanted or None):
         record = lane.record(version.batch)
-        for output in lane.sensor.settings.outputs:
+        for output in record.settings.outputs:
             try:
-                version = version if version.whole else lane.learner.refit(record, version)
+                version = lane.learner.whole(record, version)
                 lane.learner.search_in_background(record, output, version)
             except Interrupted:
                 raise
@@ -67,22 +78,28 @@ def search(service: Service, job: str, lane_id: int) -> None:
 
 def refit(service: Service, job: str, lane_id: int, number: int) -> None:
     """Refit a version from its recipe, unless it predicts as it is."""
-    if (loaded := _load(service, lane_id)) is None or (version := loaded[0].numbered(number)) is None:
+    if (loaded := _load(service, lane_id)) is None:
         return
     lane = loaded[0]
-    if version.whole:
-        with lane.connect() as connection:
-            latest = rows.latest(connection, lane.sensor.id, 1, len(lane.sensor.schema.tags))
-        try:
-            for fit in version.fits.values():
-                service.strategy(lane.name).predict(fit.model, Window(latest, np.arange(1)))
-        except UnreadableModel:
-            pass
-        else:
-            return
-    lane.learner.refit(lane.record(version.batch), version)
-    with service.database.write() as connection:
-        audit.add(connection, "worker", lane.sensor.name, "refit version", strategy=lane.name, version=number)
+    if (version := lane.numbered(number)) and not _predicts(lane, version):
+        lane.learner.refit(lane.record(version.batch), version)
+        with service.database.write() as connection:
+            audit.add(
+                connection, "worker", lane.sensor.name, "refit version", strategy=lane.name, version=number
+            )
+    release(service, lane_id, job)
+
+
+def _predicts(lane: StoredLane, version: Version) -> bool:
+    blank = np.full((1, len(lane.record(version.batch).tags)), np.nan)
+    first = np.zeros(1, dtype=np.int64)
+    window = Window(Rows(first, first, blank, np.ones(1, dtype=bool)), first)
+    try:
+        for fit in version.fits.values() if version.whole else ():
+            lane.service.strategy(lane.name).predict(fit.model, window)
+    except UnreadableModel:
+        return False
+    return version.whole
 
 
 def prune(service: Service, name: str) -> None:
@@ -110,7 +127,11 @@ def _load(service: Service, lane_id: int) -> tuple[StoredLane, int, int] | None:
         if (stored := lanes.get(connection, lane_id)) is None:
             return None
         sensor = service.sensors.get(connection, stored.sensor)
-    return StoredLane(service, sensor, lane_id, stored.strategy), stored.through, stored.wants_search
+    return (
+        StoredLane(service, sensor, lane_id, stored.strategy, stored.revision),
+        stored.through,
+        stored.wants_search,
+    )
 
 
 def _commit(lane: StoredLane, batch: int, outcome: Outcome) -> None:

@@ -1,4 +1,4 @@
-"""Stored times to the API's and back."""
+"""Times as users see them, and as microseconds since 1970."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -17,4 +17,8 @@ def position(time: int, *, timed: bool) -> str | int | None:
 
 
 def micros(moment: datetime) -> int:
-    return (moment - _EPOCH) // timedelta(microseconds=1)
+    return microseconds(moment - _EPOCH)
+
+
+def microseconds(duration: timedelta) -> int:
+    return duration // timedelta(microseconds=1)

@@ -1,0 +1,84 @@
+"""Tables, rows, lab results and batches."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import Field
+
+from adaptsense.api.replies import ReplyModel
+from adaptsense.api.replies.errors import Errors
+from adaptsense.client import Label, Prediction, Rejection
+
+
+class StoredRow(ReplyModel):
+    id: str
+    time: datetime | None
+    running: bool
+    excluded: bool
+    tags: dict[str, float | str | None]
+
+
+class RowPage(ReplyModel):
+    rows: list[StoredRow]
+    next: str | None
+
+
+class PredictionPage(ReplyModel):
+    predictions: list[Prediction]
+    next: str | None
+
+
+class LabelPage(ReplyModel):
+    labels: list[Label]
+    next: str | None
+
+
+class ChangedRows(ReplyModel):
+    rows: int
+    withdrawn: int
+    """Lab results that went with deleted rows."""
+    batch: int | None
+    """The batch at which the lanes learn of it, if they have to."""
+    rejected: list[Rejection]
+    notes: list[str]
+
+
+class Chart(ReplyModel):
+    start: datetime | int | None = Field(alias="from")
+    to: datetime | int | None
+    outputs: dict[str, dict[Literal["predictions", "labels"], dict[str, list[float | str | None]]]]
+
+
+class BatchSummary(ReplyModel):
+    batch: int
+    received: datetime
+    labelled: int
+    revised: int
+    paused: bool
+    revision: int
+    rebuilds: bool
+    """It came from a change to settings or rows, and the lanes learn again what that touched."""
+    served: Errors
+
+
+class BatchList(ReplyModel):
+    batches: list[BatchSummary]
+
+
+class BarePredictions(ReplyModel):
+    predictions: list[float | str | dict[str, float | None] | None]
+
+
+class Preview(ReplyModel):
+    form: str
+    shape: Literal["wide", "long"]
+    separator: str | None
+    rows: int
+    not_running: int
+    labels: dict[str, int]
+    first_time: datetime | None
+    last_time: datetime | None
+    columns: list[dict[str, Any]]
+    suspicious: list[dict[Literal["tag", "target", "reason"], str | None]]
+    rejected: list[Rejection]
+    notes: list[str]

@@ -1,0 +1,38 @@
+"""What went wrong with a sensor's latest tables. It is kept, since a sender rarely reads its replies."""
+
+from collections import Counter
+from dataclasses import asdict
+
+from sqlalchemy import Connection
+
+from adaptsense.core.times import iso
+from adaptsense.core.upload import Rejected, Upload
+from adaptsense.store import sensors
+from adaptsense.store.database import now
+from adaptsense.store.sensors import Sensor
+
+_KEPT_REJECTIONS = 100
+_KEPT_BAD_TEXTS = 20
+
+
+def note(
+    connection: Connection, sensor: Sensor, call: str, rejected: list[Rejected], upload: Upload | None
+) -> None:
+    """Remember the latest rejections and count bad cells, if an upload is given."""
+    bad_cells = upload.bad_cells if upload else {}
+    if not rejected and not bad_cells:
+        return
+    troubles = sensors.details(connection, sensor, "troubles").troubles or {"rejected": [], "bad_cells": {}}
+    known = {
+        (entry["call"], entry["row"], entry["column"], entry["reason"]) for entry in troubles["rejected"]
+    }
+    fresh = [
+        {"received": iso(now()), "call": call, **asdict(rejection)}
+        for rejection in rejected[:_KEPT_REJECTIONS]
+        if (call, rejection.row, rejection.column, rejection.reason) not in known
+    ]
+    troubles["rejected"] = [*fresh, *troubles["rejected"]][:_KEPT_REJECTIONS]
+    for tag, texts in bad_cells.items():
+        counts = Counter(troubles["bad_cells"].get(tag, {})) + Counter(texts)
+        troubles["bad_cells"][tag] = dict(counts.most_common(_KEPT_BAD_TEXTS))
+    sensors.change(connection, sensor, troubles=troubles)

@@ -1,0 +1,27 @@
+"""A sensor's settings as they have been, numbered from 1."""
+
+from sqlalchemy import Connection, insert, select
+
+from adaptsense.core.data import Json
+from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.store.database import Stored, now
+from adaptsense.store.tables import revisions
+
+
+def add(
+    connection: Connection, sensor_id: int, number: int, actor: str, settings: SensorSettings, changes: Json
+) -> None:
+    values = {"time": now(), "actor": actor, "settings": settings.model_dump(mode="json"), "changes": changes}
+    connection.execute(insert(revisions).values(sensor_id=sensor_id, number=number, **values))
+
+
+def settings_of(connection: Connection, sensor_id: int, number: int) -> SensorSettings:
+    query = select(revisions.c.settings).filter_by(sensor_id=sensor_id, number=number)
+    return SensorSettings.model_validate(connection.execute(query).scalar_one())
+
+
+def newest(connection: Connection, sensor_id: int, *, before: int | None, limit: int) -> list[Stored]:
+    query = select(revisions).filter_by(sensor_id=sensor_id)
+    if before is not None:
+        query = query.where(revisions.c.number < before)
+    return list(connection.execute(query.order_by(revisions.c.number.desc()).limit(limit)))

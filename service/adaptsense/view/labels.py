@@ -1,0 +1,60 @@
+"""From the lab's results per target to the labels that models learn."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from adaptsense.core.data import Bools, Ints, Rows, Values
+from adaptsense.core.names import word_key
+from adaptsense.core.outputs import STATE, join_states, present, states_of
+from adaptsense.core.settings.reading import ReadingSettings
+from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.view.rows import View
+
+
+def usable(view: View, target: str, values: Values, sampled: Ints) -> Bools:
+    """Which of a target's results count: not withdrawn, no sentinel, plausible, and not excluded."""
+    settings = view.settings
+    believed = ~are_sentinels(settings, values) & are_plausible(settings, target, values)
+    return present(values) & believed & ~view.excluded(sampled, target)
+
+
+def are_plausible(settings: ReadingSettings, target: str, values: Values) -> Bools:
+    if values.dtype == object or target not in settings.plausible:
+        return np.ones(len(values), dtype=bool)
+    low, high = settings.plausible[target]
+    return (low <= values) & (values <= high)
+
+
+def are_sentinels(settings: ReadingSettings, values: Values) -> Bools:
+    if values.dtype != object:
+        return np.isin(values, list(settings.sentinels))
+    words = settings.sentinel_words
+    return np.array([bool(words and value) and word_key(value) in words for value in values], dtype=bool)
+
+
+def label_rows(view: View, stored: Rows) -> Bools:
+    """Which rows may have a label: the plant runs, and they are not excluded."""
+    return view.rows(stored).running & ~view.excluded(stored.times)
+
+
+def labels_of(settings: SensorSettings, results: Mapping[str, Values], allowed: Bools) -> dict[str, Values]:
+    """By output, the rows' labels, given each target's latest usable result for them."""
+    usable = {target: results[target].copy() for target in settings.targets}
+    for values in usable.values():
+        values[~allowed] = None if values.dtype == object else np.nan
+    if settings.task != "classify":
+        return usable
+    return {
+        STATE: join_states([_states(usable[name], settings.limits.get(name)) for name in settings.targets])
+    }
+
+
+def _states(values: Values, limits: tuple[float, float] | None) -> Values:
+    if values.dtype == object:
+        return values
+    if limits:
+        return states_of(values, limits)
+    return np.where(
+        present(values), np.array([f"{value:.15g}" for value in values], dtype=object), np.array(None)
+    )

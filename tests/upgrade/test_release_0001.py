@@ -74,7 +74,9 @@ def test_it_opens_whole_and_carries_on(kind, database_url, tmp_path):
         )
 
         def pinned():
-            return sensor.predict(readings(124, 128), dry_run=True)
+            # The release dropped the ignored tag on the way in.
+            lines = [line for line in readings(124, 128).splitlines() if "spare" not in line]
+            return sensor.predict("\n".join(lines), dry_run=True)
 
         until(lambda: pinned()[0]["values"])
         for new, old in zip(pinned(), shown["pinned"], strict=True):

@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request
+from fastapi.responses import JSONResponse
 from pydantic_core import to_json
 
 from adaptsense.api.problems import MEDIA_TYPE, ProblemDocument
@@ -50,10 +51,8 @@ def router(scope: Scope, tag: str, *, filters_itself: bool = False) -> APIRouter
     return APIRouter(tags=[tag], dependencies=[Depends(authorise)], responses={"4XX": refusal})
 
 
-class Reply(Response):
+class Reply(JSONResponse):
     """JSON, written in one pass."""
-
-    media_type = "application/json"
 
     def render(self, content: Any) -> bytes:
         return to_json(content, inf_nan_mode="null")

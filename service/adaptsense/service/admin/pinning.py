@@ -17,7 +17,7 @@ def pin(service: Service, actor: str, name: str, strategy: str | None, number: i
         if lane is None or version is None:
             raise NotFound(f"{name} has no version {number} of {strategy!r}")
         if version.whole:
-            if strategy != sensor.serve:
+            if strategy != sensor.settings.serve:
                 settings = sensor.settings.model_copy(update={"serve": strategy})
                 add_revision(connection, actor, sensor, settings, sensor.schema)
             sensors.change(connection, sensor, serve=strategy, pinned=number)

@@ -20,7 +20,7 @@ def main() -> None:
     dataset, settings = load(options.folder, "gas_turbine", search=budgets)
     with Engine(workers=options.workers) as engine:
         strategies = {name: make_strategy(name, engine) for name in options.strategy or NAMES}
-        lanes = backtest(dataset, settings, strategies, Plan()).errors()["strategies"]
+        lanes = backtest(dataset, settings, strategies, Plan(batches=10)).errors()["strategies"]
     print_table(
         ["Strategy", "Rows", "MAE", "RMSE", "Bias", "R²", "Failed steps"],
         (

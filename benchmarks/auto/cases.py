@@ -33,7 +33,7 @@ class Split:
             sensor = sensor.model_copy(update={"label_delay": (len(dataset) - history) // 10})
         labelled = np.arange(len(dataset)) % self.label_every == 0
         results = {target: np.where(labelled, values, np.nan) for target, values in dataset.results.items()}
-        return replace(dataset, results=results), sensor, Plan(history, batch_size=self.batch_size)
+        return replace(dataset, results=results), sensor, Plan(history, 10, self.batch_size)
 
 
 VARIATIONS = {

@@ -1,4 +1,4 @@
-"""Readings as they came, and numbered revisions of the settings. No stored reading is rewritten."""
+"""Readings as they came, revisions of the settings, and held results. No stored reading is rewritten."""
 
 import re
 import unicodedata
@@ -40,6 +40,7 @@ def _change_tables() -> None:
     new: dict[str, list[sa.Column[Any]]] = {
         "sensors": [
             sa.Column("held", _JSON),
+            sa.Column("lab", _JSON),
             _added("revision", sa.Integer, "1"),
             _added("deleted", sa.BigInteger, "0"),
             _added("edits", sa.BigInteger, "0"),
@@ -49,14 +50,27 @@ def _change_tables() -> None:
             _added("corrected", sa.Boolean, sa.false()),
             _added("since", sa.Integer, "0"),
         ],
-        "results": [_added("by_time", sa.Boolean, sa.false()), _added("batch", sa.Integer, "0")],
-        "labels": [_added("scored", sa.Boolean, sa.true())],
-        "batches": [_added("revision", sa.Integer, "1"), sa.Column("reread", sa.Integer)],
+        "results": [
+            _added("accepted", sa.Boolean, sa.false()),
+            _added("by_time", sa.Boolean, sa.false()),
+            _added("batch", sa.Integer, "0"),
+        ],
+        "labels": [
+            _added("scored", sa.Boolean, sa.true()),
+            _added("came", sa.Integer, "0"),
+            _added("held", sa.Boolean, sa.false()),
+        ],
+        "batches": [
+            _added("revision", sa.Integer, "1"),
+            sa.Column("reread", sa.Integer),
+            sa.Column("lab", _JSON),
+        ],
         "lanes": [sa.Column("refit_job", sa.Text), _added("revision", sa.Integer, "1")],
     }
     for table, columns in new.items():
         for column in columns:
             op.add_column(table, column)
+    op.execute("UPDATE labels SET came = first_batch WHERE first_batch > 0")
     op.create_index("batches_by_reread", "batches", ["sensor_id", "reread"])
     op.create_table(
         "revisions",

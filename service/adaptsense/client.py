@@ -31,6 +31,7 @@ class Prediction(_Reply):
     state: str | None
     probabilities: dict[str, dict[str, float]] | None
     quality: Literal["good", "uncertain", "bad"]
+    qualities: dict[str, Literal["good", "uncertain", "bad"]]
     reasons: list[str]
     strategy: str
     version: int | None
@@ -52,6 +53,7 @@ class Receipt(_Reply):
     batch: int | None
     rows: int
     labels: dict[str, int]
+    held: int
     rejected: list[Rejection]
     notes: list[str]
     preview: dict[str, Any] | None = None

@@ -84,3 +84,18 @@ def test_help_loads_no_heavy_library():
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "backtest" in done.stdout
     assert not loaded & {"numpy", "smac", "sklearn", "pandas", "sqlalchemy", "fastapi", "jpype"}
+
+
+def test_results_come_one_at_a_time_when_the_lab_reported_them(backtest, tmp_path):
+    times = pd.date_range("2026-01-01", periods=100, freq="h")
+    pd.DataFrame({"time": times, "a": range(100)}).to_csv(tmp_path / "rows.csv", index=False)
+    lab = pd.DataFrame({"Sample time": times, "Reported": times + pd.Timedelta("150min"), "y": range(100)})
+    lab.to_csv(tmp_path / "late.csv", index=False)
+    lab.drop(columns="Reported").to_csv(tmp_path / "plain.csv", index=False)
+    for file, error, said in (
+        ("late.csv", 3, "typically 2 h after"),
+        ("plain.csv", 1, "assumed to be known at once"),
+    ):
+        done = backtest(f"--target y --strategy last-value --json --labels {file}", "rows.csv")
+        lane = json.loads(done.stdout)["strategies"]["last-value"]
+        assert (lane["rows"], lane["mae"], said in done.stderr) == (30, {"y": error}, True)

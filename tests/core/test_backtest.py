@@ -39,7 +39,7 @@ def test_a_window_holds_exactly_the_lookbacks(wanted, lookback):
 
 def test_the_split_is_that_of_array_split_and_keeps_an_incomplete_batch():
     dataset = counting(2394)
-    batch, _ = Plan().split(dataset, dataset.results, settings_for())
+    batch, _ = Plan(batches=10).split(dataset, dataset.results, settings_for())
     assert np.bincount(batch).tolist() == [1676, *[72] * 8, 71, 71]
     batch, _ = Plan(2000, batch_size=150).split(dataset, dataset.results, settings_for())
     assert np.bincount(batch).tolist() == [2000, 150, 150, 94]

@@ -51,6 +51,7 @@ def test_ranks_and_gains_use_the_batches_that_all_lanes_scored():
         "compared_rows": 2,
         "gain": pytest.approx({"baseline": 0.25}),
         "p_value": {"baseline": None},
+        "by_target": {},
     }
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from playwright.sync_api import expect
 
@@ -203,31 +203,14 @@ def test_empty_disconnected_and_deleted_states_say_what_to_do(tab, service):
     forgive(tab, "ERR_INTERNET_DISCONNECTED", 404)
 
 
-def test_the_verdict_follows_the_sensors_state(tab, service):
-    """States that are slow to bring about are made by changing the real reply on its way to the page."""
+def test_the_pages_show_the_servers_verdict(tab, service):
     sensor = trained(service)
     live_batch(sensor, 200)
-    real = sensor.get() | {"warnings": []}
-    proven = real["lanes"]["auto"] | {"gain": {"last-value": 0.5}, "p_value": {"last-value": 0.01}}
-    hours_ago = (datetime.now(UTC) - timedelta(hours=3, minutes=1)).isoformat()
-    cases = [
-        ("good", "Beats the last lab value", {}, {}),
-        ("caution", "No better than the last lab value", {}, {"gain": {"last-value": -0.1}}),
-        ("caution", "No row for 3 h", {"row_received": hours_ago}, {}),
-        ("caution", "The last adaptation failed", {}, {"failure": "no memory"}),
-        ("caution", "Pinned to version 2", {"pinned": True}, {}),
-        ("bad", "Do not use the latest value", {"latest": real["latest"] | {"quality": "bad"}}, {}),
-        ("bad", "Training failed", {"ready": False}, {"failure": "no memory"}),
-        ("bad", "No worker is running", {"ready": False, "pending": 2, "workers": 0}, {}),
-        ("neutral", "Training", {"ready": False}, {}),
-    ]
-    reply = dict(real)
-    tab.page.route(f"**{sensor.path}", lambda route: route.fulfill(json=reply))
     page = tab.signed_in(service, f"/sensors/{sensor.name}/connect")
-    for level, title, changes, lane in cases:
-        reply.update(real | changes | {"lanes": real["lanes"] | {"auto": proven | lane}})
-        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")  # polls at once
-        expect(page.locator(f".notice.{level} h2")).to_have_text(title)
+    sensor.call("PUT", "pin", json={"version": 1})
+    expect(page.locator(".notice.caution")).to_contain_text("Pinned to version 1")
+    sensor.predict([{"x1": None, "x2": None, "x3": None, "x4": None}])
+    expect(page.locator(".notice.bad h2")).to_have_text("Do not use the latest value")
 
 
 def test_a_single_spike_outlives_thinning(tab, service):

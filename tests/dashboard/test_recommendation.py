@@ -73,3 +73,19 @@ def test_the_best_has_the_least_error_and_is_never_the_bound(errors):
     assert totals.get(best) == min(totals.values(), default=None)
     if text.startswith("Use "):
         assert totals[best] < totals["last-value"]
+
+
+def test_each_target_is_judged_by_itself():
+    errors = {"auto": {"y": 0.01, "z": 2.6}, "last-value": {"y": 1, "z": 1}}
+    tallies = {
+        name: {
+            b: Tally(10, {t: Sums(10, 10 * e * noise) for t, e in own.items()})
+            for b, noise in enumerate(NOISE, 1)
+        }
+        for name, own in errors.items()
+    }
+    lanes = {name: Standing(12, sum(lane.values(), Tally()), []) for name, lane in tallies.items()}
+    both = errors_document(lanes, compare(tallies))
+    assert recommendation(both).startswith("auto beats repeating the last lab value for y, but not for z.")
+    assert "For z, that is 160% more error" in recommendation(both)
+    assert (best_strategy(both, "y"), best_strategy(both, "z")) == ("auto", "last-value")

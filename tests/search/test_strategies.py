@@ -3,7 +3,7 @@
 import numpy as np
 
 from adaptsense.backtest import Dataset
-from adaptsense.strategies import PIPELINES
+from adaptsense.strategies import PIPELINES, make_strategy
 from tests.plants import drifting, run, settings_for
 
 
@@ -42,5 +42,7 @@ def test_last_known_fills_a_gap_from_the_rows_before(engine):
     x[200] = np.nan
     start = {"missing": "last-known", "predictor": "SimpleLinearRegression"}
     settings = settings_for(search={"start": start, "tune": False})
-    lane = run(Dataset.of_arrays(x, {"y": y}), settings, ["baseline"], engine).lanes["baseline"]
-    assert lane.predictions[3].outputs["y"].y[:2].round(6).tolist() == [199, 201]
+    result = run(Dataset.of_arrays(x, {"y": y}), settings, ["baseline"], engine)
+    model = result.lanes["baseline"].versions[0].fits["y"].model
+    window = result.record.window(np.array([200, 201]), model.lookback)
+    assert make_strategy("baseline", engine).predict(model, window).y.round(6).tolist() == [199, 201]

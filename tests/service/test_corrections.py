@@ -6,7 +6,8 @@ import pytest
 
 from adaptsense.core.problems import BadInput
 from adaptsense.service.admin import lifecycle
-from adaptsense.service.queries import model_history, overview
+from adaptsense.service.intake import receiving
+from adaptsense.service.queries import model_history, overview, tag_health
 from adaptsense.store.windows import RowReader
 from adaptsense.strategies.last_value import LastValue
 from tests.plants import as_rows
@@ -14,6 +15,12 @@ from tests.service.site import PLANT
 from tests.service.test_revisions import at
 
 FUTURE = "2099-01-01T00:00:00Z"
+
+
+@pytest.fixture(autouse=True)
+def _any_time_is_accepted(monkeypatch):
+    """As by release 0.1.0, which may have left such rows behind."""
+    monkeypatch.setattr(receiving, "_clock", lambda sensor: None)
 
 
 def seen(site, call, table):
@@ -38,7 +45,7 @@ def test_corrected_readings_leave_no_trace_in_a_model_or_its_range(site, name):
     site.work()
     mended, clean = ([p["values"] for p in each.answers()] for each in sensors)
     assert mended == clean
-    assert overview.tag_health(site.service, "plant")["tags"][0]["training_range"][1] < 5
+    assert tag_health.tag_health(site.service, "plant")["tags"][0]["training_range"][1] < 5
     assert "already stored" in site.send("batches", wrong[130:131])["rejected"][0]["reason"]
 
 

@@ -52,6 +52,7 @@ def test_every_reply_has_a_model_and_fits_it(service):
         "create_sensor": {"json": {"name": f"{sensor.name}-2", "targets": ["y"]}},
         "create_key": {"json": {"name": "a"}},
         "change_sensor": {"json": {"missing": [-1]}, "params": {"dry_run": True}},
+        "accept_label": {"json": {"id": "r1"}},
         "pin_version": {"json": {"version": 1}},
         "delete_rows": {"params": {"id": "r119", "dry_run": True}},
         "get_pipeline": {"params": {"strategy": "batch-smac"}},

@@ -88,10 +88,10 @@ def test_a_strategy_added_later_catches_up_to_the_same_errors(sensor):
     ],
 )
 def test_a_refused_change_changes_nothing(sensor, changes, status, named):
-    before = sensor.get()
+    before = sensor.get() | {"verdict": None}  # whose ages go on
     reply = sensor.service.http.patch(sensor.path, json=changes)
     assert (reply.status_code, named in reply.json()["detail"]) == (status, True)
-    assert sensor.get() == before
+    assert sensor.get() | {"verdict": None} == before
 
 
 def test_polling_costs_nothing_until_something_changes(sensor):

@@ -87,12 +87,12 @@ def test_quality_names_the_tags(sensor):
         last = sensor.predict(rows)[-1]
         return last["quality"], last["reasons"]
 
-    assert verdict([live(120, 121)[0] | {"x2": "Bad Input"}]) == ("uncertain", ["x2 is missing"])
-    assert verdict([live(121, 122)[0] | {"x3": 500}]) == (
-        "uncertain",
-        ["x3 is far outside the training range"],
-    )
-    assert verdict([row | {"x1": 0.5} for row in live(122, 140)]) == ("uncertain", ["x1 is frozen"])
+    def estimated(tag, fault):
+        return "uncertain", [f"{tag} is {fault}", f"an estimate stands in for {tag}"]
+
+    assert verdict([live(120, 121)[0] | {"x2": "Bad Input"}]) == estimated("x2", "missing")
+    assert verdict([live(121, 122)[0] | {"x2": 500}]) == estimated("x2", "far outside the training range")
+    assert verdict([row | {"x1": 0.5} for row in live(122, 140)])[1][-2:] == estimated("x1", "frozen")[1]
     assert sensor.get("tags")["tags"][0]["faults"] == ["frozen"]
     assert verdict([{"x4": 0.1}])[1][0] == "too few tags are usable"
     assert verdict([live(140, 141)[0] | {"brand_new": 4}]) == ("good", [])

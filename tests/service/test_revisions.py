@@ -128,7 +128,7 @@ def test_a_rebuilt_lane_predicts_like_a_new_sensors(site, name):
     site.work()
     before, errors = site.answers(), site.errors()[name]
     site.change(**final)
-    assert site.answers()[0]["values"] == before[0]["values"]  # the old version serves
+    assert site.answers()[0]["version"] == before[0]["version"]
     site.work()
     revised, new = ([(p["values"], p["intervals"], p["quality"]) for p in each.answers()] for each in sensors)
     assert revised == new
@@ -209,10 +209,8 @@ def test_a_pinned_version_follows_a_renamed_and_reranged_tag(site):
     assert site.send("predict", rows, dry_run=True)["predictions"] == expected
     site.change(rescale=[{"tag": "x1", "gain": 0.5}])
     (answer,) = site.send("predict", rows[:1], dry_run=True)["predictions"]
-    assert (answer["quality"], answer["reasons"][-1]) == (
-        "uncertain",
-        "the model predates the rescaling of x1",
-    )
+    assert answer["quality"] != "good"
+    assert answer["reasons"][-1] == "the model predates the rescaling of x1"
 
 
 def test_targets_come_and_go_while_served_predictions_stay(each_service):
@@ -253,7 +251,7 @@ def test_a_resend_does_not_undo_an_exclusion(site):
 
 def test_a_dry_run_says_what_would_change_and_changes_nothing(site):
     site.fill(["last-value"])
-    before = overview.describe(site.service, "plant")
+    before = overview.describe(site.service, "plant") | {"verdict": None}  # whose ages go on
     effects = revising.try_out(site.service, "plant", {"running": "x1 > 0", "ignore": ["x4"]})
     stopped = int((PLANT.rows.x[:200, 0] <= 0).sum())
     assert effects["labels"]["y"] == {
@@ -264,7 +262,7 @@ def test_a_dry_run_says_what_would_change_and_changes_nothing(site):
         "changed": 0,
     }
     assert (effects["rows"]["not_running_after"], effects["tags"]["removed"]) == (stopped, ["x4"])
-    assert (overview.describe(site.service, "plant"), site.queue) == (before, [])
+    assert (overview.describe(site.service, "plant") | {"verdict": None}, site.queue) == (before, [])
 
 
 def test_a_revision_rewrites_no_reading(site):

@@ -6,14 +6,17 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from adaptsense.core.data import Json
 from adaptsense.service.context import Service
 from adaptsense.service.queries import overview
+from adaptsense.service.queries.verdict import LEVELS
 
 _BY_SENSOR = {
     "ready": "Whether a version serves",
     "rows": "Stored rows",
     "batches": "Stored batches",
     "waiting": "Lab results that wait for their row",
+    "held": "Lab results that are held",
 }
 _BY_LANE = {"pending": "Steps still to do", "failures": "Failed adaptations"}
 
@@ -48,7 +51,31 @@ class _Sensors(Collector):
                 mae.add_metric([sensor["name"], target], error)
             if sensor["served"]["error_rate"] is not None:
                 wrong.add_metric([sensor["name"]], sensor["served"]["error_rate"])
-        yield from (mae, wrong)
+        yield from (mae, wrong, *_verdicts(sensors))
+
+
+def _verdicts(sensors: list[Json]) -> Iterator[Metric]:
+    levels = GaugeMetricFamily(
+        "adaptsense_sensor_verdict", "1 for the verdict's level", labels=["sensor", "level"]
+    )
+    recent = GaugeMetricFamily(
+        "adaptsense_recent_mae", "Mean absolute error on the latest labels", labels=["sensor", "target", "of"]
+    )
+    ages = {
+        age: GaugeMetricFamily(f"adaptsense_{age}_seconds", f"Age of the latest {what}", labels=["sensor"])
+        for age, what in (("value_age", "prediction"), ("lab_age", "label"))
+    }
+    for sensor in sensors:
+        name, verdict = sensor["name"], sensor["verdict"]
+        for level in LEVELS:
+            levels.add_metric([name, level], verdict["level"] == level)
+        for whose, errors in verdict["recent"].items():
+            for target, error in (errors["mae"] or {}).items():
+                recent.add_metric([name, target, whose], error)
+        for age, gauge in ages.items():
+            if verdict[age] is not None:
+                gauge.add_metric([name], verdict[age])
+    yield from (levels, recent, *ages.values())
 
 
 def make_registry(service: Service) -> tuple[CollectorRegistry, Histogram]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaptsense.core.data import Floats, Ints, Rows, Tag, Values
+from adaptsense.core.data import ALWAYS, Floats, Ints, Rows, Tag, Values
 from adaptsense.core.outputs import present
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.sensor import SensorSettings
@@ -26,6 +26,7 @@ class Dataset:
     sampled: Ints  # each row's latest sample time
     timed: bool = False
     unmatched: int = 0  # lab results that belong to no row
+    reported: Ints | None = None  # when each row's results were known, where the lab's table says so
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -52,6 +53,7 @@ class Dataset:
         rows = replace(view.rows(new.as_rows())[order], keys=keys)
         position = np.argsort(order)
         sampled = rows.times.copy()
+        reported = np.full(len(rows), ALWAYS[0])
         labelled = ~view.excluded(rows.times)
         results, unmatched = {}, 0
         for target in settings.targets:
@@ -69,11 +71,21 @@ class Dataset:
                 found = found[np.argsort(times[found], kind="stable")]  # a row's latest sample wins
                 column[at[found]] = given.values[found]
                 np.maximum.at(sampled, at[found], times[found])
-        return cls(view.tags, rows, results, sampled, new.times is not None, unmatched)
+                if given.reported is not None and new.times is not None:
+                    np.maximum.at(reported, at[found], given.reported[found])
+        return cls(
+            view.tags, rows, results, sampled, new.times is not None, unmatched, _known(sampled, reported)
+        )
 
     def head(self, count: int) -> "Dataset":
         results = {target: values[:count] for target, values in self.results.items()}
-        return replace(self, rows=self.rows[:count], results=results, sampled=self.sampled[:count])
+        return replace(
+            self,
+            rows=self.rows[:count],
+            results=results,
+            sampled=self.sampled[:count],
+            reported=None if self.reported is None else self.reported[:count],
+        )
 
     def labels(self, settings: SensorSettings) -> dict[str, Values]:
         """By output, one per row, blank where there is no usable label."""
@@ -84,6 +96,16 @@ class Dataset:
                     f"no row has a usable label for {name!r}; `adaptsense inspect` shows how it was read"
                 )
         return labels
+
+
+def _known(sampled: Ints, reported: Ints) -> Ints | None:
+    """A result without a reporting time, or with one before its sample, takes the usual delay."""
+    given = reported >= sampled
+    return (
+        np.where(given, reported, sampled + int(np.median((reported - sampled)[given])))
+        if given.any()
+        else None
+    )
 
 
 def _rows_of(given: LabResults, settings: SensorSettings, table: Upload, rows: Rows, position: Ints) -> Ints:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from adaptsense.backtest.dataset import Dataset
+from adaptsense.core.checks.lab import LabState
+from adaptsense.core.checks.watch import Watch
 from adaptsense.core.data import Ints, Json, Labels, Tag, Values, Window
 from adaptsense.core.document import Score, Standing
 from adaptsense.core.lane import INITIAL, Predicted, Version
 from adaptsense.core.metrics import Tally
-from adaptsense.core.outputs import Output, present
+from adaptsense.core.outputs import Output
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.step import Outcome
 from adaptsense.core.strategy import HISTORY_TRIALS, Found, Model, SearchLog, Trial
@@ -26,6 +28,8 @@ class MemoryRecord:
     batches: Ints  # by row; -1 without a label
     seen: Ints
     settings: SensorSettings
+    learnt: Mapping[str, Ints]  # by output and row, the batch from which its label is believed; -1 for never
+    labs: Mapping[str, Sequence[LabState | None]]  # by output and batch
     batch: int = 0
 
     @property
@@ -36,9 +40,12 @@ class MemoryRecord:
         return replace(self, batch=batch)
 
     def labels(self, output: Output, *, after: int, through: int, last: int | None = None) -> Labels:
-        keys = np.flatnonzero((self.batches > after) & (self.batches <= through))
-        keys = keys[present(self.values[output.name][keys])][-(last or 0) :]
-        return Labels(keys, self.values[output.name][keys], self.batches[keys], self.seen[keys])
+        learnt = self.learnt[output.name]
+        keys = np.flatnonzero((learnt > after) & (learnt <= through))[-(last or 0) :]
+        return Labels(keys, self.values[output.name][keys], learnt[keys], self.seen[keys])
+
+    def lab(self, output: Output) -> LabState | None:
+        return self.labs[output.name][self.batch]
 
     def window(self, keys: Ints, lookback: int) -> Window:
         held = np.flatnonzero(within_lookback(len(self.dataset), keys, lookback))
@@ -106,7 +113,8 @@ class MemoryLane:
         for index, (version, successor) in enumerate(zip(self.versions, self.versions[1:], strict=False)):
             if version.whole and successor.batch <= oldest_needed:
                 fits = {
-                    name: replace(fit, model=Model(fit.model.recipe)) for name, fit in version.fits.items()
+                    name: replace(fit, model=Model(fit.model.recipe), watch=Watch(fit.watch.notes))
+                    for name, fit in version.fits.items()
                 }
                 self.versions[index] = replace(version, fits=fits, whole=False)
 

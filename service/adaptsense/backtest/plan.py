@@ -12,11 +12,14 @@ from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.timing import delay_of, seen_by, spacing_of
 
+MOST_BATCHES = 1000
+"""By default, results are grouped only as far as it takes to stay within this many batches."""
+
 
 @dataclass(frozen=True)
 class Plan:
     train: float = 0.7  # a share below 1, or a number of rows
-    batches: int = 10
+    batches: int | None = None  # by default, results come one at a time
     batch_size: int | None = None  # in place of `batches`; an incomplete last batch is kept
 
     def history_rows(self, count: int) -> int:
@@ -36,16 +39,27 @@ class Plan:
         start = self.history_rows(count)
         held_out = np.arange(start, count)
         batch = np.zeros(count, dtype=np.int64)
+        known, delay = (
+            dataset.sampled,
+            delay_of(settings, timed=dataset.timed, spacing=spacing_of(times[:start])),
+        )
+        if dataset.reported is not None and settings.label_delay is None:
+            known = dataset.reported
+        labelled = np.logical_or.reduce([present(values) for values in labels.values()])
+        late = known[:start] + delay >= times[start]
+        batch[:start][late] = 1
         if self.batch_size:
             batch[start:] = 1 + (held_out - start) // self.batch_size
+        elif self.batches is None:
+            coming = np.flatnonzero(labelled & np.append(late, np.ones(len(held_out), dtype=bool)))
+            batch[coming[np.argsort(known[coming], kind="stable")]] = 1 + np.arange(
+                len(coming)
+            ) // group_size(len(coming))
         elif self.batches > len(held_out):
             raise BadInput(f"{len(held_out)} held-out rows cannot make {self.batches} batches")
         else:
             for number, rows in enumerate(np.array_split(held_out, self.batches), 1):
                 batch[rows] = number
-        delay = delay_of(settings, timed=dataset.timed, spacing=spacing_of(times[:start]))
-        batch[:start][dataset.sampled[:start] + delay >= times[start]] = 1
-        labelled = np.logical_or.reduce([present(values) for values in labels.values()])
         numbers = np.unique(batch[labelled])
         if numbers[0] != 0:
             raise BadInput(
@@ -55,7 +69,11 @@ class Plan:
             raise BadInput("no held-out row has a label; lower --train")
         batch = np.where(labelled, np.searchsorted(numbers, batch), -1)
         horizons = np.full(len(numbers), np.iinfo(np.int64).min)
-        np.maximum.at(horizons, batch[labelled], dataset.sampled[labelled])
+        np.maximum.at(horizons, batch[labelled], known[labelled])
         seen = seen_by(times, np.maximum.accumulate(horizons), delay)
         seen[:start] = -1
         return batch, seen
+
+
+def group_size(results: int) -> int:
+    return max(-(-results // MOST_BATCHES), 1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adaptsense.backtest.dataset import Dataset
+from adaptsense.backtest.lab import checked
 from adaptsense.backtest.memory import MemoryLane, MemoryLog, MemoryRecord
 from adaptsense.backtest.plan import Plan
 from adaptsense.core.comparison import compare
@@ -29,7 +30,13 @@ class Result:
 
 def record_of(dataset: Dataset, settings: SensorSettings, plan: Plan) -> MemoryRecord:
     labels = dataset.labels(settings)
-    return MemoryRecord(dataset, labels, *plan.split(dataset, labels, settings), settings)
+    batches, seen = plan.split(dataset, labels, settings)
+    found = {name: checked(dataset, values, batches) for name, values in labels.items()}
+    learnt, labs = (
+        {name: each[0] for name, each in found.items()},
+        {name: each[1] for name, each in found.items()},
+    )
+    return MemoryRecord(dataset, labels, batches, seen, settings, learnt, labs)
 
 
 def backtest(

@@ -62,9 +62,14 @@ def _cells(name: str, lane: Json) -> Iterator[tuple[str, str]]:
             )
     if lane["error_rate"] is not None:
         yield "wrong", f"{lane['error_rate']:.2%}"
-    for reference, gain in lane["gain"].items():
-        p_value = lane["p_value"][reference]
+    gains = {f"vs {other}": (other, gain, lane["p_value"][other]) for other, gain in lane["gain"].items()}
+    if len(targets) > 1:  # one figure over all targets would hide a loss on one of them
+        gains = {
+            f"vs last-value {t}": ("last-value", own["gain"], own["p_value"])
+            for t, own in lane["by_target"].items()
+        }
+    for heading, (reference, gain, p_value) in gains.items():
         mark = "*" if p_value is not None and p_value < 0.05 else " "
-        yield f"vs {reference}", "" if gain is None or reference == name else f"{gain:+.1%}{mark}"
+        yield heading, "" if gain is None or reference == name else f"{gain:+.1%}{mark}"
     if lane["rank"] is not None:
         yield "rank", f"{lane['rank']:.2f}"

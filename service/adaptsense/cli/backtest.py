@@ -40,13 +40,19 @@ def backtest(
         float, _option(_SPLIT, "The history: a share below 1, or rows.", metavar="SHARE|ROWS", min=0, max=1e9)
     ] = 0.7,
     batches: Annotated[
-        int | None, _option(_SPLIT, "Split the rest into this many. By default 10.", min=1)
+        int | None,
+        _option(_SPLIT, "Split the rest into this many. By default, results come one at a time.", min=1),
     ] = None,
     batch_size: Annotated[
         int | None, _option(_SPLIT, "Or into batches of this many rows.", min=1, max=10**9)
     ] = None,
     label_delay: Annotated[
-        str | None, _option(_SPLIT, "Until a label is known, such as 20 or 3h.", metavar="ROWS|DURATION")
+        str | None,
+        _option(
+            _SPLIT,
+            "Until a label is known, such as 20 or 3h. By default, as the file says.",
+            metavar="ROWS|DURATION",
+        ),
     ] = None,
     strategy: Annotated[
         list[str] | None, _option(_SEARCH, "Repeat for several. By default, a new sensor's.", metavar="NAME")
@@ -73,6 +79,7 @@ def backtest(
 ) -> None:
     """Replay a file as history and then batches, and compare the strategies' errors."""
     from adaptsense.backtest import Dataset, Plan
+    from adaptsense.backtest.pace import paced
     from adaptsense.backtest.summary import document_of, table_of
     from adaptsense.dashboard.recommendation import recommendation
     from adaptsense.view.fitting import with_task
@@ -108,13 +115,17 @@ def backtest(
         | {f"search.{key}": value for key, value in search.items()},
     )
     table = reading.read_file(file, settings)
-    lab = labels and reading.read_file(labels, settings, table.schema, expect="labels")
+    lab = labels and reading.read_file(labels, settings, table, expect="labels")
     schema = (lab or table).schema
     settings = with_task(settings, schema)
     dataset = Dataset.of_uploads(settings, table, lab or None)
     if dataset.unmatched:
         print(f"{dataset.unmatched:,} lab results have no row, and are left out.", file=sys.stderr)
-    result = _run(dataset, settings, Plan(train, batches or 10, batch_size), workers)
+    plan = Plan(train, batches, batch_size)
+    settings, assumptions = paced(dataset, settings, plan)
+    for sentence in assumptions:
+        print(sentence, file=sys.stderr)
+    result = _run(dataset, settings, plan, workers)
     document = document_of(result)
     if as_json:
         print(json.dumps(document, indent=1))
@@ -123,7 +134,9 @@ def backtest(
     if report:
         from adaptsense.dashboard.report import render
 
-        report.write_text(render(result, title=file.name, units=schema.units), encoding="utf-8")
+        report.write_text(
+            render(result, title=file.name, units=schema.units, assumptions=assumptions), encoding="utf-8"
+        )
         print(f"The report is in {report}.", file=sys.stderr)
 
 
@@ -140,7 +153,6 @@ def _run(dataset: "Dataset", settings: "SensorSettings", plan: "Plan", workers: 
     logging.getLogger("adaptsense").addHandler(logging.NullHandler())  # the table lists failed adaptations
     site = installation()
     pipeline.check_settings(settings, site.jars)
-    backtest.run.record_of(dataset, settings, plan)  # refuses an impossible split before any bar is drawn
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Engine(workers=workers or site.workers, heap_mb=site.heap_mb, jars=site.jars) as engine:
         strategies = {name: make_strategy(name, engine) for name in lanes_of(settings)}

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -65,7 +66,7 @@ def _play(url: str, key: str, batches: int | None, failures: list[Exception]) ->
         with httpx.Client(
             base_url=url, headers={"Authorization": f"Bearer {key}"}, timeout=120, trust_env=False
         ) as http:
-            for batch, errors in enumerate(islice(replay(http), batches), 1):
+            for batch, errors in enumerate(islice(replay(http, partial(print, flush=True)), batches), 1):
                 lanes = errors["strategies"]
                 if batch % 20 == 1:
                     print(f"\nMean absolute error of {TARGET} so far, in points. A batch is one shift.")

@@ -1,6 +1,7 @@
 """`adaptsense inspect`: how a file would be read."""
 
 import json
+from time import time_ns
 from typing import Annotated, Any
 
 import typer
@@ -23,7 +24,7 @@ def inspect(
 ) -> None:
     """Show how each column of a file is read, what is missing or frozen, and what is rejected."""
     from adaptsense.core.schema import Schema
-    from adaptsense.ingest import preview
+    from adaptsense.ingest import Clock, preview
 
     settings = reading.sensor_settings(
         targets=target,
@@ -36,7 +37,7 @@ def inspect(
         need_targets=False,
     )
     with reading.file_bytes(file) as data:
-        found = preview(data, settings, Schema(), expect="both")
+        found = preview(data, settings, Schema(), expect="both", clock=Clock(time_ns() // 1000))
     if as_json:
         print(json.dumps(found))
     else:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from time import time_ns
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,7 +13,6 @@ import typer
 from adaptsense.core.problems import BadInput
 
 if TYPE_CHECKING:
-    from adaptsense.core.schema import Schema
     from adaptsense.core.settings.reading import ReadingSettings
     from adaptsense.core.settings.sensor import SensorSettings
     from adaptsense.core.upload import Upload
@@ -112,7 +112,7 @@ def _value(key: str, text: str) -> Any:
         value = json.loads(text)
     except (ValueError, RecursionError):
         value = text
-    if key in ("targets", "tags", "ignore", "categorical", "missing", "strategies"):
+    if key in ("targets", "tags", "ignore", "categorical", "missing", "strategies", "critical"):
         return value if value is None or isinstance(value, list) else [text]
     return (
         text
@@ -151,14 +151,16 @@ def place(row: int | None, column: str | None) -> str:
 
 
 def read_file(
-    path: Path, settings: "ReadingSettings", schema: "Schema | None" = None, *, expect: "Expect" = "both"
+    path: Path, settings: "ReadingSettings", after: "Upload | None" = None, *, expect: "Expect" = "both"
 ) -> "Upload":
     """Reads a file, and tells standard error what was left out, missing or rejected."""
     from adaptsense.core.schema import Schema
-    from adaptsense.ingest import read
+    from adaptsense.ingest import Clock, read
 
     with file_bytes(path) as data:
-        upload = read(data, settings, schema or Schema(), expect=expect)
+        times = after.rows.times if after else None
+        clock = Clock(time_ns() // 1000, None if times is None or not len(times) else int(times.max()))
+        upload = read(data, settings, after.schema if after else Schema(), expect=expect, clock=clock)
     remarks = list(upload.notes)
     if bad := sum(count for counts in upload.bad_cells.values() for count in counts.values()):
         remarks.append(f"Cells that hold no usable value and count as missing: {bad:,}.")

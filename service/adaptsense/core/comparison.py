@@ -9,7 +9,7 @@ from adaptsense.core.metrics import Tally
 
 REFERENCES = ("baseline", "last-value")
 BOUND = "sable-optimal"
-UNCOMPARED: Json = {"rank": None, "compared_rows": 0, "gain": {}, "p_value": {}}
+UNCOMPARED: Json = {"rank": None, "compared_rows": 0, "gain": {}, "p_value": {}, "by_target": {}}
 COMPARED_BATCHES = 1000
 """Comparisons use at most this many of the latest batches."""
 
@@ -29,22 +29,29 @@ def compare(lanes: Mapping[str, Mapping[int, Tally]]) -> dict[str, Json]:
     tallies = [row for row in tallies if row[0].rows and len({_counts(tally) for tally in row}) == 1]
     if not tallies:
         return {}
-    losses, rows = _losses(tallies)
+    targets, errors = _errors(tallies)
+    losses, rows = _losses(tallies, errors), sum(row[0].rows for row in tallies)
     # Each other lane adds 1 to a rank where it did better, and a half where it tied.
     ranks = (np.sign(losses[:, :, None] - losses[:, None, :]).sum(axis=2).mean(axis=0) + len(lanes) + 1) / 2
-    totals = losses.sum(axis=0)
     references = {name: index for index, name in enumerate(lanes) if name in REFERENCES}
     return {
         name: {
             "rank": float(ranks[lane]),
             "compared_rows": rows,
             "gain": {
-                reference: float(1 - totals[lane] / totals[other]) if totals[other] else None
-                for reference, other in references.items()
+                reference: _gain(losses[:, lane], losses[:, other]) for reference, other in references.items()
             },
             "p_value": {
                 reference: _significance(losses[:, lane], losses[:, other])
                 for reference, other in references.items()
+            },
+            "by_target": {
+                target: {
+                    "gain": _gain(own[:, lane], own[:, last]),
+                    "p_value": _significance(own[:, lane], own[:, last]),
+                }
+                for target, own in zip(targets, errors, strict=True)
+                if (last := references.get("last-value")) is not None
             },
         }
         for lane, name in enumerate(lanes)
@@ -71,6 +78,10 @@ def p_value(differences: Floats) -> float | None:
     return float(2 * stdtr(freedom, -abs(differences.mean()) / np.sqrt(variance / count)))
 
 
+def _gain(own: Floats, other: Floats) -> float | None:
+    return float(1 - own.sum() / other.sum()) if other.sum() else None
+
+
 def _significance(own: Floats, other: Floats) -> float | None:
     """Differences count relative to each batch's losses, or a reference that drifts off would drown them."""
     relative = (own - other) / np.maximum(own + other, np.finfo(float).tiny)
@@ -83,17 +94,18 @@ def _counts(tally: Tally) -> tuple[int, ...]:
     return (tally.rows, *sorted(sums.rows for sums in tally.sums.values()))
 
 
-def _losses(tallies: list[list[Tally]]) -> tuple[Floats, int]:
-    """Summed loss by batch and lane, and the number of rows."""
-    rows = sum(row[0].rows for row in tallies)
+def _losses(tallies: list[list[Tally]], errors: Floats) -> Floats:
+    """Summed loss by batch and lane."""
+    if not len(errors):
+        return np.array([[tally.wrong for tally in row] for row in tallies], dtype=float)
+    scale = np.median(errors.sum(axis=1), axis=1)
+    return (errors / np.where(scale > 0, scale, 1)[:, None, None]).sum(axis=0)
+
+
+def _errors(tallies: list[list[Tally]]) -> tuple[list[str], Floats]:
+    """The numeric targets, and the summed absolute errors by target, batch and lane."""
     targets = sorted({name for row in tallies for name in row[0].sums})
-    if not targets:
-        return np.array([[tally.wrong for tally in row] for row in tallies], dtype=float), rows
-    errors = np.array(
-        [
-            [[t.sums[name].absolute if name in t.sums else 0 for name in targets] for t in row]
-            for row in tallies
-        ]
-    )
-    scale = np.median(errors.sum(axis=0), axis=0)
-    return (errors / np.where(scale > 0, scale, 1)).sum(axis=2), rows
+    errors = [
+        [[t.sums[name].absolute if name in t.sums else 0 for t in row] for row in tallies] for name in targets
+    ]
+    return targets, np.array(errors, dtype=float)

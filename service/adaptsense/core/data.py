@@ -26,6 +26,9 @@ class Tag:
     name: str
     categories: tuple[str, ...] | None = None
     unit: str | None = None
+    unit_changes: tuple[
+        tuple[int, str], ...
+    ] = ()  # from which times on its readings came in which other unit
 
     @property
     def categorical(self) -> bool:

@@ -45,7 +45,7 @@ def errors_document(
                 "confusion": lane.total.confusion or None,
                 "through_batch": lane.through if lane.through >= 0 else None,
                 "bound": name == BOUND,
-                **comparison.get(name, UNCOMPARED),
+                **UNCOMPARED | comparison.get(name, {}),
                 "batches": [_entry(score) for score in lane.scores if score.batch],
                 "failures": [
                     {"batch": score.batch, "reason": reason}

@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from adaptsense.core.checks.lab import LabState
+from adaptsense.core.checks.watch import Watch
 from adaptsense.core.data import Ints, Json, Values
 from adaptsense.core.outputs import Output
-from adaptsense.core.quality import Profile
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.strategy import Estimates, Found, Model, Record, SearchLog
 
@@ -23,6 +24,7 @@ class Fit:
     model: Model
     after: int
     through: int
+    watch: Watch
     made: int = 0  # the batch at which it was fitted
     heard: int = -1  # the batch of the latest background search that had ended by then
 
@@ -32,7 +34,6 @@ class Version:
     number: int  # from 1 within its lane
     batch: int  # made when this batch was the latest
     fits: Mapping[str, Fit]  # by output; one that could not be fitted yet is absent
-    profile: Profile
     whole: bool = True  # False when the models' arrays were pruned or are unreadable
 
 
@@ -51,6 +52,11 @@ class LaneRecord(Record, Protocol):
     @property
     def settings(self) -> SensorSettings:
         """Those that were in force when the batch came."""
+
+    def lab(self, output: Output) -> LabState | None: ...
+
+    def revised(self, output: Output, *, after: int) -> int | None:
+        """The earliest batch that brought a label which was corrected or withdrawn later than `after`."""
 
     def reread(self, *, after: int) -> int | None:
         """The earliest batch whose rows models see differently since `after`, through a change to them."""

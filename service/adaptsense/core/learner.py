@@ -5,6 +5,10 @@ from typing import cast
 
 import numpy as np
 
+from adaptsense.core.checks import watching
+from adaptsense.core.checks.effects import Watched
+from adaptsense.core.checks.watch import Watch
+from adaptsense.core.checks.watching import Believed
 from adaptsense.core.lane import INITIAL, Fit, Lane, LaneRecord, Version
 from adaptsense.core.outputs import Output
 from adaptsense.core.problems import UnreadableModel
@@ -29,7 +33,7 @@ class Learner:
             heard = found.batch if found else -1
         old = current.fits.get(output.name) if current else None
         fit = _Fitting(self, record, output, heard).next(current)
-        if fit is None or (old and fit.model is old.model):
+        if fit is None or (old and fit.model is old.model and fit.watch is old.watch):
             return fit and old
         return replace(fit, made=record.batch, heard=heard)
 
@@ -38,7 +42,7 @@ class Learner:
         fit = version.fits.get(output.name)
         if fit is not None and fit.model.wants_search:
             fitting = _Fitting(self, record.at(version.batch), output, fit.heard)
-            fitting.search(self.lane.name, fit.model, fitting.step(fit.after, fit.through))
+            fitting.search(self.lane.name, fit.model, fitting.step(fit.after, fit.through, fit.watch))
 
     def whole(self, record: LaneRecord, version: Version) -> Version:
         return version if version.whole else self.refit(record, version)
@@ -71,9 +75,14 @@ class Learner:
         for output in record.at(version.batch).settings.outputs:
             if (fit := version.fits.get(output.name)) is None:
                 continue
-            fitting = _Fitting(self, record.at(fit.made), output, fit.heard)
+            fitting = _Fitting(self, record.at(fit.made), output, fit.heard, fit.watch.notes.mends)
             if not self.strategy.traits.incremental:
-                again = fitting.start(fit.through) if fit.after < 0 else fitting.redo(fit)
+                watch = watching.restored(fitting.record, output, fit.through, fit.watch.notes)
+                again = (
+                    fitting.start(fit.through, watch)
+                    if fit.after < 0
+                    else fitting.redo(replace(fit, watch=watch))
+                )
             elif replay:
                 again = fitting.replay(None)
             elif earlier and fit.made < version.batch:
@@ -81,7 +90,9 @@ class Learner:
             else:
                 again = fitting.next(earlier)
             if again is not None:
-                fits[output.name] = replace(fit, model=again.model)
+                fits[output.name] = replace(
+                    fit, model=again.model, watch=again.watch if fit.watch.notes.mends else fit.watch
+                )
         whole = replace(version, fits=fits, whole=True)
         self.lane.restore(whole)
         return whole
@@ -95,6 +106,7 @@ class _Fitting:
     record: LaneRecord
     output: Output
     heard: int  # background searches on later batches are unknown to it
+    mends: bool = True  # False to refit a model that was made without the checks
 
     def next(self, current: Version | None) -> Fit | None:
         batch, incremental = self.record.batch, self.learner.strategy.traits.incremental
@@ -109,24 +121,29 @@ class _Fitting:
         outdated = revised is not None and revised <= fit.through
         if outdated and incremental:
             return self._rebuild(current)
+        if not self.learner.strategy.traits.adapts:
+            return fit
         return self._adapt(fit, batch, search=True) or (self.redo(fit) if outdated else fit)
 
-    def step(self, after: int, through: int) -> Step:
-        return Step(self.record.settings, self.output, self.record, after, through)
+    def step(self, after: int, through: int, watch: Watch) -> Step:
+        return Step(self.record.settings, self.output, Believed(self.record, watch), after, through)
 
-    def start(self, batch: int) -> Fit | None:
+    def start(self, batch: int, watch: Watch | None = None) -> Fit | None:
         if not len(self.record.labels(self.output, after=-1, through=batch, last=1)):
             return None
-        step = self.step(-1, batch)
+        watch = watch or self._survey(batch)
+        step = self.step(-1, batch, watch)
         if self.learner.strategy.traits.search in ("initial", "each"):
             found = self.learner.lane.found(INITIAL, self.output, before=1)
             if found is None and not self.record.batch:
                 found = self.search(INITIAL, None, step)
             step = replace(step, found=found)
-        return Fit(self.learner.strategy.start(step), -1, batch)
+        return Fit(self.learner.strategy.start(step), -1, batch, watch)
 
     def redo(self, fit: Fit) -> Fit:
-        return replace(fit, model=self.learner.strategy.adapt(fit.model, self.step(fit.after, fit.through)))
+        return replace(
+            fit, model=self.learner.strategy.adapt(fit.model, self.step(fit.after, fit.through, fit.watch))
+        )
 
     def replay(self, fit: Fit | None) -> Fit | None:
         labels = self.record.labels(self.output, after=fit.through if fit else -1, through=self.record.batch)
@@ -135,7 +152,7 @@ class _Fitting:
             fit = self.start(batches.pop(0))
         if fit is None:
             return None
-        for number in batches[-REPLAY_BATCHES - 1 :]:
+        for number in batches[-REPLAY_BATCHES - 1 :] if self.learner.strategy.traits.adapts else ():
             fit = self._adapt(fit, number, search=False) or fit
         return fit
 
@@ -156,13 +173,40 @@ class _Fitting:
         strategy, lane, needed = self.learner.strategy, self.learner.lane, self._needed
         if len(self.record.labels(self.output, after=fit.through, through=batch, last=needed)) < needed:
             return None
-        step = self.step(fit.through, batch)
+        watch = self._watch(fit, batch)
+        step = self.step(fit.through, batch, watch)
         if strategy.traits.search == "each" and search:
             step = replace(step, found=self.search(lane.name, fit.model, step))
         elif strategy.traits.search == "background":
             step = replace(step, found=lane.found(lane.name, self.output, before=min(batch, self.heard + 1)))
         model = strategy.adapt(fit.model, step)
-        return fit if model is fit.model else Fit(model, fit.through, batch)
+        if model is not fit.model:
+            return Fit(model, fit.through, batch, watch)
+        # A label that could not be learnt still tells the watch something.
+        skipped = watch.notes.skipped != fit.watch.notes.skipped and strategy.traits.incremental
+        return replace(fit, watch=watch) if skipped else fit
+
+    @property
+    def _mends(self) -> bool:
+        return self.mends and self.learner.strategy.traits.mends(self.record.settings)
+
+    def _survey(self, batch: int) -> Watch:
+        watch = watching.survey(self.record, self.output, batch)
+        return replace(watch, notes=replace(watch.notes, mends=self._mends))
+
+    def _watch(self, fit: Fit, batch: int) -> Watch:
+        """The fit's watch, brought up to that batch."""
+        if not (self._mends and fit.watch.notes.mends and fit.watch.norms):
+            return self._survey(batch)
+        strategy, record = self.learner.strategy, self.record
+        new = record.labels(self.output, after=fit.through, through=batch)
+        watched = Watched(strategy, fit.model, fit.watch, record.tags)
+        watch = watching.examined(watched, record, self.output, new, record.at(batch).lab(self.output))
+        # A strategy that refits from scratch must be able to make its norms again from its notes alone.
+        refits = strategy.traits.gathers and not strategy.traits.incremental
+        if refits or watching.needs_survey(watch, record):
+            return watching.survey(record, self.output, batch, watch.notes)
+        return watch
 
     def _rebuild(self, current: Version) -> Fit | None:
         """Replay from the latest version whose rows and labels have not changed since it was made."""
@@ -194,10 +238,10 @@ class _Fitting:
             gathered += count
             if gathered >= self._needed:
                 after, through, gathered = through, batch, 0
-        if old and after >= 0 and (fit := self.redo(Fit(old.model, after, through))).model is not old.model:
+        if after < 0 or not self.learner.strategy.traits.adapts:
+            return self.start(first[0])
+        watch = self._survey(through)
+        if old and (fit := self.redo(Fit(old.model, after, through, watch))).model is not old.model:
             return fit
         start = self.start(first[0])
-        if start is None or after < 0:
-            return start
-        fit = self.redo(Fit(start.model, after, through))
-        return start if fit.model is start.model else fit
+        return start and self.redo(Fit(start.model, after, through, watch))

@@ -26,6 +26,8 @@ class Sums:
     spread: float = 0  # sum of squared deviations from the mean
     intervals: int = 0
     covered: int = 0
+    good_intervals: int = 0  # the same two, among the predictions whose quality was good
+    good_covered: int = 0
 
     def __add__(self, other: "Sums") -> "Sums":
         rows = self.rows + other.rows
@@ -39,6 +41,8 @@ class Sums:
             self.spread + other.spread + shift * shift * self.rows * share,
             self.intervals + other.intervals,
             self.covered + other.covered,
+            self.good_intervals + other.good_intervals,
+            self.good_covered + other.good_covered,
         )
 
 
@@ -81,6 +85,8 @@ class Tally:
             "r2": {name: max(1 - s.squared / s.spread, -_LARGEST) if s.spread else None for name, s in sums}
             or None,
             "coverage": {name: s.covered / s.intervals for name, s in sums if s.intervals} or None,
+            "good_coverage": {name: s.good_covered / s.good_intervals for name, s in sums if s.good_intervals}
+            or None,
         }
 
 
@@ -107,10 +113,11 @@ def tally(
         if output.numeric and rows.any():
             y = np.clip(truth[output.name][rows], -_LARGEST, _LARGEST)
             residuals = np.clip(made.y[rows], -_LARGEST, _LARGEST) - y
-            intervals = covered = 0
+            good = np.zeros(len(y), dtype=bool) if made.good is None else made.good[rows]
+            bounded = inside = np.zeros(len(y), dtype=bool)
             if made.low is not None and made.high is not None:
-                intervals = int(present(made.low[rows]).sum())
-                covered = int(((made.low[rows] <= y) & (y <= made.high[rows])).sum())
+                bounded, inside = present(made.low[rows]), (made.low[rows] <= y) & (y <= made.high[rows])
+            counts = (int(each.sum()) for each in (bounded, inside, good & bounded, good & inside))
             spread = float(((y - y.mean()) ** 2).sum()) if np.ptp(y) else 0.0
             totals = (
                 np.abs(residuals).sum(),
@@ -119,7 +126,7 @@ def tally(
                 y.mean() if spread else y[0],
             )
             absolute, signed, squared, mean = map(float, totals)
-            sums[output.name] = Sums(len(y), absolute, signed, squared, mean, spread, intervals, covered)
+            sums[output.name] = Sums(len(y), absolute, signed, squared, mean, spread, *counts)
     confusion: dict[str, dict[str, int]] = {}
     true = state_of(outputs, truth)
     guessed = state_of(outputs, {name: made.y for name, made in predicted.items()})

@@ -3,18 +3,19 @@
 import json
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from adaptsense.core.checks.effects import Watched
+from adaptsense.core.checks.quality import GOOD, answer
 from adaptsense.core.data import Ints
 from adaptsense.core.lane import NEW_VIEW, Fit, Lane, LaneRecord, Predicted, Version
 from adaptsense.core.learner import Learner
 from adaptsense.core.metrics import Tally, tally
 from adaptsense.core.outputs import Output
 from adaptsense.core.problems import Interrupted, UnreadableModel, reason_of
-from adaptsense.core.quality import FROZEN_ROWS, PROFILE_ROWS, Profile
-from adaptsense.core.strategy import Estimates, Step, Strategy
+from adaptsense.core.strategy import Estimates, Strategy
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,12 @@ def _predict(learner: Learner, record: LaneRecord, failures: list[str]) -> Predi
     keys, seen = record.due()
     keys, seen = keys[seen >= 0], seen[seen >= 0]
     results = {
-        output.name: Estimates(output.blank(len(keys)), *np.full((2, len(keys)), np.nan))
+        output.name: Estimates(
+            output.blank(len(keys)),
+            np.full(len(keys), np.nan),
+            np.full(len(keys), np.nan),
+            good=np.zeros(len(keys), bool),
+        )
         for output in record.settings.outputs
     }
     for through in np.unique(seen).tolist():
@@ -64,27 +70,29 @@ def _predict(learner: Learner, record: LaneRecord, failures: list[str]) -> Predi
             if version is None or output.name not in version.fits:
                 continue
             try:
-                version, made = _predict_with(learner, record, version, output, keys[rows])
+                version, made = _predict_with(learner, record, version, output, keys[rows], through)
             except Interrupted:
                 raise
             except Exception as error:
                 failures.append(_describe(f"version {version.number} could not predict", output, error))
                 continue
             into = results[output.name]
-            for target, source in ((into.y, made.y), (into.low, made.low), (into.high, made.high)):
+            for part in ("y", "low", "high", "good"):
+                target, source = getattr(into, part), getattr(made, part)
                 if target is not None and source is not None:
                     target[rows] = source
     return Predicted(keys, results)
 
 
 def _predict_with(
-    learner: Learner, record: LaneRecord, version: Version, output: Output, keys: Ints
+    learner: Learner, record: LaneRecord, version: Version, output: Output, keys: Ints, seen: int
 ) -> tuple[Version, Estimates]:
     def predict(version: Version) -> tuple[Version, Estimates]:
-        model = version.fits[output.name].model
-        return version, learner.strategy.predict(
-            model, record.for_version(version.batch).window(keys, model.lookback)
-        )
+        fit, source = version.fits[output.name], record.for_version(version.batch)
+        watched = Watched(learner.strategy, fit.model, fit.watch, source.tags)
+        window, lab = source.window(keys, watched.lookback), record.at(seen).lab(output)
+        answers = answer(watched, window, output, record.settings, lab)
+        return version, replace(answers.estimates, good=answers.levels == GOOD)
 
     if version.whole:
         try:
@@ -119,19 +127,7 @@ def _learn(learner: Learner, record: LaneRecord, failures: list[str]) -> Version
     if not any(fit.made == record.batch for fit in fits.values()):
         return None
     number = current.number + 1 if current else 1
-    return Version(number, record.batch, fits, _profile(record, fits, current if reread is None else None))
-
-
-def _profile(record: LaneRecord, fits: Mapping[str, Fit], earlier: Version | None) -> Profile:
-    """The earlier version's profile with the newly learnt rows or, without one, that of all learnt rows."""
-    profile = earlier.profile if earlier else Profile()
-    for output in record.settings.outputs:
-        if (fit := fits.get(output.name)) and (earlier is None or fit.made == record.batch):
-            first = earlier is None or output.name not in earlier.fits
-            learnt = Step(record.settings, output, record, fit.after, fit.through)
-            examples = learnt.known(last=PROFILE_ROWS, lookback=FROZEN_ROWS) if first else learnt.new()
-            profile = profile.widened(examples.window, first=first)
-    return profile
+    return Version(number, record.batch, fits)
 
 
 def _describe(what: str, output: Output, error: Exception) -> str:

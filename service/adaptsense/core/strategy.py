@@ -1,12 +1,12 @@
 """The contract between a strategy and the step function."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from numpy.typing import NDArray
 
-from adaptsense.core.data import Examples, Floats, Ints, Json, Labels, Tag, Values, Window
+from adaptsense.core.data import Bools, Examples, Floats, Ints, Json, Labels, Tag, Values, Window
 from adaptsense.core.outputs import Output
 from adaptsense.core.settings.sensor import SensorSettings
 
@@ -22,7 +22,7 @@ class Model:
     recipe: Json
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     lookback: int = 0  # earlier rows that a prediction needs
-    matters: tuple[int, ...] | None = None  # the tags that a prediction rests on; None for all
+    matters: tuple[int, ...] | None = None  # the tags that have any weight in a prediction; None for all
     wants_search: bool = False  # asks for a background search on the data that this model saw
 
 
@@ -34,6 +34,10 @@ class Estimates:
     low: Floats | None = None
     high: Floats | None = None
     probabilities: Mapping[str, Floats] | None = None  # by state; a numeric output's states are LEVELS
+    usual: Floats | None = (
+        None  # half the interval of an ordinary row at that time, if rows' intervals differ
+    )
+    good: Bools | None = None  # whether each row's quality is good. Strategies leave this to the checks
 
 
 @dataclass(frozen=True)
@@ -88,9 +92,6 @@ class Record(Protocol):
     def window(self, keys: Ints, lookback: int) -> Window:
         """These rows, in the order given."""
 
-    def revised(self, output: Output, *, after: int) -> int | None:
-        """The earliest batch that brought a label which was corrected or withdrawn later than `after`."""
-
 
 @dataclass(frozen=True)
 class Step:
@@ -141,6 +142,9 @@ class Traits:
     gathers: bool = True  # adapts only once `min_rows` new labels have gathered
     incremental: bool = False  # builds on its last model's arrays, so a correction replays from a checkpoint
     search: Literal["never", "initial", "each", "background"] = "never"
+    adapts: bool = True
+    # Whether, under these settings, suspect readings are replaced for it. Its quality is judged either way.
+    mends: Callable[[SensorSettings], bool] = lambda settings: True
     foresees: bool = False
     numeric_only: bool = False
 

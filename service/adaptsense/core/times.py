@@ -22,3 +22,12 @@ def micros(moment: datetime) -> int:
 
 def microseconds(duration: timedelta) -> int:
     return duration // timedelta(microseconds=1)
+
+
+def spoken(duration: int) -> str:
+    """Roughly, as in `58 min` or `6 d`."""
+    seconds = max(duration, 0) // 10**6
+    for size, least, unit in ((86_400, 2, "d"), (3600, 2, "h"), (60, 1, "min")):
+        if seconds >= least * size:
+            return f"{seconds // size} {unit}"
+    return f"{seconds} s"

@@ -1,7 +1,8 @@
 """Which strategy a backtest speaks for, in plain words."""
 
 from collections.abc import Mapping
-from statistics import fmean, median
+from math import inf, log
+from statistics import fmean
 
 from adaptsense.core.data import Json
 
@@ -22,7 +23,18 @@ def recommendation(errors_document: Json) -> str:
         )
     lane = lanes[best]
     sentences = [*_advice(best, lanes), f"On {lane['rows']:,} later rows, {best} had {_errors(lane)}."]
-    sentences += [_against(lane, name) for name in _NAMES if name != best and name in lane["gain"]]
+    if len(lane["mae"] or ()) > 1:
+        for target, own in lane["by_target"].items() if best != _LAST_VALUE else ():
+            sentences.append(_against(f"For {target}, that", own["gain"], own["p_value"], _LAST_VALUE))
+        leaders = {target: best_strategy(errors_document, target) for target in lane["mae"]}
+        sentences += [
+            f"For {target} alone, {name} did best." for target, name in leaders.items() if name != best
+        ]
+    else:
+        references = [name for name in _NAMES if name != best and name in lane["gain"]]
+        sentences += [
+            _against("That", lane["gain"][name], lane["p_value"][name], name) for name in references
+        ]
     if _LAST_VALUE not in lanes:
         sentences.append("Run last-value too: repeating the last lab value often beats every model.")
     if failed := len({failure["batch"] for failure in lane["failures"]}):
@@ -30,34 +42,25 @@ def recommendation(errors_document: Json) -> str:
     return " ".join(sentences)
 
 
-def best_strategy(errors_document: Json) -> str | None:
-    """The deployable strategy with the lowest error. `last-value` wins a tie, since it needs no model."""
+def best_strategy(errors_document: Json, target: str | None = None) -> str | None:
+    """The deployable strategy with the lowest error for one target or, by their geometric mean, for all.
+
+    `last-value` wins a tie, since it needs no model.
+    """
     lanes = _contenders(errors_document)
-    losses = _losses(lanes)
-    return min(lanes, key=lambda name: (losses[name], name != _LAST_VALUE), default=None)
+    targets = set().union(*(lane["mae"] or () for lane in lanes.values()))
+    targets = {target} if target in targets else targets
+
+    def loss(lane: Json) -> float:
+        errors = [(lane["mae"] or {}).get(name, inf) for name in targets]
+        return fmean(log(error + 1e-300) for error in errors) if errors else lane["error_rate"]
+
+    return min(lanes, key=lambda name: (loss(lanes[name]), name != _LAST_VALUE), default=None)
 
 
 def _contenders(errors_document: Json) -> dict[str, Json]:
     lanes = errors_document["strategies"]
     return {name: lane for name, lane in lanes.items() if lane["rows"] and not lane["bound"]}
-
-
-def _losses(lanes: Mapping[str, Json]) -> dict[str, float]:
-    """By gains, which rest on the same rows for all; without any, by the lanes' own errors."""
-    for reference in _NAMES:
-        if all(lane["gain"].get(reference) is not None for lane in lanes.values()):
-            return {name: -lane["gain"][reference] for name, lane in lanes.items()}
-    maes = {name: lane["mae"] or {} for name, lane in lanes.items()}
-    usual = {
-        target: median(mae[target] for mae in maes.values() if target in mae) or 1
-        for target in set().union(*maes.values())
-    }
-    if not usual:
-        return {name: lane["error_rate"] for name, lane in lanes.items()}
-    return {
-        name: fmean(mae.get(target, float("inf")) / scale for target, scale in usual.items())
-        for name, mae in maes.items()
-    }
 
 
 def _advice(best: str, lanes: Mapping[str, Json]) -> list[str]:
@@ -70,16 +73,25 @@ def _advice(best: str, lanes: Mapping[str, Json]) -> list[str]:
         ]
     if _LAST_VALUE not in lanes:
         return [f"Of the strategies that ran, {best} did best."]
-    if _significant(lanes[best], _LAST_VALUE):
+    lane = lanes[best]
+    overall = {"": {part: lane[part].get(_LAST_VALUE) for part in ("gain", "p_value")}}
+    judged = lane["by_target"] or overall
+    proven = [name for name, own in judged.items() if (own["gain"] or 0) > 0 and _significant(own["p_value"])]
+    if len(proven) == len(judged):
         return [f"Use {best}."]
+    if proven:
+        others = " and ".join(name for name in judged if name not in proven)
+        return [
+            f"{best} beats repeating the last lab value for {' and '.join(proven)}, but not for {others}.",
+            "Give each target a sensor of its own, and judge each by itself.",
+        ]
     return [
         f"{best} did best, but is not proven better than repeating the last lab value.",
         "Run it beside the lab, or backtest on more batches, before you rely on it.",
     ]
 
 
-def _significant(lane: Json, reference: str) -> bool:
-    p_value = lane["p_value"].get(reference)
+def _significant(p_value: float | None) -> bool:
     return p_value is not None and p_value < _SIGNIFICANCE
 
 
@@ -93,15 +105,13 @@ def _errors(lane: Json) -> str:
     return ", and ".join(parts)
 
 
-def _against(lane: Json, reference: str) -> str:
-    gain, p_value = lane["gain"][reference], lane["p_value"][reference]
+def _against(subject: str, gain: float | None, p_value: float | None, reference: str) -> str:
     if not gain:
-        return f"That is no less error than {_NAMES[reference]}."
+        return f"{subject} is no less error than {_NAMES[reference]}."
     if p_value is None:
         proof = "though there are too few batches to rule out chance"
     else:
         figure = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
-        proof = f"which {'is unlikely to' if _significant(lane, reference) else 'could'} be chance ({figure})"
-    return (
-        f"That is {abs(gain):.0%} {'less' if gain > 0 else 'more'} error than {_NAMES[reference]}, {proof}."
-    )
+        proof = f"which {'is unlikely to' if _significant(p_value) else 'could'} be chance ({figure})"
+    change = f"{abs(gain):.0%} {'less' if gain > 0 else 'more'}"
+    return f"{subject} is {change} error than {_NAMES[reference]}, {proof}."

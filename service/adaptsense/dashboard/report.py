@@ -4,7 +4,7 @@ import base64
 import hashlib
 import html
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import timedelta
 from string import Template
@@ -49,7 +49,7 @@ _PAGE = Template("""<!doctype html>
 """)
 
 
-def render(result: Result, *, title: str, units: Mapping[str, str]) -> str:
+def render(result: Result, *, title: str, units: Mapping[str, str], assumptions: Sequence[str] = ()) -> str:
     """A page that loads nothing else. `units` goes by target. The recommendation needs no JavaScript."""
     errors = result.errors()
     advice, _, reasons = recommendation(errors).partition(". ")
@@ -59,7 +59,7 @@ def render(result: Result, *, title: str, units: Mapping[str, str]) -> str:
         title=html.escape(title),
         style=(STATIC / "style.css").read_text(encoding="utf-8"),
         advice=html.escape(f"{advice}."),
-        reasons=html.escape(reasons),
+        reasons=html.escape(" ".join([reasons, *assumptions])),
         # Without "<", no text in the data can end its element.
         data=to_json(_data(result, errors, units), inf_nan_mode="null").decode().replace("<", "\\u003c"),
         script=script,
@@ -80,6 +80,7 @@ def _data(result: Result, errors: Json, units: Mapping[str, str]) -> Json:
         "sensor": {
             **settings.model_dump(mode="json", include={"targets", "task", "limits", "zone"}),
             "label_delay": _delay(settings.label_delay),
+            "reported": record.dataset.reported is not None,
             "units": {**settings.units, **units},
             "timed": record.dataset.timed,
             "rows": len(record.dataset),
@@ -88,9 +89,9 @@ def _data(result: Result, errors: Json, units: Mapping[str, str]) -> Json:
             "batches": int(record.batches.max()),
         },
         "errors": errors,
-        "best": best_strategy(errors),
         "outputs": {
             output.name: {
+                "best": best_strategy(errors, output.name),
                 "labels": _buckets(result, output, held_out, record.values[output.name][held_out]),
                 "lanes": {name: _lane(result, lane, output) for name, lane in result.lanes.items()},
             }

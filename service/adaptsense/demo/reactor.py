@@ -35,7 +35,7 @@ _DEAD_STEPS = 6
 _DRIFT = 0.015  # K per hour
 
 
-def simulate(seed: int = 0) -> Iterator[Json]:
+def simulate(seed: int = 0, start: datetime = _START) -> Iterator[Json]:
     """Endless rows: the time, the tags, and the lab's result for a sample taken at that time."""
     rng = np.random.default_rng(seed)
     upsets, spread = np.zeros(4), np.array([0.7, 0.12, 2.5, 2.0])
@@ -67,4 +67,4 @@ def simulate(seed: int = 0) -> Iterator[Json]:
             100 * pipe.popleft(),
         )
         read = rng.normal(true, (0.05, 0.02, 0.2, 0.2, 0.2, 0.03, 0.25)).round(3)
-        yield {"time": (_START + step * STEP).isoformat(), **dict(zip(UNITS, read.tolist(), strict=True))}
+        yield {"time": (start + step * STEP).isoformat(), **dict(zip(UNITS, read.tolist(), strict=True))}

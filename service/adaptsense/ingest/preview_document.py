@@ -14,7 +14,7 @@ from adaptsense.core.upload import LabResults, Upload
 from adaptsense.ingest.columns.kinds import LAB_RESULT
 from adaptsense.ingest.formats import open_table
 from adaptsense.ingest.reader import NO_TARGETS, read_table
-from adaptsense.ingest.table import Expect, Parsing
+from adaptsense.ingest.table import Clock, Expect, Parsing
 from adaptsense.view.fitting import misfits
 from adaptsense.view.labels import are_sentinels
 from adaptsense.view.rows import View
@@ -48,12 +48,13 @@ def preview(
     *,
     expect: Expect,
     content_type: str | None = None,
+    clock: Clock | None = None,
 ) -> Json:
     """What `read` makes of a table, as JSON; docs/data.md lists the fields. Raises what `read` raises.
 
     Without settings or targets, every usable column is shown as a tag.
     """
-    parsing = Parsing(data, settings or NO_TARGETS, schema, expect)
+    parsing = Parsing(data, settings or NO_TARGETS, schema, expect, clock)
     table = open_table(parsing, content_type)
     upload = read_table(parsing, table)
     view = View(parsing.settings, upload.schema.columns)

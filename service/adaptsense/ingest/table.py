@@ -43,10 +43,27 @@ class RawTable:
 EVENT_COLUMNS = ("time", "name", "value", "quality", "unit")
 
 
+@dataclass(frozen=True)
+class Clock:
+    """Where the present lies, for the wall clock and for the sensor."""
+
+    now: int
+    newest: int | None = None  # the time of the sensor's newest row
+    rows: int = 0  # how many it has had, which is the next row's time where rows have none
+
+
 class Parsing:
     """One call's inputs, and what it has to report. The given schema is never changed."""
 
-    def __init__(self, data: bytes, settings: ReadingSettings, schema: Schema, expect: Expect) -> None:
+    def __init__(
+        self,
+        data: bytes,
+        settings: ReadingSettings,
+        schema: Schema,
+        expect: Expect,
+        clock: Clock | None = None,
+    ) -> None:
+        self.clock = clock
         self.data = data
         self.settings = settings
         self.schema = schema

@@ -1,15 +1,19 @@
 """What one process of the service holds."""
 
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Literal, Protocol
 
 from sqlalchemy import Connection
 
+from adaptsense.core.checks.watching import survey
 from adaptsense.core.lane import Version
-from adaptsense.core.problems import UnreadableModel
+from adaptsense.core.problems import NotFound, UnreadableModel
 from adaptsense.settings import Installation
-from adaptsense.store import versions
+from adaptsense.store import lanes, versions
 from adaptsense.store.database import Database
+from adaptsense.store.record import StoredRecord
 from adaptsense.store.sensors import Sensors
 from adaptsense.strategies import make_strategy
 from adaptsense.weka.engine import Engine
@@ -43,4 +47,19 @@ class Service:
             version = versions.get(connection, lane, number)
         if version is None or not version.whole:
             raise UnreadableModel(f"version {number} has no readable model")
-        return version
+        return (
+            version if all(fit.watch.norms for fit in version.fits.values()) else self._checked(lane, version)
+        )
+
+    def _checked(self, lane: int, version: Version) -> Version:
+        """A version without norms, as from release 0.1.0, is judged by them but keeps its own values."""
+        with self.database.snapshot() as connection:
+            if (stored := lanes.get(connection, lane)) is None:
+                raise NotFound("the sensor was deleted")
+            sensor, fits = self.sensors.get(connection, stored.sensor), dict(version.fits)
+            record = StoredRecord(lambda: nullcontext(connection), sensor, version.batch)
+            for output in (output for output in record.settings.outputs if output.name in fits):
+                watch = survey(record, output, fits[output.name].through)
+                watch = replace(watch, notes=replace(watch.notes, mends=False))
+                fits[output.name] = replace(fits[output.name], watch=watch)
+        return replace(version, fits=fits)

@@ -61,6 +61,11 @@ def horizons(connection: Connection, sensor_id: int) -> Ints:
     return np.maximum.accumulate(np.array(connection.scalars(query).all(), dtype=np.int64))
 
 
-def served_total(connection: Connection, sensor_id: int) -> Tally:
-    query = select(batches.c.served).filter_by(sensor_id=sensor_id).order_by(batches.c.number)
+def served_total(connection: Connection, sensor_id: int, first: int = 0, last: int = 2**31 - 1) -> Tally:
+    query = (
+        select(batches.c.served)
+        .filter_by(sensor_id=sensor_id)
+        .where(batches.c.number.between(first, last))
+        .order_by(batches.c.number)
+    )
     return sum((codec.load(Tally, served) for served in connection.scalars(query)), Tally())

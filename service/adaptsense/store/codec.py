@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import TypeAdapter
 
+from adaptsense.core.checks.lab import LabState
 from adaptsense.core.data import Values
 
 T = TypeVar("T")
@@ -20,6 +21,10 @@ def dump(value: Any) -> Any:
 def load(kind: type[T], stored: Any) -> T:
     """None gives the kind's empty value."""
     return _adapter(kind).validate_python(stored or {})
+
+
+def lab_of(stored: Any, output: str) -> LabState | None:
+    return load(LabState, stored[output]) if stored and output in stored else None
 
 
 def to_values(cells: Sequence[Any], *, numeric: bool) -> Values:

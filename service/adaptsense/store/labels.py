@@ -17,7 +17,9 @@ _BATCH = labels.c.batch + 0
 _HAS_VALUE = labels.c.number.is_not(None) | labels.c.text.is_not(None)
 
 
-_STANDING = select(*labels.c["id", "output", "row_key", "time", "number", "text", "first_batch"])
+_STANDING = select(
+    *labels.c["id", "output", "row_key", "time", "seen", "number", "text", "first_batch", "came", "held"]
+)
 
 
 def _at(sensor_id: int, batch: int) -> ColumnElement[bool]:
@@ -36,6 +38,19 @@ def standing(connection: Connection, sensor_id: int) -> list[Stored]:
     return list(
         connection.execute(_STANDING.where(labels.c.sensor_id == sensor_id, labels.c.replaced.is_(None)))
     )
+
+
+def latest(connection: Connection, sensor_id: int, output: Output, count: int) -> list[Stored]:
+    """The newest standing labels, held or not, oldest first."""
+    mine = _STANDING.filter_by(sensor_id=sensor_id, output=output.name, replaced=None).where(_HAS_VALUE)
+    return list(
+        connection.execute(mine.order_by(labels.c.time.desc(), labels.c.row_key.desc()).limit(count))
+    )[::-1]
+
+
+def hold(connection: Connection, ids: Sequence[int]) -> None:
+    for chunk in chunks(ids):
+        connection.execute(update(labels).where(labels.c.id.in_(chunk)).values(held=True))
 
 
 def to_score(
@@ -84,7 +99,10 @@ def usable(
 ) -> Labels:
     value = labels.c.number if output.numeric else labels.c.text
     query = select(labels.c.row_key, value, labels.c.first_batch, labels.c.seen).where(
-        _at(sensor_id, at), value.is_not(None), labels.c.first_batch.between(after + 1, through)
+        _at(sensor_id, at),
+        ~labels.c.held,
+        value.is_not(None),
+        labels.c.first_batch.between(after + 1, through),
     )
     if after < 0:
         query = query.where(labels.c.output == output.name).order_by(

@@ -88,13 +88,20 @@ def tallies(connection: Connection, lane_id: int, *, first: int = 0) -> dict[int
     }
 
 
+def latest_tallies(connection: Connection, lane_id: int, count: int) -> dict[int, Tally]:
+    query = select(scores.c.batch, scores.c.tally).filter_by(lane_id=lane_id).order_by(scores.c.batch.desc())
+    return {batch: codec.load(Tally, tally) for batch, tally in connection.execute(query.limit(count))}
+
+
 def pack_predicted(predicted: Predicted) -> bytes:
     """A row without a predicted state is stored as empty text."""
     groups = {}
     for name, made in predicted.outputs.items():
         y = np.array([state or "" for state in made.y], dtype=str) if made.y.dtype == object else made.y
         bounds = {} if made.low is None or made.high is None else {"low": made.low, "high": made.high}
-        groups[name] = {"keys": predicted.keys, "y": y, **bounds}
+        groups[name] = {"keys": predicted.keys, "y": y, **bounds} | (
+            {} if made.good is None else {"good": made.good}
+        )
     return pack(groups)
 
 
@@ -107,5 +114,5 @@ def predicted(connection: Connection, lane_id: int, batch: int) -> Predicted:
         y = arrays["y"]
         if y.dtype.kind == "U":
             y = np.array([state or None for state in y.tolist()], dtype=object)
-        outputs[name] = Estimates(y, arrays.get("low"), arrays.get("high"))
+        outputs[name] = Estimates(y, arrays.get("low"), arrays.get("high"), good=arrays.get("good"))
     return Predicted(next(iter(groups.values()))["keys"], outputs)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, func, literal, select, tuple_
+from sqlalchemy import BigInteger, ColumnElement, Connection, exists, func, literal, select, tuple_
 
 from adaptsense.core.data import ALWAYS
 from adaptsense.core.outputs import Output
@@ -49,12 +49,20 @@ def results_after(
     targets: list[str],
     revisions: bool,
     waiting: bool | None,
+    held: bool | None,
 ) -> list[Stored]:
     """In order of sample time and id. Those that wait for a row id have no time, and come first."""
     time = func.coalesce(results.c.sampled, literal(ALWAYS[0], BigInteger))
     of_row = (rows.c.sensor_id == results.c.sensor_id) & (rows.c.key == results.c.row_key)
+    its_label = (labels.c.sensor_id == results.c.sensor_id) & (labels.c.row_key == results.c.row_key)
+    its_label &= (labels.c.output + "" == results.c.target) & (labels.c.number == results.c.number)
+    is_held = exists().where(its_label, labels.c.held, labels.c.replaced.is_(None))
     query = select(
-        results, time.label("place"), rows.c.id.label("given_id"), rows.c.batch.label("row_batch")
+        results,
+        is_held.label("held"),
+        time.label("place"),
+        rows.c.id.label("given_id"),
+        rows.c.batch.label("row_batch"),
     ).outerjoin(rows, of_row)
     query = query.where(
         results.c.sensor_id == sensor_id,
@@ -64,6 +72,8 @@ def results_after(
     )
     if not revisions:
         query = query.where(results.c.current, is_result(settings))
+    if held is not None:
+        query = query.where(is_held if held else ~is_held)
     if waiting is not None:
         query = query.where(results.c.row_key.is_(None) if waiting else results.c.row_key.is_not(None))
     return list(connection.execute(query.order_by(time, results.c.id).limit(limit)))

@@ -8,12 +8,13 @@ from functools import cached_property
 import numpy as np
 from sqlalchemy import Connection
 
+from adaptsense.core.checks.lab import LabState
 from adaptsense.core.data import Ints, Labels, Tag, Values, Window
 from adaptsense.core.outputs import Output
 from adaptsense.core.problems import Deleted
 from adaptsense.core.settings.sensor import JUDGEMENTS, SensorSettings
 from adaptsense.store import batches, labels
-from adaptsense.store.codec import to_values, value_of
+from adaptsense.store.codec import lab_of, to_values, value_of
 from adaptsense.store.database import Stored
 from adaptsense.store.sensors import Sensor
 from adaptsense.store.windows import RowReader
@@ -98,6 +99,9 @@ class StoredRecord:
         with self.connect() as connection:
             reader = RowReader(connection, self.sensor.id, stored.tags).at(self.batch)
             return view.window(reader.window(reader.read(keys.tolist()), keys, lookback, stored.rows))
+
+    def lab(self, output: Output) -> LabState | None:
+        return lab_of(self.stored.lab, output.name)
 
     def reread(self, *, after: int) -> int | None:
         with self.connect() as connection:

@@ -49,6 +49,10 @@ def is_result(settings: SensorSettings) -> ColumnElement[bool]:
     return number | results.c.text.is_not(None)
 
 
+def accept(connection: Connection, ids: Sequence[int]) -> None:
+    connection.execute(update(results).where(results.c.id.in_(ids)).values(accepted=True))
+
+
 def rename(connection: Connection, sensor_id: int, analyte: str, target: str) -> None:
     connection.execute(update(results).filter_by(sensor_id=sensor_id, target=analyte).values(target=target))
 

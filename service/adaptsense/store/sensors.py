@@ -1,9 +1,10 @@
 """Sensors."""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
@@ -16,6 +17,8 @@ from adaptsense.store.database import Stored, now
 from adaptsense.store.tables import lanes, sensors
 from adaptsense.view.rows import View
 
+T = TypeVar("T")
+
 
 @dataclass
 class Definition:
@@ -25,7 +28,15 @@ class Definition:
     schema: Schema  # without its held values
     earlier: dict[int, SensorSettings] = field(default_factory=dict)  # by revision
     views: dict[tuple[int, int], View] = field(default_factory=dict)  # by revision and number of columns
-    serving: dict[int, tuple[View, list[str]]] = field(default_factory=dict)  # by the serving version's batch
+    memo: dict[str, tuple[object, Any]] = field(
+        default_factory=dict
+    )  # by topic, a result and what it rests on
+
+    def remembered(self, topic: str, key: object, work: Callable[[], T]) -> T:
+        """The topic's latest result, unless the key that it rests on has changed."""
+        if (known := self.memo.get(topic)) is None or known[0] != key:
+            known = self.memo[topic] = key, work()
+        return known[1]
 
     @cached_property
     def view(self) -> View:
@@ -53,6 +64,7 @@ class Sensor:
     lane: int  # the id of the serving lane
     current: int | None  # and its latest version
     held: Json | None
+    lab: Json | None
     definition: Definition
 
     @property
@@ -103,6 +115,7 @@ _HEAD = select(
         "deleted",
         "edits",
         "held",
+        "lab",
         "serve",
         "pinned",
         "started",

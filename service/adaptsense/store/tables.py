@@ -55,12 +55,13 @@ sensors = Table(
     _required("batches", Integer, default=0),
     _required("waiting", Integer, default=0),  # lab results without a row
     Column("newest", BigInteger),  # the latest row's time
-    Column("row_received", BigInteger),
+    Column("row_received", BigInteger),  # when the newest row came
     Column("label_received", BigInteger),
     _required("cursor", BigInteger, default=0),  # counts changes to the errors document
     Column("served", _Json),
     Column("comparison", _Json),
     Column("compared", Integer, default=-1),  # the batch that every lane had reached at the comparison
+    Column("lab", _Json),  # that of the latest batch
     Column("troubles", _Json),  # the latest rejections, and counts of bad cells
     sqlite_autoincrement=True,
 )
@@ -136,6 +137,7 @@ results = Table(
     Column("row_key", BigInteger),  # None while it waits for its row
     Column("row_id", Text),  # the id that it waited for
     Column("sampled", BigInteger),
+    _required("accepted", Boolean, server_default=false()),  # by a person, so it is never held
     _required("by_time", Boolean, server_default=false()),  # its row was found by `sampled`
     _required("batch", Integer, server_default="0"),  # the first that could bring it to models
     Column("number", Double),
@@ -159,7 +161,9 @@ labels = Table(
     _required("seen", Integer),  # of the row
     Column("number", Double),
     Column("text", Text),
-    _required("first_batch", Integer),
+    _required("first_batch", Integer),  # the first that lanes learn it in
+    _required("came", Integer, server_default="0"),  # the batch that first brought a result for it
+    _required("held", Boolean, server_default=false()),  # scored, but not learnt
     _required("batch", Integer),
     Column("replaced", Integer),
     _required(
@@ -179,6 +183,7 @@ batches = Table(
     _required("rows", BigInteger),  # how many rows and columns the sensor had
     _required("tags", Integer),
     _required("revision", Integer, server_default="1"),
+    Column("lab", _Json),  # by output, the LabState
     Column("reread", Integer),  # the earliest batch whose rows it changed, or NEW_VIEW
     _required("labelled", Integer),
     _required("revised", Integer),
@@ -216,7 +221,7 @@ versions = Table(
     _required("batch", Integer),
     _required("created", BigInteger),
     _required("fits", _Json),
-    _required("profile", _Json),
+    _required("profile", _Json),  # by output, its watch's notes
     Column("arrays", LargeBinary),  # None once pruned
     Index("versions_by_batch", "lane_id", "batch"),
 )

@@ -1,14 +1,17 @@
 """Versions: recipes, which stay for good, and arrays, which may be pruned."""
 
 from contextlib import suppress
+from dataclasses import fields
 from typing import Any
 
 from sqlalchemy import Connection, func, insert, select, update
 
+from adaptsense.core.checks.norms import Norms
+from adaptsense.core.checks.watch import Notes, Watch
+from adaptsense.core.data import Json
 from adaptsense.core.lane import Fit, Version
 from adaptsense.core.packing import Groups, pack, unpack
 from adaptsense.core.problems import UnreadableModel
-from adaptsense.core.quality import Profile
 from adaptsense.core.strategy import Model
 from adaptsense.store import codec
 from adaptsense.store.database import Stored, now
@@ -16,6 +19,7 @@ from adaptsense.store.tables import batches, lanes, versions
 
 CHECKPOINT_EVERY = 100
 """Versions 1, 101, 201 and so on are never pruned."""
+_NORMS = "norms."
 _WHOLE = versions.c.arrays.is_not(None)
 _RECIPES = select(*versions.c["number", "batch", "created", "fits", "profile"], _WHOLE.label("whole"))
 
@@ -40,9 +44,25 @@ def record_of(lane_id: int, version: Version) -> dict[str, Any]:
         "number": version.number,
         "batch": version.batch,
         "fits": fits,
-        "profile": codec.dump(version.profile),
-        "arrays": pack({name: fit.model.arrays for name, fit in version.fits.items()}),
+        "profile": {"outputs": {name: codec.dump(fit.watch.notes) for name, fit in version.fits.items()}},
+        "arrays": pack({name: _arrays(fit) for name, fit in version.fits.items()}),
     }
+
+
+def _arrays(fit: Fit) -> dict[str, Any]:
+    norms = fit.watch.norms
+    return {
+        **fit.model.arrays,
+        **{_NORMS + f.name: getattr(norms, f.name) for f in (fields(norms) if norms else ())},
+    }
+
+
+def notes_of(profile: Json, output: str) -> Notes:
+    """Release 0.1.0 stored only ranges, and allowed one more width on either side."""
+    if "outputs" in profile:
+        return codec.load(Notes, profile["outputs"][output])
+    ranges = (span and (2 * span[0] - span[1], 2 * span[1] - span[0]) for span in profile.get("ranges", ()))
+    return Notes(tuple(ranges), mends=False)
 
 
 def add(connection: Connection, record: dict[str, Any]) -> None:
@@ -69,12 +89,20 @@ def get(connection: Connection, lane_id: int, number: int) -> Version | None:
             arrays = unpack(stored.arrays)
     fits = {}
     for name, fit in stored.fits.items():
-        matters = None if fit["matters"] is None else tuple(fit["matters"])
-        model = Model(fit["recipe"], arrays.get(name, {}), fit["lookback"], matters, fit["wants_search"])
-        fits[name] = Fit(
-            model, fit["after"], fit["through"], fit.get("made", stored.batch), fit.get("heard", stored.batch)
+        own, notes = dict(arrays.get(name, {})), notes_of(stored.profile, name)
+        norms = {key.removeprefix(_NORMS): own.pop(key) for key in list(own) if key.startswith(_NORMS)}
+        # Release 0.1.0 listed only the tags above a cut-off as those that matter.
+        matters = (
+            None
+            if fit["matters"] is None or (fit["matters"] and "outputs" not in stored.profile)
+            else tuple(fit["matters"])
         )
-    return Version(number, stored.batch, fits, codec.load(Profile, stored.profile), whole=bool(arrays))
+        model = Model(fit["recipe"], own, fit["lookback"], matters, fit["wants_search"])
+        made, heard = fit.get("made", stored.batch), fit.get("heard", stored.batch)
+        fits[name] = Fit(
+            model, fit["after"], fit["through"], Watch(notes, Norms(**norms) if norms else None), made, heard
+        )
+    return Version(number, stored.batch, fits, whole=bool(arrays))
 
 
 def recipes(connection: Connection, lane_id: int, *, before: int | None, limit: int) -> list[Stored]:

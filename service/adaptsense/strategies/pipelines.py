@@ -21,7 +21,9 @@ class PipelineStrategy:
 
     def __init__(self, name: str, engine: Engine) -> None:
         self._name, self._engine = name, engine
-        self.traits = Traits(search="each" if name.endswith("-smac") else "initial")
+        self.traits = Traits(
+            search="each" if name.endswith("-smac") else "initial", adapts=name != "baseline"
+        )
 
     def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
         began = time.monotonic()
@@ -44,7 +46,7 @@ class PipelineStrategy:
         return self._fit(step, None, start_pipeline(self._engine.catalogue, step.settings.search))
 
     def adapt(self, model: Model, step: Step) -> Model:
-        if self._name == "baseline" or not len(self._examples(step, model, 0)):
+        if not self.traits.adapts or not len(self._examples(step, model, 0)):
             return model
         return self._fit(step, model, self._pipeline_of(model))
 

@@ -59,6 +59,12 @@ def misfits(view: View, *, timed: bool | None) -> list[tuple[str, str]]:
             found.append(("aliases", f"{tag!r} is no tag; there are {names}"))
         elif len({view.columns[place].categorical for place in places}) > 1:
             found.append(("aliases", f"of {alias!r} and {tag!r}, one holds numbers and the other categories"))
+    shown = {name_key(tag.name) for tag in view.tags}
+    for name in settings.critical:
+        if name_key(name) not in shown:
+            found.append(
+                ("critical", f"{name!r} is no tag; there are {listing([tag.name for tag in view.tags])}")
+            )
     for rescaling in settings.rescale:
         known = view.known.get(name_key(rescaling.tag))
         if known is None or known.categorical or name_key(rescaling.tag) in view.formulas:

@@ -109,9 +109,13 @@ class View:
 
     def _tag(self, key: str, column: StoredTag) -> Tag:
         names = (name for name in self.settings.aliases.values() if name_key(name) == key)
-        return Tag(
-            column.name if name_key(column.name) == key else next(names), column.categories, column.unit
-        )
+        # A change of unit is nothing to doubt once `rescale` has dealt with it.
+        rescaled = [r.bounds for r in self.settings.rescale if self.roles.tag_of(name_key(r.tag)) == key]
+        changes = [
+            change for change in column.unit_changes if not any(a <= change[0] <= b for a, b in rescaled)
+        ]
+        name = column.name if name_key(column.name) == key else next(names)
+        return Tag(name, column.categories, column.unit, tuple(changes))
 
     def _condition(self, text: str) -> Formula:
         """A condition that cannot be read is unknown in every row, and says why in its `problems`."""

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptsense.backtest import Dataset, Plan, Result, backtest
+from adaptsense.core.checks.effects import Watched
+from adaptsense.core.checks.quality import answer
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.strategies import make_strategy
 
@@ -73,6 +75,13 @@ class Lane:
         model = self.models[-1]
         window = self.result.record.window(np.array(keys), model.lookback)
         return make_strategy("auto", self.engine).predict(model, window)
+
+    def served(self, keys):
+        """As `predict`, but after the checks, which add the states' probabilities."""
+        record, fit = self.result.record, self.result.lanes["auto"].versions[-1].fits["y"]
+        watched = Watched(make_strategy("auto", self.engine), fit.model, fit.watch, record.tags)
+        window, settings = record.window(np.array(keys), watched.lookback), record.settings
+        return answer(watched, window, settings.outputs[0], settings, None).estimates
 
 
 def lane(x, y=None, *, train=200, size=25, engine=None, auto=None, **settings):

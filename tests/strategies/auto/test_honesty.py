@@ -79,7 +79,7 @@ def test_intervals_widen_as_the_latest_label_ages():
 
 def test_gives_the_probability_of_each_state_of_a_number():
     x, y = delayed()
-    made = lane(x, y, limits={"y": (1, 2.5)}, size=100).predict(range(350, 400))
+    made = lane(x, y, limits={"y": (1, 2.5)}, size=100).served(range(350, 400))
     chances = made.probabilities
     assert sum(chances.values()) == pytest.approx(np.ones(50))
     assert ((chances["high"] > 0.5) == (made.y > 2.5)).all()

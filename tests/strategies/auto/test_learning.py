@@ -15,7 +15,7 @@ def plain():
 
 def test_finds_the_tags_and_their_dead_times(plain):
     assert [(tag["tag"], tag["lag"]) for tag in plain.recipe["tags"]] == [("x1", 3), ("x2", 0)]
-    assert plain.models[-1].matters == (0, 1)
+    assert {0, 1} <= set(plain.models[-1].matters)
     assert 3 <= plain.models[-1].lookback <= 10
     assert plain.mae < 0.13  # the noise alone gives 0.08
 

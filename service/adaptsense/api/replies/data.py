@@ -43,6 +43,11 @@ class ChangedRows(ReplyModel):
     notes: list[str]
 
 
+class Accepted(ReplyModel):
+    accepted: int
+    batch: int | None
+
+
 class Chart(ReplyModel):
     start: datetime | int | None = Field(alias="from")
     to: datetime | int | None

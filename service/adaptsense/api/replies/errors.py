@@ -1,5 +1,7 @@
 """Errors, and the errors document."""
 
+from typing import Literal
+
 from adaptsense.api.replies import ReplyModel
 
 Confusion = dict[str, dict[str, int]] | None
@@ -15,6 +17,8 @@ class Errors(ReplyModel):
     bias: dict[str, float] | None
     r2: dict[str, float | None] | None
     coverage: dict[str, float] | None
+    good_coverage: dict[str, float] | None
+    """The same, among the predictions whose quality was good."""
 
 
 class Comparison(ReplyModel):
@@ -23,6 +27,8 @@ class Comparison(ReplyModel):
     gain: dict[str, float | None]
     """By reference strategy, the share of its loss that this one avoids."""
     p_value: dict[str, float | None]
+    by_target: dict[str, dict[Literal["gain", "p_value"], float | None]]
+    """The same against `last-value`, for each numeric target by itself."""
 
 
 class ServedErrors(Errors):

@@ -21,6 +21,24 @@ class LaneProgress(Comparison):
     errors: Errors
 
 
+class VerdictFinding(ReplyModel):
+    level: Literal["bad", "caution", "neutral", "good"]
+    title: str
+    text: str
+
+
+class Verdict(VerdictFinding):
+    """The gravest of the findings."""
+
+    findings: list[VerdictFinding]
+    value_age: float | None
+    """Seconds since the time of the latest prediction's row."""
+    lab_age: float | None
+    """Seconds since the latest label."""
+    recent: dict[Literal["strategy", "served", "last_value"], Errors]
+    """Over the latest 30 labels or so."""
+
+
 class SensorSummary(SensorSettings):
     """The settings, with the `tags`, `units`, `strategies` and `serve` in force, and the progress."""
 
@@ -36,6 +54,8 @@ class SensorSummary(SensorSettings):
     batches: int
     pending: int
     waiting: int
+    held: int
+    verdict: Verdict
     created: datetime
     row_received: datetime | None
     label_received: datetime | None

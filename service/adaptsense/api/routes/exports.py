@@ -78,6 +78,9 @@ def get_labels(
     waiting: Annotated[
         bool | None, Query(description="Only those that wait for their row, or only the others")
     ] = None,
+    held: Annotated[
+        bool | None, Query(description="Only those that are held or set aside, or only the others")
+    ] = None,
     target: Annotated[
         str | None,
         Query(pattern=PRINTABLE, description="Only this one; it may be a former target, or another analyte"),
@@ -86,7 +89,7 @@ def get_labels(
 ) -> Response:
     """Lab results by sample time, one per target."""
     page = stored_data.labels(
-        service_of(request), name, selection, revisions=revisions, waiting=waiting, target=target
+        service_of(request), name, selection, revisions=revisions, waiting=waiting, target=target, held=held
     )
     return _reply(request, "labels", page, format)
 

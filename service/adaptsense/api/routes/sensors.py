@@ -12,7 +12,7 @@ from adaptsense.api.replies.system import AuditLog
 from adaptsense.core.settings.base import Settings
 from adaptsense.core.settings.sensor import NAME_PATTERN, SensorSettings
 from adaptsense.service.admin import lifecycle, pinning, revising
-from adaptsense.service.queries import errors, model_history, overview
+from adaptsense.service.queries import errors, model_history, overview, tag_health
 
 listing = router("read", "sensors", filters_itself=True)
 read = router("read", "sensors")
@@ -121,7 +121,7 @@ def get_errors(
 @read.get("/v1/sensors/{name}/tags", response_model=TagsReport)
 def get_tag_health(request: Request, name: Name) -> Response:
     """Each tag's health over the latest rows, and the latest rejections."""
-    return Reply(overview.tag_health(service_of(request), name))
+    return Reply(tag_health.tag_health(service_of(request), name))
 
 
 @read.get("/v1/sensors/{name}/audit", response_model=AuditLog)

@@ -8,13 +8,15 @@ from starlette.concurrency import run_in_threadpool
 
 from adaptsense import ingest
 from adaptsense.api.common import PRINTABLE, DryRun, Name, Reply, key_of, router, service_of
-from adaptsense.api.replies.data import BarePredictions, ChangedRows, Preview
+from adaptsense.api.replies.data import Accepted, BarePredictions, ChangedRows, Preview
 from adaptsense.api.routes.exports import From, To
 from adaptsense.client import Predictions, Receipt
 from adaptsense.core.schema import Schema
+from adaptsense.core.settings.base import Settings
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.service.intake import corrections, receiving
+from adaptsense.service.intake import accepting, corrections, receiving
 from adaptsense.service.queries.stored_data import Selection
+from adaptsense.store.database import now
 
 write = router("write", "tables")
 anyone = router("read", "tables", filters_itself=True)
@@ -128,6 +130,22 @@ async def add_batch(
     return _accepted(await _receive(request, name, "batches", idempotency_key, dry_run=dry_run), dry_run)
 
 
+class HeldResult(Settings):
+    """Named by `id` or by `time`."""
+
+    id: str | None = Field(None, pattern=PRINTABLE, coerce_numbers_to_str=True)
+    time: str | None = Field(None, max_length=50)
+    target: str | None = None
+    """By default, every target of that sample."""
+
+
+@write.post("/v1/sensors/{name}/labels/accept", response_model=Accepted)
+def accept_label(request: Request, name: Name, result: HeldResult) -> Response:
+    """Let the models learn a result that is held or set aside. To correct or withdraw it, send it again."""
+    service, actor = service_of(request), key_of(request).actor
+    return Reply(accepting.accept(service, actor, name, result.id, result.time, result.target))
+
+
 @admin.patch("/v1/sensors/{name}/rows", openapi_extra=_TABLE, response_model=ChangedRows)
 async def correct_rows(
     request: Request, name: Name, reason: Reason = "", dry_run: DryRun = False
@@ -165,6 +183,12 @@ async def inspect(
     body, content_type = await _body(request), request.headers.get("content-type")
     return Reply(
         await run_in_threadpool(
-            ingest.preview, body, parsed, Schema(), expect="both", content_type=content_type
+            ingest.preview,
+            body,
+            parsed,
+            Schema(),
+            expect="both",
+            clock=ingest.Clock(now()),
+            content_type=content_type,
         )
     )

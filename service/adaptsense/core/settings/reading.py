@@ -95,6 +95,8 @@ class ReadingSettings(Settings):
     """Whether an empty cell of a wide table means that the tag is unchanged, so that its value is held."""
     staircase: bool | None = None
     """Whether targets repeat their last lab result, so that each step is one label. By default, detected."""
+    critical: list[str] = Field(default_factory=list, max_length=2000)
+    """Tags without which a prediction is bad, whatever their weight in the model."""
     aliases: dict[str, str] = Field(default_factory=dict, max_length=2000)
     """By a column's new name, the tag that it is."""
     rescale: list[Rescaling] = Field(default_factory=list, max_length=1000)

@@ -19,11 +19,19 @@ export function leaderboard() {
     show(errors, output, marked, mark) {
       const lanes = Object.entries(errors.strategies);
       if (!errors.rows) return fill(body, empty(NOT_SCORED));
-      const references = [LAST_VALUE, "baseline"].filter((name) => name in errors.strategies);
+      // Each target is judged by itself, and only last-value is compared with by target.
+      const several = lanes.some(([, lane]) => Object.keys(lane.mae ?? {}).length > 1);
+      const references = [LAST_VALUE, ...(several ? [] : ["baseline"])].filter(
+        (name) => name in errors.strategies,
+      );
+      const against = (lane, reference) =>
+        several
+          ? (entry(lane.by_target, output.name) ?? {})
+          : { gain: lane.gain[reference], p_value: lane.p_value[reference] };
       const figures = figureColumns(output).filter(([, text]) =>
         lanes.some(([, lane]) => text(lane) !== NONE),
       );
-      const loss = (lane) => -(lane.gain[references[0]] ?? -(errorOf(lane, output) ?? Infinity));
+      const loss = (lane) => errorOf(lane, output) ?? Number.MAX_VALUE;
       const unranked = (lane) => 2 * lane.bound + (lane.rank === null);
       lanes.sort(([, a], [, b]) => unranked(a) - unranked(b) || loss(a) - loss(b));
       const rows = lanes.map(([name, lane]) => ({
@@ -36,14 +44,13 @@ export function leaderboard() {
           ],
           ...figures.map(([, text]) => text(lane)),
           ...references.map((reference) =>
-            name === reference ? el("span.gain", NONE) : gainCell(lane, reference),
+            name === reference ? el("span.gain", NONE) : gainCell(against(lane, reference)),
           ),
           lane.rank?.toFixed(1) ?? NONE,
           lane.rows.toLocaleString("en"),
         ],
       }));
-      const several = lanes.some(([, lane]) => Object.keys(lane.mae ?? {}).length > 1);
-      const gains = references.map((name) => `Gain over ${name}${several ? ", all targets" : ""}`);
+      const gains = references.map((name) => `Gain over ${name}`);
       fill(
         body,
         table(["Strategy", ...figures.map(([title]) => `#${title}`), ...gains, "#Mean rank", "#Rows"], rows),
@@ -62,8 +69,7 @@ function figureColumns(output) {
   ];
 }
 
-function gainCell(lane, reference) {
-  const [gain, p] = [lane.gain[reference], lane.p_value[reference]];
+function gainCell({ gain, p_value: p }) {
   if (gain == null) return el("span.gain", NONE);
   const text = el("span.gain", `${gain > 0 ? "+" : gain < 0 ? "−" : ""}${percent(Math.abs(gain))}`);
   if (p == null) return [text, el("span.hint", gain ? "too few batches" : "the same")];

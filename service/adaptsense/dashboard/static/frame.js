@@ -2,7 +2,6 @@
 import { get } from "./api.js";
 import { el, fill, notice, select } from "./dom.js";
 import { outputsOf } from "./format.js";
-import { findings } from "./trust.js";
 
 const TABS = [
   ["", "Sensor"],
@@ -39,7 +38,7 @@ export function sensorFrame(name, tab, refresh) {
 }
 
 export function verdict(sensor) {
-  const [first, ...others] = findings(sensor);
+  const [first, ...others] = sensor.verdict.findings;
   return notice(
     first.level,
     first.title,

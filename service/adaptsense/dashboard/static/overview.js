@@ -3,7 +3,7 @@ import { get, secondsSince, session } from "./api.js";
 import { badge, el, fill, small, table } from "./dom.js";
 import { NONE, count, duration, entry, errorText, number, outputsOf } from "./format.js";
 import { LAST_VALUE } from "./strategies.js";
-import { alarms, findings, severity } from "./trust.js";
+import { alarms, qualityOf, severity } from "./trust.js";
 
 const HEADINGS = [
   "Sensor",
@@ -21,7 +21,7 @@ export function overviewPage() {
     node: el("div.stack", el("div.toolbar", el("h1", "Overview"), total, el("div.last", add())), body),
     async poll() {
       const { sensors, workers } = await get("sensors");
-      const judged = sensors.map((sensor) => [sensor, findings({ ...sensor, workers })[0]]);
+      const judged = sensors.map((sensor) => [sensor, sensor.verdict]);
       judged.sort(([, a], [, b]) => Math.min(severity(a), 2) - Math.min(severity(b), 2));
       fill(total, `${count(sensors.length, "sensor")}, ${count(workers, "worker")}`);
       const advice = session.creates
@@ -76,6 +76,6 @@ function latest(prediction, outputs) {
       : prediction.state;
   return outputs.map((output) => [
     el("div", el("strong.nowrap", value(output)), " ", alarms(prediction, output)),
-    small(output.numeric ? output.name : output.title, prediction.quality === "good" && ", quality good"),
+    small(output.numeric ? output.name : output.title, qualityOf(prediction, output) === "good" && ", quality good"),
   ]);
 }

@@ -7,10 +7,10 @@ import { blend, mechanisms, petriNet, searchProgress, similarityMatrix } from ".
 import { meaningOf } from "./strategies.js";
 import { drawTrend } from "./trend.js";
 
-function showReport({ sensor, errors, best, outputs: results }) {
+function showReport({ sensor, errors, outputs: results }) {
   const outputs = outputsOf(sensor);
   const strategies = Object.keys(errors.strategies);
-  let [output, strategy] = [outputs[0], best ?? strategies[0]];
+  let [output, strategy] = [outputs[0], results[outputs[0].name].best ?? strategies[0]];
   const [board, perBatch, againstLab, failures] = [leaderboard(), batchErrors(), agreement(), failureList()];
   const [net, weights, adaptations, search, similarity] = [
     petriNet(),
@@ -22,7 +22,7 @@ function showReport({ sensor, errors, best, outputs: results }) {
   const [trend, meaning] = [chart(340), el("span.hint")];
 
   function show() {
-    const { labels, lanes } = results[output.name];
+    const { best, labels, lanes } = results[output.name];
     const lane = lanes[strategy];
     const latest = lane.versions.at(-1) ?? { recipe: {} };
     fill(meaning, meaningOf(strategy));
@@ -46,7 +46,7 @@ function showReport({ sensor, errors, best, outputs: results }) {
 
   const chooseOutput = (name) => ((output = outputs.find((each) => each.name === name)), show());
   const chooseStrategy = (name) => ((strategy = name), show());
-  const delay = sensor.label_delay;
+  const [delay, stated] = [sensor.label_delay, sensor.reported ? "As reported" : "None"];
   document.querySelector("main").append(
     el(
       "div.tiles",
@@ -62,8 +62,9 @@ function showReport({ sensor, errors, best, outputs: results }) {
       ),
       tile(
         "Label delay",
-        delay?.seconds ? duration(delay.seconds) : delay ? count(delay.rows, "row") : "None",
-        !delay && "If lab results take time to come, these errors are too low: set the label delay.",
+        delay?.seconds ? duration(delay.seconds) : delay ? count(delay.rows, "row") : stated,
+        !delay &&
+          !sensor.reported && "If lab results take time to come, these errors are too low: set the label delay.",
       ),
     ),
     el(

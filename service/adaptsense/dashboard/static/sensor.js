@@ -7,7 +7,7 @@ import { sensorFrame, verdict } from "./frame.js";
 import { healthCards } from "./health.js";
 import { historyCard } from "./history.js";
 import { LAST_VALUE, strategyName } from "./strategies.js";
-import { alarms } from "./trust.js";
+import { alarms, qualityOf } from "./trust.js";
 
 const BATCHES = 200;
 
@@ -81,7 +81,7 @@ function latestTile({ latest, zone, auto }, output) {
     title,
     [value, alarms(latest, output)],
     details.find(Boolean),
-    `${place}, quality ${latest.quality}`,
+    `${place}, quality ${qualityOf(latest, output)}`,
   );
 }
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 from adaptsense.core.names import listing, name_key, split_unit
 from adaptsense.core.problems import BadInput
-from adaptsense.ingest.columns.names import LONG, TIMES, bare, known_keys
+from adaptsense.ingest.columns.names import LONG, REPORTED, TIMES, bare, is_unit, known_keys
 from adaptsense.ingest.table import Parsing, RawTable, Row, Unusable
 from adaptsense.ingest.values.cells import text_of
 from adaptsense.ingest.values.dates import CLOCK, looks_like_date
@@ -23,6 +23,7 @@ class Layout:
     long: dict[str, int]  # the columns of long data, by role; empty for a wide table
     others: dict[str, int]  # the remaining named columns, by the key of their name
     units: dict[int, str]
+    reported: int | None = None  # the column that says when the lab reported a result
 
 
 def find_layout(parsing: Parsing, table: RawTable) -> Layout:
@@ -37,6 +38,8 @@ def find_layout(parsing: Parsing, table: RawTable) -> Layout:
             stem, unit = split_unit(key)
             if unit and stem in known and all(name_key(other) != stem for other in table.names):
                 key, units[column] = stem, split_unit(name)[1] or unit
+            elif is_unit(unit) and (renamed := _in_other_unit(parsing, table, stem)):
+                key, units[column] = renamed, split_unit(name)[1] or ""
         if not key:
             unnamed.append(column)
         elif columns.setdefault(key, column) != column and key not in map(name_key, settings.ignore):
@@ -58,7 +61,17 @@ def find_layout(parsing: Parsing, table: RawTable) -> Layout:
     for column in unnamed:
         if column not in roles and any(text_of(row[column]) for row in _head(table)):
             parsing.leave_out(f"column {column + 1}", "it has no name")
-    return Layout(time, identity, long, {k: c for k, c in columns.items() if c not in roles}, units)
+    others = {key: column for key, column in columns.items() if column not in roles}
+    reported = [(REPORTED[bare(key)], column) for key, column in others.items() if bare(key) in REPORTED]
+    return Layout(time, identity, long, others, units, min(reported)[1] if reported else None)
+
+
+def _in_other_unit(parsing: Parsing, table: RawTable, stem: str) -> str | None:
+    """The key of the stored column `P (barg)`, for a table that has `P (bara)` in its place."""
+    keys = (name_key(column.name) for column in parsing.schema.columns)
+    stored = [key for key in keys if split_unit(key)[0] == stem and is_unit(split_unit(key)[1])]
+    alike = [name for name in table.names if split_unit(name_key(name))[0] == stem]
+    return stored[0] if len(stored) == len(alike) == 1 else None
 
 
 def _head(table: RawTable) -> list[Row]:

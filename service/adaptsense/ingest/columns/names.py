@@ -18,6 +18,12 @@ TIMES = _ranked(
     collectiondate, timestamp, datetime, date/time, tstamp, iptrendtime, ts, time, date, zeitstempel, zeit,
     datum, uhrzeit"""
 )
+REPORTED = _ranked(
+    """reported, reportedat, reportedon, reporttime, reportdate, reportedtime, reporteddate, datereported,
+    timereported, reportingtime, released, releasedat, approved, approvedat, authorised, authorized,
+    resulttime, resultdate, resultedat, entered, enteredat, enteredon, completed,
+    completedat, datecompleted"""
+)
 LONG = {
     "name": _ranked(
         """tagname, tag, tagpath, analyte, component, componentname, parameter, determinand, property, field,
@@ -27,6 +33,11 @@ LONG = {
     "quality": _ranked("quality, iptrendqlevel, qlevel, qualitycode, opcquality, statuscode, good"),
     "unit": _ranked("unit, units, uom, engunits, unitsabbreviation, einheit"),
 }
+_UNITS = re.compile(
+    r"(?i)(?:m?bar|psi|[hkm]?pa|atm|mm ?hg|mm ?h2o) ?[ag]?|(?:°|deg ?)?[cfk]|%|pp[mb]"
+    r"|[mck]?m|ft|[km]?[wv]|m?a|rpm|hz"
+    r"|(?:[km]?g|t|k?lb|n?m[3³]|l|gal|bbl|k?mol)(?:/(?:[shd]|hr|min|day|l|m[3³]))?|gpm|bpd"
+)
 ANALYTES = frozenset({"analyte", "determinand", "analysis", "test", "testname"})
 """Name columns that only a lab has."""
 
@@ -34,6 +45,11 @@ ANALYTES = frozenset({"analyte", "determinand", "analysis", "test", "testname"})
 def bare(name: str) -> str:
     """A name as `TIMES` and `LONG` spell it."""
     return name_key(name).replace(" ", "")
+
+
+def is_unit(text: str | None) -> bool:
+    """Whether what stands in brackets after a name is a usual unit, and not a place such as (top)."""
+    return bool(text and _UNITS.fullmatch(text.strip()))
 
 
 def is_role(name: str) -> bool:

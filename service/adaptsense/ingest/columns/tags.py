@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from adaptsense.core.data import Floats, Ints
+from adaptsense.core.data import ALWAYS, Floats, Ints
 from adaptsense.core.names import name_key, split_unit
 from adaptsense.core.schema import StoredTag
 from adaptsense.core.upload import NewRows
@@ -17,11 +17,14 @@ from adaptsense.ingest.columns.kinds import (
     same_unit,
     why_no_reading,
 )
+from adaptsense.ingest.columns.names import is_unit
 from adaptsense.ingest.limits import MAX_TAGS, enforce
 from adaptsense.ingest.table import Parsing
 from adaptsense.ingest.values.cells import Kind, parse
 from adaptsense.ingest.values.scan import Column
 from adaptsense.view.roles import AS_TEXT, Roles
+
+_UNIT_CHANGES = 20  # that are remembered
 
 
 class Tags:
@@ -90,17 +93,42 @@ class Tags:
                     self._count_bad(name, column, np.full(len(column.numbers), np.nan))
                     self._parsing.leave_out(name, "it has no readings yet")
                 return None
-            tag, values = self._values(self._with_unit(key, tag, unit), column.as_sent(), times)
+            tag, values = self._values(self._with_unit(key, tag, unit, times), column.as_sent(), times)
             self._count_bad(tag.name, column, values)
             self._count_implausible(key, tag, values)
             return values if self._keep(key, tag) else None
 
-    def _with_unit(self, key: str, tag: StoredTag, unit: str | None) -> StoredTag:
-        unit = self._units.get(key) if unit is None else unit
-        if tag.unit is None and unit:
-            tag = replace(tag, unit=self._units.get(key, unit))
-        if tag.unit and unit and not same_unit(tag.unit, unit):
-            self._parsing.note(f"{tag.name!r} comes in {unit!r} here, but its unit is {tag.unit!r}.")
+    def note_unit(self, key: str, unit: str, time: int) -> None:
+        """For long data, whose unit may change within one table."""
+        if key in self.places:
+            with self._parsing.quietly(not self.uses(key)):
+                self.all[self.places[key]] = self._with_unit(
+                    key, self.all[self.places[key]], unit, np.array([time])
+                )
+
+    def _with_unit(self, key: str, tag: StoredTag, unit: str | None, times: Ints | None) -> StoredTag:
+        """Readings are never converted. The checks take a change of unit as a reason for doubt."""
+        parsing, written = self._parsing, split_unit(tag.name)[1]
+        own = tag.unit or (written if is_unit(written) else None)
+        if own is None:
+            return replace(tag, unit=self._units.get(key, unit))
+        tag = replace(tag, unit=tag.unit or self._units.get(key))
+        if not (unit := unit or (written if tag.unit_changes and is_unit(written) else None)):
+            return tag
+        if not same_unit(own, unit):
+            parsing.note(
+                f"{tag.name!r} comes in {unit!r} here, but its unit is {own!r}. `rescale` converts it."
+            )
+        time = (
+            int(times.min())
+            if times is not None and len(times)
+            else parsing.clock.rows
+            if parsing.clock
+            else 0
+        )
+        since, latest = tag.unit_changes[-1] if tag.unit_changes else (ALWAYS[0], own)
+        if time > since and not same_unit(latest, unit):
+            return replace(tag, unit_changes=(*tag.unit_changes[1 - _UNIT_CHANGES :], (time, unit)))
         return tag
 
     def _values(self, tag: StoredTag, column: Column, times: Ints | None) -> tuple[StoredTag, Floats]:

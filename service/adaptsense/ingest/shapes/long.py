@@ -30,7 +30,7 @@ from adaptsense.ingest.values.ids import read_ids
 from adaptsense.ingest.values.quality_codes import good_quality
 from adaptsense.ingest.values.repeats import equal
 from adaptsense.ingest.values.scan import Column, Scan
-from adaptsense.ingest.values.times import NO_TIME, read_times
+from adaptsense.ingest.values.times import NO_TIME, read_times, reporting_times
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class LongTable:
                 f"Long data needs a time column. Set `time` to one of {listing(list(table.names))}."
             )
         texts = [column for role, column in layout.long.items() if role != "value"]
+        texts += [] if layout.reported is None else [layout.reported]
         scan = Scan(parsing, table, [layout.long["value"]], [*texts, *(layout.time or [identity or 0])])
         self.lines, self.values = scan.lines, scan.column(0)
         self.units = scan.texts(layout.long["unit"]) if "unit" in layout.long else None
@@ -65,6 +66,7 @@ class LongTable:
             ids, self.id_texts = read_ids(parsing, scan, identity, needed=True)
             self.keys = series if ids is None else ids
             series[self.keys < 0] = -1
+        self.reported = reporting_times(parsing, table, scan, layout.reported)
         if "quality" in layout.long:
             self._apply_quality(scan, layout.long["quality"])
         order = np.argsort(series, kind="stable")
@@ -189,9 +191,11 @@ class LongTable:
             at = np.searchsorted(new_rows.times, keys)
         else:
             times = keys
-        return LabResults(
-            found.values, self.lines[rows[found.at]], at, ids, times, found.numbered_qualifiers()
+        lines, reported = (
+            self.lines[rows[found.at]],
+            None if self.reported is None else self.reported[rows[found.at]],
         )
+        return LabResults(found.values, lines, at, ids, times, found.numbered_qualifiers(), reported)
 
     def _read_tags(self, inputs: list[str], sampled: Ints) -> dict[str, _Series]:
         found = {}
@@ -204,12 +208,10 @@ class LongTable:
                 lab = lab_result(
                     column.numbers[order], column.filled()[order], np.isin(times[order], sampled), moments
                 )
-            units = (
-                (self.units.distinct[code] for code in np.unique(self.units.codes[rows]))
-                if self.units
-                else ()
-            )
-            values = self.tags.read(key, name, next(filter(None, units), None), column, times, lab)
+            units = self._units_in_turn(rows[order])
+            values = self.tags.read(key, name, units[0][0] if units else None, column, times, lab)
+            for unit, time in units[1:]:
+                self.tags.note_unit(key, unit, time)
             if values is None and (lab is not None or not self.tags.uses(key)):
                 continue
             values = np.full(len(rows), np.nan) if values is None else values[order]
@@ -222,6 +224,16 @@ class LongTable:
             distinct = first == np.arange(len(first))
             found[key] = _Series(times[distinct], values[distinct], lines[distinct])
         return found
+
+    def _units_in_turn(self, rows: Ints) -> list[tuple[str, int]]:
+        """Each unit that these rows change to, with the time. They must be in time order."""
+        if not self.units:
+            return []
+        rows = rows[
+            np.array([bool(unit) for unit in self.units.distinct], dtype=bool)[self.units.codes[rows]]
+        ]
+        changes = rows[np.diff(self.units.codes[rows], prepend=-1) != 0][:100]
+        return [(self.units.distinct[self.units.codes[row]], int(self.keys[row])) for row in changes]
 
     def _rows(self, found: dict[str, _Series]) -> NewRows:
         parsing, tags, none = self.parsing, self.tags, self.keys[:0]

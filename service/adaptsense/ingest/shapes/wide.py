@@ -24,7 +24,7 @@ from adaptsense.ingest.table import Parsing, RawTable
 from adaptsense.ingest.values.ids import read_ids
 from adaptsense.ingest.values.repeats import REJECTED, collapse
 from adaptsense.ingest.values.scan import Column, Scan, compact
-from adaptsense.ingest.values.times import NO_TIME, read_times
+from adaptsense.ingest.values.times import NO_TIME, read_times, reporting_times
 
 
 class WideTable:
@@ -39,6 +39,8 @@ class WideTable:
         values = [*map(self.inputs.get, self.slots), *self.targets.values(), *self.analytes]
         spare = {column for key, column in self.inputs.items() if not tags.uses(key)} | {*self.analytes}
         texts = layout.time if layout.id is None else (*layout.time, layout.id)
+        reported = layout.reported if self.targets else None
+        texts = texts if reported is None else (*texts, reported)
         self.scan = Scan(parsing, table, values, texts, spare - {*self.targets.values()})
         self.lines, self.matrix = self.scan.lines, self.scan.matrix
         self.ids, self.id_texts = read_ids(
@@ -47,6 +49,7 @@ class WideTable:
         self.times: Ints | None = None
         if layout.time and (self.inputs or self.ids is None):
             self.times = read_times(parsing, table, self.scan, layout.time)
+        self.reported = reporting_times(parsing, table, self.scan, reported)
         self.usable: Ints | None = None  # None for all rows
         if parsing.has_rejections:
             self._drop_unusable()
@@ -114,6 +117,7 @@ class WideTable:
             self.usable, self.lines = np.flatnonzero(usable), self.lines[usable]
             self.times = None if self.times is None else self.times[usable]
             self.ids = None if self.ids is None else self.ids[usable]
+            self.reported = None if self.reported is None else self.reported[usable]
 
     def _column(self, slot: int) -> Column:
         return self.scan.column(slot) if self.usable is None else self.scan.column(slot).take(self.usable)
@@ -190,7 +194,7 @@ class WideTable:
         for key, source in sorted(self.inputs.items(), key=lambda item: self.slots[item[0]]):
             slot = self.slots[key]
             numbers = slot < known and not (tags.all[slot].categorical or tags.all[slot].left_out)
-            if plain and numbers and not self.scan.has_texts(slot):
+            if plain and numbers and not tags.all[slot].unit_changes and not self.scan.has_texts(slot):
                 continue  # its numbers stand as they are
             column = self._column(slot)
             filled, lab = column.filled(), None
@@ -267,5 +271,6 @@ class WideTable:
                 times = self.times[found.at]
             if len(found.at):
                 lines, qualifiers = self.lines[found.at], found.numbered_qualifiers()
-                packed[target] = LabResults(found.values, lines, at, ids, times, qualifiers)
+                reported = None if self.reported is None else self.reported[found.at]
+                packed[target] = LabResults(found.values, lines, at, ids, times, qualifiers, reported)
         return packed

@@ -4,6 +4,7 @@ import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -14,7 +15,8 @@ from adaptsense.core.names import name_key
 from adaptsense.core.problems import BadInput
 from adaptsense.core.schema import RepeatedHour
 from adaptsense.core.settings.reading import zone_of
-from adaptsense.ingest.table import Parsing, RawTable
+from adaptsense.core.times import iso
+from adaptsense.ingest.table import Clock, Parsing, RawTable
 from adaptsense.ingest.values.dates import Unordered, parse_date
 from adaptsense.ingest.values.scan import Scan, Texts
 
@@ -22,6 +24,7 @@ NO_TIME = -(2**62)
 _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
+_DAY = 86_400 * SECOND
 _YEAR = 31_556_952 * SECOND
 _NUMBER = re.compile(r"\d{1,20}(?:[.,]\d{1,20})?(?:[eE]\+?\d\d?)?")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:([0-2]\d)([0-5]\d)([0-5]\d)?)?")
@@ -87,7 +90,36 @@ def read_times(
     if repeats:
         shifts = np.array([repeats.get(code, 0) for code in range(len(instants))])[texts.codes]
         times += shifts * _second_pass(parsing, times, shifts, series)
+    if parsing.clock and (ahead := _first_jump(times[times != NO_TIME], parsing.clock)) is not None:
+        reason = f"The time jumps into the future, to {iso(ahead)} or later. Check the clock and `day_order`."
+        parsing.reject(scan.lines[times >= ahead], name, reason)
+        times[times >= ahead] = NO_TIME
     return times
+
+
+def reporting_times(parsing: Parsing, table: RawTable, scan: Scan, column: int | None) -> Ints | None:
+    """When the lab reported each result, if the table says so; NO_TIME where it does not."""
+    with parsing.quietly(), suppress(BadInput):
+        if column is not None:
+            return read_times(parsing, table, scan, [column])
+    return None
+
+
+def _first_jump(times: Ints, clock: Clock) -> int | None:
+    """The earliest time that is ahead of the wall clock, and also far ahead of the rows before it.
+
+    A simulated plant may run into the future, but it gets there step by step.
+    """
+    if not len(times) or times.max() <= clock.now + _DAY:
+        return None
+    times = np.unique(times)
+    start = times[(len(times) - 1) // 2] if clock.newest is None else clock.newest
+    chain = np.append(start, times[times > start])
+    usual = np.quantile(np.diff(times), 0.5, method="lower") if len(times) > 4 else 0
+    # A live plant's next row is never days away. A simulated one may stop for a while.
+    days = np.select([chain[:-1] > clock.now + _DAY, chain[:-1] < clock.now - 2 * _DAY], [180, 31], 1)
+    jumps = (np.diff(chain) > np.maximum(days * _DAY, 3 * usual)) & (chain[1:] > clock.now + _DAY)
+    return int(chain[1 + jumps.argmax()]) if jumps.any() else None
 
 
 def _joined(dates: Texts, clocks: Texts) -> Texts:

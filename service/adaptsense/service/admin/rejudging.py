@@ -12,7 +12,7 @@ from adaptsense.core.problems import BadInput
 from adaptsense.core.schema import Schema
 from adaptsense.core.settings.sensor import JUDGEMENTS, SensorSettings
 from adaptsense.ingest.columns.kinds import LAB_RESULT
-from adaptsense.service.intake import labelling
+from adaptsense.service.intake import holding, labelling
 from adaptsense.service.intake.labelling import Matched, Relabelling
 from adaptsense.service.intake.matching import rows_of_samples
 from adaptsense.store import batches, codec, labels, results, rows
@@ -41,7 +41,7 @@ class Rejudged:
             same
             | {"target": target, "row_key": key, "sampled": time, "batch": batch}
             | codec.value_columns(value)
-            for target, key, time, value, batch in self.promoted
+            for target, key, time, value, batch, _ in self.promoted
         ]
         results.add(connection, records, [])
 
@@ -64,7 +64,9 @@ def rejudge(connection: Connection, old: Sensor, new: Sensor) -> tuple[Sensor, R
         place = rejudged.moves.get(result.id) or {"row_key": result.row_key, "sampled": result.sampled}
         if place["row_key"] is not None:
             target, batch = rejudged.respelled.get(result.target, result.target), result.batch
-            matched.append(Matched(target, value=codec.value_of(result), batch=batch, **place))
+            matched.append(
+                Matched(target, value=codec.value_of(result), batch=batch, accepted=result.accepted, **place)
+            )
     for target in added:
         taken = {result.row_key for result in matched if result.target == target}
         promoted, schema = _promoted(connection, new, target, taken)
@@ -73,6 +75,8 @@ def rejudge(connection: Connection, old: Sensor, new: Sensor) -> tuple[Sensor, R
     new = new.defined(with_task(new.settings, new.schema), new.schema)
     standing = labels.standing(connection, new.id)
     rejudged.labels = labelling.compared(connection, new, [*matched, *rejudged.promoted], standing)
+    if new.started:
+        holding.review_all(new, rejudged.labels, standing)
     rejudged.rebuilds = new.started and (
         bool(rejudged.labels.changed) or _seen(new.settings) != _seen(old.settings)
     )

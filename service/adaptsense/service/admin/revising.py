@@ -104,11 +104,9 @@ def _draft(service: Service, connection: Connection, sensor: Sensor, patch: Json
     if (sensor.rows or sensor.waiting) and (fixed := [key for key in FIXED_BY_DATA if key in changed]):
         raise Conflict(f"{fixed[0]} cannot change once the sensor has data; make a new sensor instead")
     new, rejudged = sensor.defined(settings, extended(sensor.schema, settings)), None
+    if sensor.started:  # until then, further history may bring the columns that the settings name
+        refuse([misfit for misfit in misfits(new.view, timed=new.schema.timed) if _is_new(misfit, sensor)])
     if changed.keys() & JUDGEMENTS:
-        if sensor.started:  # until then, further history may bring the columns that the settings name
-            refuse(
-                [misfit for misfit in misfits(new.view, timed=new.schema.timed) if _is_new(misfit, sensor)]
-            )
         new, rejudged = rejudging.rejudge(connection, sensor, new)
     check_settings(service, new.settings)
     serve = serving_lane(new.settings, sensor.serve)

@@ -1,23 +1,25 @@
 """Predict a table's rows with the version that serves."""
 
 import logging
+from collections.abc import Iterator
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
+from adaptsense.core.checks.effects import Watched
+from adaptsense.core.checks.quality import QUALITIES, UNCERTAIN, Answers, answer
 from adaptsense.core.data import Json, Window
+from adaptsense.core.lane import Version
 from adaptsense.core.metrics import state_of
 from adaptsense.core.outputs import STATE, Output
 from adaptsense.core.problems import Interrupted, UnreadableModel, reason_of
-from adaptsense.core.quality import FROZEN_ROWS, judge
-from adaptsense.core.strategy import Estimates, Model
+from adaptsense.core.strategy import Estimates
 from adaptsense.core.times import iso
 from adaptsense.service.context import Service
 from adaptsense.service.intake.placement import Placed
-from adaptsense.store.codec import to_cells
+from adaptsense.store.codec import lab_of, to_cells
 from adaptsense.store.record import StoredRecord
 from adaptsense.store.sensors import Sensor
 from adaptsense.store.windows import RowReader
@@ -51,71 +53,80 @@ def predict(service: Service, connection: Connection, sensor: Sensor, placed: Pl
         raise Unanswered(
             "the sensor is still training" if sensor.started else "the sensor has no history yet"
         )
-    outputs = sensor.settings.outputs
     try:
         version = service.serving_version(sensor.lane, sensor.version)
-        models = {name: fit.model for name, fit in version.fits.items()}
-        lookback = max(FROZEN_ROWS, *(model.lookback for model in models.values()))
-        wanted = placed.in_time_order(positions)
         view, doubts = serving_view(connection, sensor, version.batch)
-        reader = RowReader(connection, sensor.id, sensor.width)
+        models = watched_models(service, sensor, version, view)
+        lookback = max((model.lookback for model in models.values()), default=0)
+        wanted, reader = placed.in_time_order(positions), RowReader(connection, sensor.id, sensor.width)
         window = view.window(reader.window(wanted, placed.keys[positions], lookback, sensor.rows))
-        made = _predictions(service, sensor, models, window)
+        answers = _answers(sensor, models, window)
     except UnreadableModel:
         service.serving_version.cache_clear()
         raise Unanswered("the model is being refitted from its recipe", refit=True) from None
-    matters = [model.matters for model in models.values()]
-    verdicts = judge(
-        window,
-        view.tags,
-        version.profile,
-        None if None in matters else {tag for m in matters for tag in m or ()},
-    )
-    doubts += [f"there is no model for {o.name} yet" for o in outputs if o.name not in models]
-    if doubts:
-        verdicts = [
-            ("bad" if quality == "bad" else "uncertain", [*why, *doubts]) for quality, why in verdicts
-        ]
-    states = state_of(outputs, {name: prediction.y for name, prediction in made.items()})
-    for output in outputs:  # chances of being low or high hold only for the limits that the model knew
-        if output.numeric and output.limits != view.settings.limits.get(output.name):
-            made[output.name] = replace(made[output.name], probabilities=None)
-    slots = [made.get(name) or Estimates(np.full(len(positions), np.nan)) for name in _slots(sensor)]
-    blank = [None] * len(positions)
+    for each in answers.values():
+        for doubt in doubts:
+            each.flag(True, UNCERTAIN, doubt)
+    served = _records(sensor, answers, len(positions))
+    return {
+        position: record | {"strategy": sensor.serve, "version": version.number}
+        for position, record in zip(positions, served, strict=True)
+    }
+
+
+def watched_models(service: Service, sensor: Sensor, version: Version, view: View) -> dict[str, Watched]:
+    """By output, those of the version's models that the sensor still has a use for."""
+    strategy, outputs = service.strategy(sensor.serve), [output.name for output in sensor.settings.outputs]
+    return {
+        name: Watched(strategy, fit.model, fit.watch, view.tags)
+        for name, fit in version.fits.items()
+        if name in outputs
+    }
+
+
+def _records(sensor: Sensor, answers: dict[str, Answers], count: int) -> Iterator[Json]:
+    states = state_of(sensor.settings.outputs, {name: each.estimates.y for name, each in answers.items()})
+    slots, blank = [answers.get(name) for name in _slots(sensor)], [None] * count
     columns: dict[str, list[Any]] = {
-        field: [blank if (cells := getattr(p, field)) is None else to_cells(cells) for p in slots]
+        field: [
+            blank if each is None or (cells := getattr(each.estimates, field)) is None else to_cells(cells)
+            for each in slots
+        ]
         for field in ("y", "low", "high")
     }
-    return {
-        position: {
-            **{field: [cells[row] for cells in by_output] for field, by_output in columns.items()},
+    chances = [each and each.estimates.probabilities for each in slots]
+    for row in range(count):
+        yield {
+            **{field: [cells[row] for cells in by_slot] for field, by_slot in columns.items()},
             "probabilities": [
-                p.probabilities
-                and {state: round(float(chances[row]), 4) for state, chances in p.probabilities.items()}
-                for p in slots
+                own and {state: round(float(p[row]), 4) for state, p in own.items()} for own in chances
             ],
             "state": None if states is None else states[row],
-            "quality": verdicts[row][0],
-            "reasons": verdicts[row][1],
-            "strategy": sensor.serve,
-            "version": version.number,
+            "quality": QUALITIES[max(each.levels[row] for each in answers.values())],
+            "qualities": [each and QUALITIES[each.levels[row]] for each in slots],
+            "reasons": list(
+                dict.fromkeys(reason for each in answers.values() for reason in each.reasons[row])
+            ),
         }
-        for row, position in enumerate(positions)
-    }
+
+
+def quality_of(served: Json, slot: int) -> str:
+    """Release 0.1.0 stored one quality for all targets."""
+    own = served.get("qualities", ())
+    return own[slot] if slot < len(own) and own[slot] else served["quality"]
 
 
 def serving_view(connection: Connection, sensor: Sensor, batch: int) -> tuple[View, list[str]]:
     """How a version made at that batch sees the rows, and any reasons to doubt it under today's settings."""
-    known = sensor.definition.serving
-    if batch not in known:
+
+    def work() -> tuple[View, list[str]]:
         record = StoredRecord(lambda: nullcontext(connection), sensor, batch)
         if record.stored.revision == sensor.revision:
-            found = sensor.view, list[str]()
-        else:
-            view = inherited(record.origin, sensor.settings, sensor.schema.columns)
-            found = view, doubts_about(view, record.origin, sensor.settings)
-        known = sensor.definition.serving = {batch: found}
-    return known[batch][0], list(known[batch][1])
+            return sensor.view, []
+        view = inherited(record.origin, sensor.settings, sensor.schema.columns)
+        return view, doubts_about(view, record.origin, sensor.settings)
+
+    return sensor.definition.remembered("serving view", batch, work)
 
 
 def slot_of(sensor: Sensor, output: Output) -> int:
@@ -146,6 +157,7 @@ def reply(
             **head,
             **empty,
             "quality": "bad",
+            "qualities": dict.fromkeys(sensor.settings.targets, "bad"),
             "reasons": [reason],
             "strategy": sensor.serve,
             "version": None,
@@ -163,19 +175,25 @@ def reply(
         "intervals": {name: [low[slot], high[slot]] for name, slot in shown if low[slot] is not None} or None,
         "state": served["state"],
         "probabilities": {name: chances[slot] for name, slot in shown if chances[slot]} or None,
+        "qualities": dict.fromkeys(sensor.settings.targets, served["quality"])
+        if sensor.settings.task == "classify"
+        else {name: quality_of(served, slot) for name, slot in shown},
         **{field: served[field] for field in ("quality", "reasons", "strategy", "version")},
     }
 
 
-def _predictions(
-    service: Service, sensor: Sensor, models: dict[str, Model], window: Window
-) -> dict[str, Estimates]:
-    strategy = service.strategy(sensor.serve)
+def _answers(sensor: Sensor, models: dict[str, Watched], window: Window) -> dict[str, Answers]:
+    def unmodelled(output: Output) -> Answers:
+        reasons = [[f"there is no model for {output.name} yet"] for _ in range(len(window))]
+        return Answers(Estimates(output.blank(len(window))), np.full(len(window), UNCERTAIN), reasons)
+
     try:
         return {
-            output.name: strategy.predict(models[output.name], window)
+            output.name: answer(
+                models[output.name], window, output, sensor.settings, lab_of(sensor.lab, output.name)
+            )
             if output.name in models
-            else Estimates(output.blank(len(window)))
+            else unmodelled(output)
             for output in sensor.settings.outputs
         }
     except (Interrupted, UnreadableModel):

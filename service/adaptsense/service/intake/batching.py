@@ -13,8 +13,8 @@ from adaptsense.core.metrics import Tally
 from adaptsense.core.problems import BadInput
 from adaptsense.core.step import tally_of
 from adaptsense.core.strategy import Estimates
-from adaptsense.service.intake import labelling
-from adaptsense.service.intake.answering import slot_of
+from adaptsense.service.intake import holding, labelling
+from adaptsense.service.intake.answering import quality_of, slot_of
 from adaptsense.service.intake.labelling import Relabelling
 from adaptsense.store import batches, codec, labels, rows, sensors
 from adaptsense.store.database import now
@@ -37,7 +37,9 @@ def rewrite(connection: Connection, sensor: Sensor, changes: Relabelling) -> Non
         record for record in changes.records if record["number"] is not None or record["text"] is not None
     ]
     first = [min(record["first_batch"], sensor.batches) for record in kept]
-    records = [record | {"batch": at, "first_batch": at} for record, at in zip(kept, first, strict=True)]
+    records = [
+        record | {"batch": at, "first_batch": at, "came": at} for record, at in zip(kept, first, strict=True)
+    ]
     labels.add(connection, records, [], 0)
     by_batch = defaultdict(list)
     for key, batch in changes.first.items():
@@ -61,13 +63,19 @@ def close_history(connection: Connection, sensor: Sensor) -> None:
             )
     if not sensor.view.tags:
         raise BadInput("the history has no tag; send a table with at least one column besides the targets")
+    standing, reviewed = labels.standing(connection, sensor.id), Relabelling()
+    holding.review_all(sensor, reviewed, standing)
+    labels.hold(
+        connection, [old for old, new in zip(reviewed.replaced, reviewed.records, strict=True) if new["held"]]
+    )
+    lab = holding.lab_states(connection, sensor, reviewed.held)
     horizons = labels.latest_samples(connection, sensor.id, sensor.settings.targets)
     for number in range(sensor.batches + 1):
         horizon = horizons.get(number, batches.NO_HORIZON)
-        batches.change(connection, sensor.id, number, horizon=horizon, **_sizes(sensor))
+        batches.change(connection, sensor.id, number, horizon=horizon, lab=lab, **_sizes(sensor))
     if sensor.schema.timed and 0 in horizons:
         labels.bar_from_scoring(connection, sensor.id, horizons[0])
-    sensors.change(connection, sensor, started=True, label_received=now())
+    sensors.change(connection, sensor, started=True, lab=lab, label_received=now())
 
 
 def make_batch(
@@ -80,7 +88,10 @@ def make_batch(
     if not changes.changed and reread is None:
         return None
     number = sensor.batches + 1
+    if sensor.started and reread != NEW_VIEW:
+        holding.review(connection, sensor, changes, number)
     _store(connection, sensor, changes, number, scored=reread != NEW_VIEW)
+    lab = holding.lab_states(connection, sensor, changes.held)
     counts = {"labelled": len(changes.first), "revised": len(changes.changed) - len(changes.first)}
     batches.add(
         connection,
@@ -90,6 +101,7 @@ def make_batch(
         paused=sensor.settings.paused,
         horizon=changes.horizon,
         reread=reread,
+        lab=lab,
         **counts,
         **_sizes(sensor),
     )
@@ -104,7 +116,9 @@ def make_batch(
         total = batches.served_total(connection, sensor.id)
     else:
         total = codec.load(Tally, sensors.details(connection, sensor, "served").served) + tallies[number]
-    sensors.change(connection, sensor, batches=number, served=codec.dump(total), cursor=sensor.cursor + 1)
+    sensors.change(
+        connection, sensor, batches=number, lab=lab, served=codec.dump(total), cursor=sensor.cursor + 1
+    )
     return number
 
 
@@ -118,7 +132,7 @@ def _record(connection: Connection, sensor: Sensor, batch: int) -> StoredRecord:
 
 
 def _store(connection: Connection, sensor: Sensor, changes: Relabelling, batch: int, *, scored: bool) -> None:
-    records = [record | {"batch": batch, "scored": scored} for record in changes.records]
+    records = [{"batch": batch, "scored": scored} | record for record in changes.records]
     labels.add(connection, records, changes.replaced, batch)
     rows.mark_labelled(connection, sensor.id, list(changes.first), batch)
 
@@ -136,7 +150,7 @@ def _served_tally(connection: Connection, record: StoredRecord, batch: int) -> T
             [answer[part][slot] if slot < len(answer[part]) else None for answer in served.values()]
             for part in ("y", "low", "high")
         )
-        outputs[output.name] = Estimates(
-            codec.to_values(y, numeric=output.numeric), np.array(low, float), np.array(high, float)
-        )
+        good = np.array([quality_of(answer, slot) == "good" for answer in served.values()], dtype=bool)
+        bounds = np.array(low, float), np.array(high, float)
+        outputs[output.name] = Estimates(codec.to_values(y, numeric=output.numeric), *bounds, good=good)
     return tally_of(record, batch, Predicted(np.array(list(served), dtype=np.int64), outputs))

@@ -23,6 +23,7 @@ class Matched(NamedTuple):
     sampled: int
     value: float | str | None
     batch: int
+    accepted: bool = False
 
 
 @dataclass
@@ -37,6 +38,8 @@ class Relabelling:
     changed: set[int] = field(default_factory=set)  # rows
     horizon: int = batches.NO_HORIZON  # the latest sample time among them
     lost: int = ALWAYS[1]  # the earliest time of a row whose label went, or moved
+    accepted: set[tuple[str, int]] = field(default_factory=set)  # outputs and rows that a person vouched for
+    held: dict[str, list[int]] = field(default_factory=dict)  # by output, the rows that wait to be settled
     counts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by output
 
 
@@ -44,7 +47,7 @@ def of_rows(connection: Connection, sensor: Sensor, keys: Collection[int], batch
     """For rows whose results or readings have changed in that batch."""
     ordered = sorted(keys)
     stored = results.current(connection, sensor.id, "row_key", ordered)
-    matched = [Matched(r.target, r.row_key, r.sampled, codec.value_of(r), batch) for r in stored]
+    matched = [Matched(r.target, r.row_key, r.sampled, codec.value_of(r), batch, r.accepted) for r in stored]
     return compared(connection, sensor, matched, labels.of_rows(connection, sensor.id, ordered, at=batch))
 
 
@@ -55,7 +58,7 @@ def compared(
     latest = _latest_usable(sensor, list(matched))
     outputs = {output.name for output in sensor.settings.outputs}
     before = {(label.output, label.row_key): label for label in standing if label.output in outputs}
-    changes = Relabelling()
+    changes = Relabelling(accepted={place for place, result in latest.items() if result.accepted})
     for keys in chunks(sorted({key for _, key in (*latest, *before)})):
         found = rows.find(connection, sensor.id, "key", keys)
         for output, values in _wanted(sensor, keys, found, latest).items():
@@ -103,13 +106,24 @@ def _compare(
     was = codec.value_of(old) if old else None
     moved = was is not None and row is not None and row.time != old.time
     changes.counts[output].update(before=int(was is not None), after=int(value is not None))
-    if value == was and not moved:
+    if value == was and not moved and not (old and old.held and (output, key) in changes.accepted):
         return
     changes.counts[output]["added" if was is None else "removed" if value is None else "changed"] += 1
-    first_batch = old.first_batch if old else max(source.batch for source in sources)
+    arrival = max((source.batch for source in sources), default=old.first_batch if old else 0)
+    first_batch = old.first_batch if old else arrival
+    if old and old.held and value == was:  # accepted: like one that later results settle, it is news now
+        first_batch = arrival
     place = {"time": row.time, "seen": row.seen} if row else {"time": old.time, "seen": -1}
     changes.records.append(
-        {"output": output, "row_key": key, "first_batch": first_batch} | place | codec.value_columns(value)
+        {
+            "output": output,
+            "row_key": key,
+            "first_batch": first_batch,
+            "came": old.came if old else arrival,
+            "held": False,
+        }
+        | place
+        | codec.value_columns(value)
     )
     changes.replaced += [old.id] if old else []
     changes.changed.add(key)

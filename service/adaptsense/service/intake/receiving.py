@@ -88,7 +88,12 @@ def _attempt(service: Service, name: str, delivery: Delivery) -> Json | None:
     if delivery.dry_run:
         expect, content_type = _EXPECT[delivery.call], delivery.content_type
         reply["preview"] = ingest.preview(
-            delivery.body, sensor.settings, sensor.schema, expect=expect, content_type=content_type
+            delivery.body,
+            sensor.settings,
+            sensor.schema,
+            expect=expect,
+            content_type=content_type,
+            clock=_clock(sensor),
         )
     return reply
 
@@ -107,10 +112,19 @@ def _next_schema(read_as: Sensor, sensor: Sensor, upload: Upload) -> Schema | No
     return replace(upload.schema, held={**upload.schema.held, **newer} if holds else held)
 
 
+def _clock(sensor: Sensor) -> ingest.Clock:
+    return ingest.Clock(now(), sensor.newest if sensor.schema.timed else None, sensor.rows)
+
+
 def _read(sensor: Sensor, delivery: Delivery) -> Upload:
     expect = _EXPECT[delivery.call]
     upload = ingest.read(
-        delivery.body, sensor.settings, sensor.schema, expect=expect, content_type=delivery.content_type
+        delivery.body,
+        sensor.settings,
+        sensor.schema,
+        expect=expect,
+        content_type=delivery.content_type,
+        clock=_clock(sensor),
     )
     if delivery.call == "predict" and len(upload.rows) > MAX_PREDICT_ROWS:
         raise TooLarge(f"one request may ask for {MAX_PREDICT_ROWS:,} predictions; send the rows in several")
@@ -199,7 +213,8 @@ def _store(
     if added:
         newest = int(placed.times[placed.new].max())
         sensor = replace(sensor, rows=sensor.rows + added, newest=max(newest, sensor.newest or newest))
-        sensors.change(connection, sensor, rows=sensor.rows, newest=sensor.newest, row_received=now())
+        received = {"row_received": now()} if newest == sensor.newest else {}
+        sensors.change(connection, sensor, rows=sensor.rows, newest=sensor.newest, **received)
 
     history = delivery.call == "history" and not sensor.started
     lab = Lab(connection, sensor, history)
@@ -217,8 +232,12 @@ def _store(
     troubles.note(connection, sensor, delivery.call, rejected, upload if added else None)
     if delivery.call == "predict":
         return {"predictions": predictions, **_remarks(upload, rejected)}
+    states = sensors.details(connection, sensor, "lab").lab or {}
+    if held := sum(len(state["held"]) for state in states.values()):
+        note = f"Results that are not credible, and so are held: {held}. GET …/labels?held=true lists them."
+        upload = replace(upload, notes=[*upload.notes, note])
     counts = {kind: lab.counts[kind] for kind in KINDS}
-    return {"batch": batch, "rows": added, "labels": counts, **_remarks(upload, rejected)}
+    return {"batch": batch, "rows": added, "labels": counts, "held": held, **_remarks(upload, rejected)}
 
 
 def _seen(connection: Connection, sensor: Sensor, delivery: Delivery, placed: Placed) -> Ints:

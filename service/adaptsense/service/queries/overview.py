@@ -1,21 +1,20 @@
-"""A sensor's state at a glance, and the health of its tags."""
+"""A sensor's state at a glance."""
 
-import numpy as np
 from sqlalchemy import Connection
 
 from adaptsense.core.comparison import UNCOMPARED
-from adaptsense.core.data import ALWAYS, Json, Window
+from adaptsense.core.data import ALWAYS, SECOND, Json
 from adaptsense.core.metrics import Tally
-from adaptsense.core.quality import Profile, tag_faults
 from adaptsense.core.times import iso, position
 from adaptsense.service.context import Service
 from adaptsense.service.intake import answering
+from adaptsense.service.queries.recent import recent
+from adaptsense.service.queries.verdict import Signs, verdict
 from adaptsense.store import codec, lanes, pages, rows, sensors, versions, workers
-from adaptsense.store.database import Stored
+from adaptsense.store.database import Stored, now
 from adaptsense.store.sensors import Sensor
-from adaptsense.store.windows import RowReader
 
-HEALTH_ROWS = 200
+_LAB_DAYS = 30  # of silence that is too long, where nothing tells the lab's usual pace in time
 _LATEST_AMONG = 20
 
 
@@ -45,7 +44,7 @@ def _describe(connection: Connection, sensor: Sensor) -> Json:
     pending = sum(sensor.batches - lane.through for lane in all_lanes.values())
     latest = next((row for row in pages.last_rows(connection, sensor.id, _LATEST_AMONG) if row.served), None)
     fits = version.fits if (version := _serving_version(connection, sensor)) else {}
-    return {
+    described = {
         "name": sensor.name,
         **sensor.settings.model_dump(mode="json"),
         "tags": [tag.name for tag in sensor.view.tags if sensor.width] or sensor.settings.tags,
@@ -67,6 +66,7 @@ def _describe(connection: Connection, sensor: Sensor) -> Json:
         # Comparing the lanes is the last part of the last step.
         "pending": pending or int(stored.compared != sensor.batches),
         "waiting": sensor.waiting,
+        "held": sum(len(lab["held"]) for lab in (sensor.lab or {}).values()),
         "created": iso(stored.created),
         "row_received": iso(stored.row_received),
         "label_received": iso(stored.label_received),
@@ -87,46 +87,54 @@ def _describe(connection: Connection, sensor: Sensor) -> Json:
                 "failures": lane.failures,
                 "failure": lane.failure,
                 "errors": codec.load(Tally, lane.total).errors(),
-                **(stored.comparison or {}).get(strategy, UNCOMPARED),
+                **UNCOMPARED | (stored.comparison or {}).get(strategy, {}),
             }
             for strategy, lane in all_lanes.items()
         },
     }
+    return described | {"verdict": verdict(_signs(connection, sensor, described, latest, version))}
 
 
-def tag_health(service: Service, name: str) -> Json:
-    """Each tag over the latest rows, against the training rows of the version that serves."""
-    with service.database.snapshot() as connection:
-        sensor = service.sensors.get(connection, name)
-        troubles = sensors.details(connection, sensor, "troubles").troubles or {}
-        version = _serving_version(connection, sensor)
-        view = answering.serving_view(connection, sensor, version.batch)[0] if version else sensor.view
-        tags, recent = (
-            view.tags,
-            view.rows(RowReader(connection, sensor.id, sensor.width).latest(HEALTH_ROWS)),
+def _signs(
+    connection: Connection, sensor: Sensor, described: Json, latest: Stored | None, version: Stored | None
+) -> Signs:
+    """Ages go by the data's own times. Where those run ahead of the wall clock, they go by arrival."""
+    stored, moment = sensors.details(connection, sensor, "row_received", "label_received"), now()
+    timed = bool(sensor.schema.timed)
+    labs = {o.name: lab for o in sensor.settings.outputs if (lab := codec.lab_of(sensor.lab, o.name))}
+    value_age = lab_age = None
+    if latest is not None:
+        value_age = moment - min(stored.row_received or moment, latest.time if timed else moment)
+    present = max(sensor.newest or 0, moment if timed else 0)
+    if stored.label_received is not None:
+        lab_age = max(
+            [moment - stored.label_received, *(present - lab.latest for lab in labs.values() if timed)]
         )
-    profile = codec.load(Profile, version and version.profile)
-    matters = [fit["matters"] for fit in version.fits.values()] if version else []
-    faults = tag_faults(Window(recent, np.arange(len(recent))), tags, profile)
-    health = []
-    for column, tag in enumerate(tags if len(recent) else ()):
-        (last,) = codec.to_cells(recent.x[-1:, column])
-        health.append(
-            {
-                "name": tag.name,
-                "unit": tag.unit,
-                "categorical": tag.categorical,
-                "latest": tag.categories[int(last)] if tag.categories and last is not None else last,
-                "training_range": profile.ranges[column]
-                if column < len(profile.ranges) and not tag.categorical
-                else None,
-                "matters": any(used is None or column in used for used in matters),
-                "faults": [fault for fault, cells in faults.items() if cells[-1, column]],
-                "missing": float(np.isnan(recent.x[:, column]).mean()),
-                "bad_cells": troubles.get("bad_cells", {}).get(tag.name, {}),
-            }
-        )
-    return {"rows": len(recent), "tags": health, "rejected": troubles.get("rejected", [])}
+    silent = any(present - lab.latest > lab.patience for lab in labs.values())
+    last_value = lanes.of_sensor(connection, sensor.id).get("last-value")
+    return Signs(
+        described,
+        len(workers.alive(connection)),
+        value_age,
+        rows.spacing(connection, sensor.id) if timed else 0,
+        lab_age,
+        silent or (not (timed and labs) and (lab_age or 0) > _LAB_DAYS * 86_400 * SECOND),
+        labs,
+        recent(connection, sensor, last_value.id if last_value else None),
+        _corrections(connection, sensor, version) if version else [],
+    )
+
+
+def _corrections(connection: Connection, sensor: Sensor, version: Stored) -> list[str]:
+    notes = [versions.notes_of(version.profile, output) for output in version.fits]
+    shifts = {f.tag: f for each in notes for f in each.findings if f.is_confirmed and f.end is None}
+    tags = answering.serving_view(connection, sensor, version.batch)[0].tags if shifts else ()
+    return [
+        f"Since {position(shift.start, timed=bool(sensor.schema.timed))}, the model takes "
+        f"{tags[tag].name} as {1 / shift.gain:.3g} times its reading "
+        f"{shift.before - shift.after / shift.gain:+.4g}."
+        for tag, shift in shifts.items()
+    ]
 
 
 def _serving_version(connection: Connection, sensor: Sensor) -> Stored | None:

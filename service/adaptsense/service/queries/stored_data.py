@@ -34,8 +34,8 @@ class Selection:
     limit: int = 1000
 
     def span(self, sensor: Sensor) -> pages.Span:
-        first = ALWAYS[0] if self.start is None else _time(sensor, "from", self.start)
-        return first, ALWAYS[1] if self.end is None else _time(sensor, "to", self.end) - 1
+        first = ALWAYS[0] if self.start is None else time_of(sensor, "from", self.start)
+        return first, ALWAYS[1] if self.end is None else time_of(sensor, "to", self.end) - 1
 
     @property
     def place(self) -> tuple[int, int]:
@@ -131,6 +131,7 @@ def labels(
     revisions: bool,
     waiting: bool | None,
     target: str | None,
+    held: bool | None = None,
 ) -> Page:
     with service.database.snapshot() as connection:
         sensor = service.sensors.get(connection, name)
@@ -144,6 +145,7 @@ def labels(
             targets=sensor.settings.targets if target is None else [target],
             revisions=revisions,
             waiting=waiting,
+            held=held,
         )
     items = [
         {
@@ -152,7 +154,7 @@ def labels(
             "target": result.target,
             "value": codec.value_of(result),
             "qualifier": result.qualifier,
-            "status": _status(result),
+            "status": _status(sensor, result),
             "batch": result.row_batch,
             "received": times.iso(result.received),
             "unused": _why_unused(sensor, result),
@@ -212,11 +214,14 @@ def _why_unused(sensor: Sensor, result: Any) -> str | None:
     return None if are_plausible(sensor.settings, result.target, values)[0] else "implausible"
 
 
-def _status(result: Any) -> str:
+def _status(sensor: Sensor, result: Any) -> str:
     if not result.current:
         return "replaced"
     if codec.value_of(result) is None:
         return "withdrawn"
+    if result.held:
+        lab = codec.lab_of(sensor.lab, result.target)
+        return "held" if lab and result.row_key in lab.held else "set aside"
     return "waiting" if result.row_key is None else "matched"
 
 
@@ -224,7 +229,7 @@ def _next(selection: Selection, places: list[tuple[int, int]]) -> str | None:
     return "{}_{}".format(*places[-1]) if len(places) == selection.limit else None
 
 
-def _time(sensor: Sensor, parameter: str, text: str) -> int:
+def time_of(sensor: Sensor, parameter: str, text: str) -> int:
     if sensor.schema.timed is False:
         if not (text.isascii() and text.isdigit() and len(text) < 16):
             raise BadInput(f"this sensor's rows have no times, so {parameter} must be a row number")

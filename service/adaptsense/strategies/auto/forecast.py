@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from adaptsense.core.data import Floats, Ints, Values
-from adaptsense.core.outputs import LEVELS
 from adaptsense.core.strategy import Estimates
 from adaptsense.strategies.auto.intervals import disagreement
 
@@ -24,8 +23,6 @@ class Forecast:
     widths: Floats  # half an interval: fixed, and per unit of disagreement; NaN until a label is scored
     growth: Floats  # the power of the age with which errors grow
     residuals: Floats  # each learner's last
-    limits: Floats  # of a numeric output; empty without
-    coverage: Floats
 
     def at(self, table: Floats, times: Ints) -> Floats:
         """Rows of a table by `ages`, interpolated to these times."""
@@ -39,13 +36,16 @@ class Forecast:
         return (self.at(self.shares, times)[..., None] * outcomes).sum(axis=1) + self.at(self.offsets, times)
 
     def half_widths(self, outcomes: Floats, times: Ints) -> Floats:
+        return self._half_widths(disagreement(outcomes + self.residuals), times)
+
+    def _half_widths(self, apart: Floats, times: Ints) -> Floats:
         """Past the longest horizon that was scored, the fixed part goes on growing as errors did up to it."""
         fixed, slope = self.at(self.widths, times).T
         beyond = np.clip(np.abs(times - self.origin) / self.ages[-1], 1, _REACH)
-        widening = np.minimum(slope * disagreement(outcomes + self.residuals), _WIDENING * fixed)
-        return fixed * beyond**self.growth + widening
+        return fixed * beyond**self.growth + np.minimum(slope * apart, _WIDENING * fixed)
 
-    def predict(self, outcomes: Floats, times: Ints, states: Values) -> Estimates:
+    def predict(self, outcomes: Floats, times: Ints, states: Values, apart: Floats) -> Estimates:
+        """`apart` is how far the learners usually disagree."""
         blend = self.blend(outcomes, times)
         if len(states):
             chances = np.maximum(blend, 0) + 1e-3
@@ -55,13 +55,4 @@ class Forecast:
         y, widths = blend[:, 0], self.half_widths(outcomes, times)
         if np.isnan(self.widths[0, 0]):
             return Estimates(y)
-        return Estimates(y, y - widths, y + widths, self._chances(y, widths) if len(self.limits) else None)
-
-    def _chances(self, y: Floats, widths: Floats) -> dict[str, Floats]:
-        """Errors are taken to follow the Laplace distribution that agrees with the interval."""
-        scale = np.maximum(widths / -np.log1p(-self.coverage), 1e-300)
-        with np.errstate(over="ignore"):
-            low, high = (self.limits[:, None] - y) / scale
-        below = np.where(low <= 0, np.exp(-np.abs(low)) / 2, 1 - np.exp(-np.abs(low)) / 2)
-        above = np.where(high >= 0, np.exp(-np.abs(high)) / 2, 1 - np.exp(-np.abs(high)) / 2)
-        return dict(zip(LEVELS, (below, np.maximum(1 - below - above, 0), above), strict=True))
+        return Estimates(y, y - widths, y + widths, usual=self._half_widths(apart, times))

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from adaptsense.core.data import Floats
+from adaptsense.core.data import Floats, Ints
 
 _SHARES = np.array([0, 0.25, 0.5, 0.75])  # of a usual width, that may follow the disagreement
 _FROM = 20  # errors
+_LEAST = 6  # later errors, that can show the first ones to be of another order
 _FAINT = 0.005  # of a large error: less disagreement, as while tags are frozen, tells nothing
 
 
@@ -18,7 +19,7 @@ def disagreement(outcomes: Floats) -> Floats:
 
 def half_width(errors: Floats, disagreements: Floats, coverage: float) -> tuple[float, float]:
     """A fixed part, and a part per unit of disagreement, in the mix that makes these errors likeliest."""
-    known = ~np.isnan(errors)
+    known = _current(errors)
     errors, disagreements = np.abs(errors[known]), disagreements[known]
     if len(errors) < _FROM:
         return _conformal(errors, coverage), 0
@@ -37,10 +38,28 @@ def growth(errors: Floats, ages: Floats) -> float:
     """The power of the age with which errors grew between the last two horizons."""
     if len(ages) < 2:
         return 0
-    nearer, farther = (_conformal(np.abs(own[~np.isnan(own)]), 0.9) for own in errors[-2:])
+    nearer, farther = (_conformal(np.abs(own[_current(own)]), 0.9) for own in errors[-2:])
     if not farther > nearer > 0:
         return 0
     return float(min((np.log(farther) - np.log(nearer)) / np.log(ages[-1] / ages[-2]), 1))
+
+
+def _current(errors: Floats) -> Ints:
+    """The places of the errors that are known, without the very first ones if those are of another order.
+
+    A lane starts out as the last value, so its first errors say nothing about the blend that it becomes.
+    """
+    known = np.flatnonzero(~np.isnan(errors))
+    sizes = np.abs(errors[known])
+    if len(known) < len(errors):
+        later = np.maximum.accumulate(sizes[::-1])[::-1]
+        for first in np.flatnonzero(sizes[:-1] > 2 * later[1:])[::-1] + 1:
+            if (
+                len(sizes) - first >= max(_LEAST, first / 2)
+                and np.median(sizes[:first]) > 3 * later[first] > 0
+            ):
+                return known[first:]
+    return known
 
 
 def _conformal(errors: Floats, coverage: float) -> float:

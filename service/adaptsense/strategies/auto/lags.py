@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from adaptsense.core.checks.norms import GAP
 from adaptsense.core.data import Floats, Ints, Rows, Tag, Window
 from adaptsense.core.timing import within_lookback
 
@@ -12,8 +13,6 @@ EDGES = np.array(
     [0, 1, 2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 48, 64, 90, 128, 180, 256, 360, 512, 720, 1000, 1400]
 )
 """Band k holds the lags from EDGES[k] up to EDGES[k + 1]. Bands widen, as long dead times are less sharp."""
-GAP = 5
-"""A step between rows of more than this many usual steps is a gap."""
 CATEGORIES = 8
 """How many of a categorical tag's values get a channel, the most frequent first."""
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptsense.core.data import Examples, Floats, Ints, Values
-from adaptsense.core.outputs import Output
 from adaptsense.core.settings.auto import AutoSettings
 from adaptsense.strategies.auto.bias import NEEDED, UPDATES, biases, guarded
 from adaptsense.strategies.auto.forecast import Forecast
@@ -76,7 +75,7 @@ class State:
         jumps = np.append(self.panel.jumps, np.median(self.panel.jumps))[: tail.outcomes.shape[1]]
         return guarded(self.panel.coding.outcomes(tail.y)[:, None] - tail.outcomes, jumps)
 
-    def scored(self, new: Tail, output: Output, settings: AutoSettings) -> "State":
+    def scored(self, new: Tail, settings: AutoSettings) -> "State":
         """Score every candidate on labels that the panel has not seen, then remember those labels.
 
         Each label is scored once per horizon, with only the labels that far before it in the bias.
@@ -109,7 +108,7 @@ class State:
             return State(self.panel, kept, evidence, self.track)
         latest = np.searchsorted(tail.times, self.tail.times[-1], side="left")
         made, ages = candidates(at, np.minimum(at - 1, latest))
-        forecast = self.forecast(output, settings)
+        forecast = self.forecast(settings)
         blend = forecast.blend(outcomes[at], tail.times[at])
         made = np.concatenate([made, blend[:, None]], axis=1)
         track = self.track
@@ -131,7 +130,7 @@ class State:
             weights[..., 1] += alert
         return weights
 
-    def forecast(self, output: Output, settings: AutoSettings) -> Forecast:
+    def forecast(self, settings: AutoSettings) -> Forecast:
         tail, settled = self.tail, self.evidence.settled
         ages = self.evidence.ages[settled]
         ages = np.maximum.accumulate(ages) * 1.01 ** np.arange(len(ages))
@@ -150,6 +149,4 @@ class State:
             np.array(widths) * self.track.stretch,
             np.array(growth(self.evidence.errors[settled], ages)),
             residuals[-1],
-            np.array(output.limits or (), dtype=float),
-            np.array(settings.coverage),
         )

@@ -17,6 +17,7 @@ from adaptsense.strategies.auto.recipe import describe
 from adaptsense.strategies.auto.searched import Searched
 from adaptsense.strategies.auto.state import State, Tail
 from adaptsense.strategies.auto.storage import flatten, restore
+from adaptsense.strategies.auto.weights import Evidence
 from adaptsense.weka.children import Failure
 from adaptsense.weka.engine import Engine
 
@@ -73,7 +74,7 @@ class Auto:
         progress = _Progress(**model.recipe["progress"])
         total, labels = progress.labels + len(labels), labels[-MEMORY:]
         new = Examples(step.record.window(labels.keys, model.lookback), labels)
-        state = before.scored(self._tail(new, before.panel, searched), step.output, step.settings.auto)
+        state = before.scored(self._tail(new, before.panel, searched), step.settings.auto)
         fit, progress = _Fit(state, searched), replace(progress, labels=total)
 
         if progress.replayed < min(total, MEMORY) / 2:
@@ -91,7 +92,7 @@ class Auto:
         panel = restore(Panel, model.arrays, "state.panel")
         outcomes = self._outcomes(window, panel, _searched_of(model))
         return restore(Forecast, model.arrays, "forecast").predict(
-            outcomes, window.times, panel.coding.states
+            outcomes, window.times, panel.coding.states, _usual_disagreement(model)
         )
 
     def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
@@ -133,9 +134,11 @@ class Auto:
         fit = self._fit(history, cuts[0], step, configuration, None)
         for first, end in pairwise(cuts):
             block = self._tail(history.examples[first:end], fit.state.panel, fit.searched)
-            state = fit.state.scored(block, step.output, step.settings.auto)
+            state = fit.state.scored(block, step.settings.auto)
             fit = self._fit(history, end, step, configuration, state)
-        return fit
+        # Early blocks' intervals hold too much because the learners were still improving. That is over now.
+        track = replace(fit.state.track, stretch=np.maximum(fit.state.track.stretch, 1))
+        return replace(fit, state=replace(fit.state, track=track))
 
     def _replayed(self, fit: _Fit, step: Step, *, keep_searched: bool = True) -> _Fit:
         """New weights from a replay. The record of real errors carries on."""
@@ -176,7 +179,7 @@ class Auto:
         settings, state = step.settings, fit.state
         progress = progress.asking(bool(state.track.rise))
         asks = settings.auto.search and settings.search.tune and progress.asked == progress.labels
-        forecast = state.forecast(step.output, settings.auto)
+        forecast = state.forecast(settings.auto)
         arrays = flatten(state, "state") | flatten(forecast, "forecast")
         recipe: Json = {}
         if fit.searched:
@@ -189,9 +192,14 @@ class Auto:
             recipe["searched"] = configuration
         recipe |= describe(state, forecast, step.tags, settings.auto)
         recipe["progress"] = asdict(progress)
-        names = [tag.name for tag in step.tags]
-        matters = tuple(sorted(names.index(tag["tag"]) for tag in recipe["tags"]))
+        matters = tuple(np.unique(state.panel.lags.columns).tolist())
         return Model(recipe, arrays, state.panel.lags.lookback, matters, asks)
+
+
+def _usual_disagreement(model: Model) -> Floats:
+    evidence = restore(Evidence, model.arrays, "state.evidence")
+    scored = evidence.disagreements[0, ~np.isnan(evidence.errors[0])]
+    return scored.sum() / max(len(scored), 1)
 
 
 def _searched_of(model: Model) -> Searched | None:

@@ -10,7 +10,7 @@ _RECENT = 20  # points that must show a rise
 _POINTS = 200
 _POINTS_PER_BATCH = 8
 _RISE = 1.75
-_STEP = 0.007  # of the logarithm of the intervals' stretch, per label and unit of excess misses
+_STEP = 0.012  # of the logarithm of the intervals' stretch, per label and unit of excess misses
 _MOST = 0.7
 _LABELS_PER_STEP = 30  # neighbouring labels miss together, so a batch counts for at most this many
 

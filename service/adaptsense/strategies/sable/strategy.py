@@ -24,7 +24,13 @@ class Sable:
         """`name` is one of `strategies.SABLES`."""
         self._rule = name.removeprefix("sable-").removesuffix("-rc")
         self._corrects = name.endswith("-rc")
-        self.traits = Traits(incremental=True, numeric_only=True, foresees=self._rule == "optimal")
+        self.traits = Traits(
+            incremental=True,
+            numeric_only=True,
+            adapts=name != "sable-0",
+            mends=lambda settings: settings.sable.scale,
+            foresees=self._rule == "optimal",
+        )
 
     def start(self, step: Step) -> Model:
         history = step.known()
@@ -37,7 +43,7 @@ class Sable:
 
     def adapt(self, model: Model, step: Step) -> Model:
         new = step.new()
-        if not len(new) or (self._rule == "0" and not self._corrects):
+        if not len(new) or not self.traits.adapts:
             return model
         state = SableState.unpack(model.arrays)
         state = state.widened(state.inputs.extended(step.tags, new.x))

@@ -81,13 +81,7 @@ def measure(folder: Path, name: str, seed: int = 0) -> dict:
         "labels": errors["rows"],
         "mae": errors["mae"]["y"] / np.abs(np.diff(y[labelled])[half - 1 :]).mean(),
         "coverage": errors["coverage"]["y"],
-        "good_coverage": (errors.get("good_coverage") or errors["coverage"])["y"],
         "flagged": float((~served.good)[complete].mean()),
-        "why": Counter(
-            " ".join(why[0].split()[-3:])
-            for why, whole in zip(served.reasons, complete, strict=True)
-            if why and whole
-        ),
         "moved": moved,
         "silent": silent,
     }

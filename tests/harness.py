@@ -14,6 +14,7 @@ from pathlib import Path
 import httpx
 import psutil
 import psycopg
+import pytest
 
 KEY = "key-for-tests"
 COMMAND = [sys.executable, "-m", "adaptsense"]
@@ -195,3 +196,7 @@ class Postgres:
     def _run(self, program, *arguments):
         command = [self.programs() / program, "-D", self.folder / "data", *arguments]
         subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+
+
+sqlite_only = pytest.mark.parametrize("database_url", [None], ids=["sqlite"])
+"""For a slow test whose queries other tests run on PostgreSQL too."""

@@ -52,6 +52,7 @@ def _change_tables() -> None:
         ],
         "results": [
             _added("accepted", sa.Boolean, sa.false()),
+            sa.Column("sample", sa.Text),
             _added("by_time", sa.Boolean, sa.false()),
             _added("batch", sa.Integer, "0"),
         ],
@@ -71,6 +72,7 @@ def _change_tables() -> None:
         for column in columns:
             op.add_column(table, column)
     op.execute("UPDATE labels SET came = first_batch WHERE first_batch > 0")
+    op.create_index("results_by_sample", "results", ["sensor_id", "sample"])
     op.create_index("batches_by_reread", "batches", ["sensor_id", "reread"])
     op.create_table(
         "revisions",

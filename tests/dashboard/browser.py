@@ -92,3 +92,10 @@ class Tab:
         mouse.down()
         mouse.move(box["x"] + end * box["width"], middle, steps=3)
         mouse.up()
+
+
+def forgive(tab, *statuses):
+    """Chromium logs every refused request, even one that the page expects."""
+    refused = [fault for fault in tab.faults if any(str(status) in fault for status in statuses)]
+    assert refused
+    tab.faults[:] = [fault for fault in tab.faults if fault not in refused]

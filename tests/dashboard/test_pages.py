@@ -1,13 +1,10 @@
 """The dashboard as an engineer uses it, in Chromium against a real service."""
 
-import os
 import re
-import subprocess
-from datetime import datetime, timedelta
 
 from playwright.sync_api import expect
 
-from tests.harness import Sensor
+from tests.dashboard.browser import forgive
 from tests.plants import as_rows, drifting
 
 PLANT = drifting(400)
@@ -31,13 +28,6 @@ def new_key(service, **fields):
     return service.http.post("/v1/keys", json={"name": "operator", **fields}).json()
 
 
-def forgive(tab, *statuses):
-    """Chromium logs every refused request, even one that the page expects."""
-    refused = [fault for fault in tab.faults if any(str(status) in fault for status in statuses)]
-    assert refused
-    tab.faults[:] = [fault for fault in tab.faults if fault not in refused]
-
-
 def test_sign_in_by_form_and_by_link(tab, service):
     page = tab.open(service.url)
     page.get_by_label("API key").fill("no-such-key")
@@ -55,60 +45,9 @@ def test_sign_in_by_form_and_by_link(tab, service):
     assert service.key not in page.url
     assert not any(service.key in request.url for request in tab.requests)
 
-
-def test_a_sensor_from_an_ambiguous_file(tab, service, tmp_path):
-    start = datetime(2026, 3, 2)
-    lines = [
-        f"{start + timedelta(minutes=5 * at):%d/%m/%Y %H:%M};{row['x1']};{row['x2']};{row['x3']};{row['y']}"
-        for at, row in enumerate(as_rows(PLANT, 0, 200))
-    ]
-    file = tmp_path / f"Column {os.getpid()}.csv"
-    file.write_text("\n".join(["Zeit;feed;it's $(hot);spare;purity", *lines]).replace(".", ","))
-    page = tab.signed_in(service, "/new")
-    page.get_by_label("File", exact=True).set_input_files(file)
-    expect(page.get_by_text("may have the day or the month first")).to_be_visible()
-    forgive(tab, 422)
-    page.get_by_label("Day order").select_option("dmy")
-    page.get_by_label("Time zone").fill("Europe/Berlin")
-    page.keyboard.press("Tab")
-    expect(page.get_by_text("from 2026-03-02 00:00 Europe/Berlin")).to_be_visible()
-    expect(page.get_by_role("button", name="Create and train")).to_be_disabled()
-    page.get_by_label("Role of purity").select_option("target")
-    page.get_by_label("Low limit of purity").fill("-0.5")
-    page.get_by_label("Role of spare").select_option("left out")
-    page.get_by_label("Strategies").select_option("auto")
-    page.get_by_label("First search").fill("1")
-    page.get_by_role("button", name="Create and train").click()
-    expect(page.get_by_text("Give both limits of purity, or neither.")).to_be_visible()
-    page.get_by_label("High limit of purity").fill("1.25")
-    page.get_by_role("button", name="Create and train").click()
-
-    expect(page.get_by_text("Ready to predict")).to_be_visible()
-    sensor = Sensor(service, f"Column-{os.getpid()}")
-    made = sensor.get()
-    assert (made["tags"], made["limits"]) == (["feed", "it's $(hot)"], {"purity": [-0.5, 1.25]})
-    assert (made["rows"], made["span"][0]) == (200, "2026-03-01T23:00:00Z")
-    environment = {"PATH": os.environ["PATH"], "ADAPTSENSE_API_KEY": service.key}
-    command = tab.card("Try it").locator("pre").inner_text()
-    shell = subprocess.run(["sh", "-c", command], env=environment, capture_output=True, text=True)
-    assert re.search(r'"values":{"purity":-?\d', shell.stdout), shell
-    assert sensor.get()["rows"] == 200
-
-    page.get_by_role("link", name="Sensor", exact=True).click()
-    assert tab.traces("Trend")["Lab result"]["x"][0].startswith("2026-03-02 00:00")
-    expect(tab.card("Trend")).to_contain_text("Time (Europe/Berlin)")
-
-
-def test_a_column_that_the_reader_left_out_can_be_made_a_tag(tab, service):
-    table = "lot,feed,y\n" + "".join(f"L-{at % 70},{at % 7}.5,{at % 5}.5\n" for at in range(72))
-    page = tab.signed_in(service, "/new")
-    file = {"name": f"lots{os.getpid()}.csv", "mimeType": "text/csv", "buffer": table.encode()}
-    page.get_by_label("File", exact=True).set_input_files(file)
-    expect(page.get_by_label("Role of lot")).to_have_value("left out")
-    page.get_by_label("Role of lot").select_option("tag")
-    page.get_by_label("Role of y").select_option("target")
-    expect(page.get_by_role("row", name="lot")).to_contain_text("L-0, L-1")
-    expect(page.get_by_label("Role of feed")).to_have_value("tag")
+    tab.go(f"key={service.key[:9]}…")
+    expect(page.get_by_text("The key in this link is cut short")).to_be_visible()
+    assert page.title() == "adaptsense"
 
 
 def test_new_batches_appear_without_reloading_and_a_zoom_stays(tab, service):

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adaptsense.core.problems import BadInput
+from adaptsense.ingest.values.cells import is_marker
 from tests.ingest.tables import labels, load, rejected, tags
 
 BLANKS = ["", " ", "NaN", "null", "?", "-nan"]
@@ -83,7 +84,7 @@ def test_one_mistyped_cell_does_not_change_the_decimal_mark():
     assert tags(load("a;b\n" + "1.234;2.345\n" * 40 + "1.234;2,5"))["a"] == [1.234] * 41
 
 
-@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=8))
+@given(st.lists(st.floats(allow_nan=False).filter(lambda x: not is_marker(abs(x))), min_size=1, max_size=8))
 def test_floats_survive_exactly(numbers):
     csv = "a;b\n" + "".join(f"{number!r};0.5\n" for number in numbers)
     for table in (csv, csv.replace(".", ","), [{"a": number} for number in numbers]):

@@ -47,7 +47,8 @@ def test_scopes_nest(each_service):
                 if client.request(method, filled(path, "absent"), json={}).status_code == 403
             }
 
-    tables = {("POST", f"/{call}") for call in ("history", "predict", "labels", "batches", "invocations")}
+    calls = ("history", "predict", "labels", "labels/accept", "batches", "invocations")
+    tables = {("POST", f"/{call}") for call in calls}
     admin_reads = {("GET", "/v1/keys"), ("GET", "/v1/audit")}
     changes = {(m, p.removeprefix("/v1/sensors/{name}")) for m, p in operations(each_service) if m != "GET"}
     assert refused("read") == changes - {("POST", "/v1/inspect")} | admin_reads

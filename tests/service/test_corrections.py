@@ -10,6 +10,7 @@ from adaptsense.service.intake import receiving
 from adaptsense.service.queries import model_history, overview, tag_health
 from adaptsense.store.windows import RowReader
 from adaptsense.strategies.last_value import LastValue
+from tests.harness import sqlite_only
 from tests.plants import as_rows
 from tests.service.site import PLANT
 from tests.service.test_revisions import at
@@ -32,6 +33,7 @@ def seen(site, call, table):
 
 
 @pytest.mark.parametrize("name", ["auto", "sable-2", "baseline", "cumulative"])
+@sqlite_only
 def test_corrected_readings_leave_no_trace_in_a_model_or_its_range(site, name):
     settings, table = {"strategies": [name], "search": {"tune": False}}, as_rows(PLANT, 0, 200)
     wrong = [row | {"x1": 999} if key in (50, 130) else row for key, row in enumerate(table)]

@@ -1,21 +1,24 @@
 """Kills, restarts and full disks. `benchmarks/crashes.py` is the long form."""
 
 import resource
+from contextlib import nullcontext
 
 import psutil
 import pytest
 
 from tests.chaos import assert_unharmed, replay_under_fire
-from tests.harness import Running, ended, until
+from tests.harness import Postgres, Running, ended, until
 from tests.plants import as_rows, drifting, run, settings_for
 
 
-def test_random_kills_lose_and_double_nothing(tmp_path, database_url, engine, request):
+def test_random_kills_lose_and_double_nothing(tmp_path, database_url, engine):
     dataset, names = drifting(), ["batch-smac", "last-value", "sable-xv-rc"]
-    postgres = database_url and request.getfixturevalue("postgres")
-    outcome = replay_under_fire(
-        tmp_path / "home", database_url, dataset, names, kills=5, postgres=postgres, seed=1
-    )
+    # A cluster of its own, since a restart would cut other tests' connections.
+    with Postgres() if database_url else nullcontext() as postgres:
+        url = postgres and postgres.new_database()
+        outcome = replay_under_fire(
+            tmp_path / "home", url, dataset, names, kills=5, postgres=postgres, seed=1
+        )
     assert_unharmed(
         outcome, dataset, run(dataset, settings_for(search={"trials": 4}), names, engine).errors()
     )

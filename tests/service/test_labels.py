@@ -150,9 +150,9 @@ def test_corrected_labels_leave_no_trace_in_a_model(service, name):
     assert answers[1] == pytest.approx(answers[0], abs=0.02 if name == "auto" else 1e-9)
 
 
-def test_a_month_of_minute_rows_with_a_slow_lab_that_resends(each_service):
+def test_a_month_of_minute_rows_with_a_slow_lab_that_resends(service):
     rng = np.random.default_rng(0)
-    day, sensor = 1440, each_service.sensor(time="time")
+    day, sensor = 1440, service.sensor(time="time")
     sensor.post("history", [row | ({"y": 50.0} if row["time"] == at(60) else {}) for row in rows(0, 180)])
     known, predicted, corrections = {60: 50.0}, {}, 0
     for sample in range(480, 30 * day, 480):

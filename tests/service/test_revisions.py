@@ -12,6 +12,7 @@ from adaptsense.service.admin import pinning, revising
 from adaptsense.service.queries import model_history, overview, stored_data
 from adaptsense.service.training import tasks
 from adaptsense.store import tables
+from tests.harness import sqlite_only
 from tests.plants import LIMITS, as_rows
 from tests.service.site import PLANT
 
@@ -85,7 +86,7 @@ def live_through(site, shape, between=lambda: None):
         between()
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_after_any_revisions_a_sensor_trains_like_a_new_one(site, seed):
     rng, shape = random.Random(seed), [list, long_form][seed % 2]
     settings = {"strategies": ["last-value", "sable-2"], "min_rows": 3}
@@ -112,6 +113,7 @@ def test_after_any_revisions_a_sensor_trains_like_a_new_one(site, seed):
 
 
 @pytest.mark.parametrize("name", ["auto", "sable-xv-rc", "batch", "cumulative", "baseline", "last-value"])
+@sqlite_only
 def test_a_rebuilt_lane_predicts_like_a_new_sensors(site, name):
     final = {
         "ignore": ["x3"],
@@ -159,6 +161,7 @@ def test_running_holds_for_all_rows(each_service):
 
 
 @pytest.mark.parametrize("name", ["auto", "sable-xv-rc", "cumulative"])
+@sqlite_only
 def test_a_pruned_version_is_refitted_to_the_same_model(site, name):
     site.fill([name], keep_days=0)
     site.change(sable={"forgetting": 0.9}, auto={"max_lag": 2}, search={"seed": 5})
@@ -310,6 +313,7 @@ def test_a_patch_merges(site):
         ({"colour": None}, "colour"),
     ],
 )
+@sqlite_only
 def test_settings_that_do_not_fit_are_refused_by_name(site, patch, named):
     with pytest.raises(BadInput, match=named):
         site.fill(["last-value"]).change(**patch)

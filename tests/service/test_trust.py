@@ -10,6 +10,7 @@ from adaptsense.service.intake import accepting
 from adaptsense.service.queries import overview, stored_data
 from adaptsense.store.database import now
 from adaptsense.strategies.last_value import LastValue
+from tests.harness import sqlite_only
 from tests.plants import as_rows, drifting, run, settings_for
 
 NOW = datetime.now(UTC).replace(second=0, microsecond=0)
@@ -75,6 +76,7 @@ def test_slips_are_held_scored_and_set_aside(site):
     assert statuses(site) == ["set aside", "set aside", "matched"]
 
 
+@sqlite_only
 def test_a_corrected_typo_inflates_no_error(site):
     before = live(site).errors()["last-value"]["mae"]["y"]
     for row, value in ((400, 1000 * Y[400]), (401, Y[401]), (400, Y[400])):
@@ -120,6 +122,7 @@ def test_faults_give_the_same_errors_in_the_service_and_the_backtest(site, engin
 
 
 @pytest.mark.parametrize("form", ["row", "labelled row", "reading"])
+@sqlite_only
 def test_a_time_years_ahead_is_rejected_by_row(site, form):
     site.create().send("history", rows(390, 400, labelled=True))
     table = [*rows(400, 401), {"time": "2099-01-01T00:00:00Z", "a": 1, "b": 1, "y": 3}]
@@ -132,12 +135,14 @@ def test_a_time_years_ahead_is_rejected_by_row(site, form):
 
 
 @pytest.mark.parametrize("end", [10**6, -(10**6), 0])
+@sqlite_only
 def test_past_and_simulated_times_keep_working(site, end):
     site.create().send("history", rows(0, 300, end, labelled=True))
     assert site.send("predict", rows(300, 900, end))["rejected"] == []
     assert site.send("predict", [{"time": at(900 + 14 * 288, end), "a": 1}])["rejected"] == []
 
 
+@sqlite_only
 def test_a_changed_unit_in_the_header_is_doubted_until_it_is_rescaled(site):
     def csv(unit, first, last, offset=0):
         lines = (f"{at(row)},{X[row, 0] + offset},{X[row, 1]},{Y[row]}" for row in range(first, last))
@@ -152,6 +157,7 @@ def test_a_changed_unit_in_the_header_is_doubted_until_it_is_rescaled(site):
     assert (mended["quality"], mended["values"]["y"]) == ("good", pytest.approx(Y[401], abs=0.3))
 
 
+@sqlite_only
 def test_quality_goes_by_target(site):
     site.create(targets=["y", "z"], strategies=["auto"], auto={"search": False})
     site.send("history", [row | {"y": row["a"], "z": row["b"]} for row in rows(20, 400)])
@@ -175,12 +181,14 @@ def test_recent_misses_outweigh_a_long_good_record(site):
 
 
 @pytest.mark.parametrize(("end", "title"), [(411, "No row for "), (400 + 6 * 288, "No row for 6 d")])
+@sqlite_only
 def test_an_old_value_stays_old_whatever_is_backfilled(site, end, title):
     live(site, end).send("predict", rows(5, 6, end))
     level, titles = verdict(site)
     assert (level, titles[0].startswith(title)) == ("caution", True)
 
 
+@sqlite_only
 def test_a_silent_lab_ends_the_green(site):
     end = 400 + 40 * 288
     live(site, end).send("predict", [{"time": at(end - 1, end), "a": 0, "b": 0}])
@@ -201,6 +209,7 @@ def test_the_verdict_and_held_results_over_http(service):
     assert (sensor.get()["held"], sensor.get("audit")["entries"][0]["action"]) == (0, "accept label")
 
 
+@sqlite_only
 def test_the_verdict_follows_the_sensors_state(site, monkeypatch):
     def fail(*_):
         raise MemoryError

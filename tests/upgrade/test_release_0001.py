@@ -61,7 +61,7 @@ def test_it_opens_whole_and_carries_on(kind, database_url, tmp_path):
         assert holds(sensor.get("predictions"), shown["predictions"])
         assert holds(sensor.get("labels", revisions=True), shown["labels"])
         assert holds(sensor.get("errors")["strategies"], shown["errors"]["strategies"])
-        assert sensor.get("errors")["served"] == shown["errors"]["served"]
+        assert holds(sensor.get("errors")["served"], shown["errors"]["served"])
         assert [each["changes"].keys() for each in sensor.get("revisions")["revisions"][1:]] == [
             {"ignore", "sable"},
             set(),

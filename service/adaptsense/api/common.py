@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request
 from fastapi.responses import JSONResponse
+from pydantic import ConfigDict
 from pydantic_core import to_json
 
 from adaptsense.api.problems import MEDIA_TYPE, ProblemDocument
@@ -19,6 +20,11 @@ Number = Annotated[int, Path(ge=1, le=MAX_NUMBER)]
 Before = Annotated[int | None, Query(ge=0, le=MAX_NUMBER, description="Only those with a lower number")]
 DryRun = Annotated[bool, Query(description="Store nothing")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
+
+
+def example(**body: Any) -> ConfigDict:
+    """What the API's docs offer to send. Without it they make up a body that is refused."""
+    return ConfigDict(json_schema_extra={"examples": [body]})
 
 
 def service_of(request: Request) -> Service:

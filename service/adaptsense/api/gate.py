@@ -19,7 +19,10 @@ log = logging.getLogger(__name__)
 
 MAX_JSON_BYTES = 1 << 20
 _PUBLIC = re.compile(r"/|/health/(live|ready)|/static/.+|/docs|/openapi\.json|/favicon\.ico")
-_TABLES = re.compile(r"/v1/inspect|/v1/sensors/[^/]+/(history|predict|labels|batches|invocations|rows)")
+_TABLES = re.compile(
+    r"/v1/(inspect|onboard)|/endpoints/[^/]+/invocations|"
+    r"/v1/sensors/[^/]+/(history|predict|labels|batches|invocations|rows)"
+)
 _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"referrer-policy", b"no-referrer")]
 
 

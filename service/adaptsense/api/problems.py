@@ -43,9 +43,10 @@ def to_problem(error: Exception) -> Response:
         return problem(_STATUS.get(type(error), 422), str(error), row=error.row, column=error.column)
     if isinstance(error, RequestValidationError | ValidationError):
         faults = [
-            f"{'.'.join(map(str, e['loc'])).removeprefix('body.')}: {e['msg']}".lstrip(": ")
+            f"{'.'.join(map(str, e['loc'])).removeprefix('body').lstrip('.')}: {e['msg']}"
             for e in error.errors()
         ]
+        faults = [fault.replace(": Value error, ", ": ", 1).lstrip(": ") for fault in faults]
         return problem(422, "; ".join(faults[:10]))
     if isinstance(error, Busy):
         return problem(503, str(error), _RETRY)

@@ -1,16 +1,17 @@
 """A plant's rows and lab results, joined in memory."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from adaptsense.core.data import ALWAYS, Floats, Ints, Rows, Tag, Values
+from adaptsense.core.data import ALWAYS, Bools, Floats, Ints, Rows, Tag, Values
 from adaptsense.core.outputs import present
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.timing import match, spacing_of
-from adaptsense.core.upload import LabResults, Upload
+from adaptsense.core.upload import LabResults, NewRows, Upload
 from adaptsense.view.fitting import misfits, refuse
 from adaptsense.view.labels import labels_of, usable
 from adaptsense.view.rows import View
@@ -25,7 +26,7 @@ class Dataset:
     results: Mapping[str, Values]  # by target, one per row, blank where the lab gave no usable one
     sampled: Ints  # each row's latest sample time
     timed: bool = False
-    unmatched: int = 0  # lab results that belong to no row
+    unused: Mapping[str, Counter[str]] = field(default_factory=dict)  # by target and reason: lab results
     reported: Ints | None = None  # when each row's results were known, where the lab's table says so
 
     def __len__(self) -> int:
@@ -40,12 +41,10 @@ class Dataset:
         return cls(tuple(tags), Rows(keys, keys, x, np.ones(len(x), dtype=bool)), results, keys)
 
     @classmethod
-    def of_uploads(cls, settings: SensorSettings, table: Upload, lab: Upload | None = None) -> "Dataset":
-        """`lab` is a second table with labels only, read with the first one's schema."""
-        new = table.rows
-        if not len(new):
-            raise BadInput("the file has no usable row of tags")
-        schema = (lab or table).schema
+    def of_uploads(cls, settings: SensorSettings, *uploads: Upload) -> "Dataset":
+        """Each table must have been read with the schema of the one before."""
+        schema = uploads[-1].schema
+        new, homes = _stacked(uploads, len(schema.columns))
         view = View(settings, schema.columns)
         refuse(misfits(view, timed=schema.timed))
         keys = np.arange(len(new))
@@ -55,26 +54,38 @@ class Dataset:
         sampled = rows.times.copy()
         reported = np.full(len(rows), ALWAYS[0])
         labelled = ~view.excluded(rows.times)
-        results, unmatched = {}, 0
+        results, unused = {}, {target: Counter[str]() for target in settings.targets}
         for target in settings.targets:
             numeric = schema.numeric.get(target, True)
             column = results[target] = np.full(
                 len(rows), np.nan if numeric else None, dtype=float if numeric else object
             )
-            for upload in filter(None, (table, lab)):
+            for upload, home in zip(uploads, homes, strict=True):
                 if (given := upload.results.get(target)) is None:
                     continue
-                at = _rows_of(given, settings, table, rows, position)
-                unmatched += int((at < 0).sum())
+                at = (
+                    position[home[given.at]]
+                    if given.at is not None
+                    else _rows_of(given, settings, new, rows, position)
+                )
                 times = rows.times[at] if given.times is None else given.times
-                found = np.flatnonzero((at >= 0) & labelled[at] & usable(view, target, given.values, times))
+                counts = (at >= 0) & labelled[at] & usable(view, target, given.values, times)
+                found = np.flatnonzero(counts)
                 found = found[np.argsort(times[found], kind="stable")]  # a row's latest sample wins
+                before = present(column).sum()
                 column[at[found]] = given.values[found]
+                unused[target] += _why_unused(given, at, counts, rows)
+                unused[target] += Counter(
+                    {"on one row with a later result": int(len(found) + before - present(column).sum())}
+                )
                 np.maximum.at(sampled, at[found], times[found])
                 if given.reported is not None and new.times is not None:
                     np.maximum.at(reported, at[found], given.reported[found])
+            unused[target] += Counter(
+                {"from when the plant was not running": int(present(column[~rows.running]).sum())}
+            )
         return cls(
-            view.tags, rows, results, sampled, new.times is not None, unmatched, _known(sampled, reported)
+            view.tags, rows, results, sampled, new.times is not None, unused, _known(sampled, reported)
         )
 
     def head(self, count: int) -> "Dataset":
@@ -108,17 +119,55 @@ def _known(sampled: Ints, reported: Ints) -> Ints | None:
     )
 
 
-def _rows_of(given: LabResults, settings: SensorSettings, table: Upload, rows: Rows, position: Ints) -> Ints:
-    if given.at is not None:
-        return position[given.at]
+def _stacked(uploads: Sequence[Upload], width: int) -> tuple[NewRows, list[Ints]]:
+    """All tables' rows, each id or time once; and by table, where its rows are among them."""
+    parts = [upload.rows for upload in uploads if len(upload.rows)]
+    if not parts:
+        raise BadInput("the file has no usable row of tags")
+    bounds = np.cumsum([len(upload.rows) for upload in uploads])[:-1]
+    if len(parts) == 1 and parts[0].x.shape[1] == width:
+        return parts[0], np.split(np.arange(len(parts[0])), bounds)
+    if len({(part.ids is None, part.times is None) for part in parts}) > 1:
+        raise BadInput("some tables' rows have times or ids, and others have none")
+    x = np.vstack([np.pad(p.x, ((0, 0), (0, width - p.x.shape[1])), constant_values=np.nan) for p in parts])
+    ids = None if parts[0].ids is None else [name for part in parts for name in part.ids or ()]
+    times = (
+        None if parts[0].times is None else np.concatenate([p.times for p in parts if p.times is not None])
+    )
+    identities = np.array(ids) if ids else np.arange(len(x)) if times is None else times
+    _, firsts, twins = np.unique(identities, return_index=True, return_inverse=True)
+    kept = np.sort(firsts)
+    homes = np.searchsorted(kept, firsts[twins])
+    merged = x[kept]
+    for row in np.setdiff1d(np.arange(len(x)), kept).tolist():  # a later table fills a row's gaps
+        merged[homes[row]] = np.where(np.isnan(merged[homes[row]]), x[row], merged[homes[row]])
+    rows = NewRows(
+        merged, ids and [ids[row] for row in kept], None if times is None else times[kept], kept + 1
+    )
+    return rows, np.split(homes, bounds)
+
+
+def _why_unused(given: LabResults, at: Ints, counts: Bools, rows: Rows) -> Counter[str]:
+    times = np.zeros(len(at)) if given.times is None else given.times
+    reasons = {
+        "implausible, missing or excluded": at >= 0,
+        "with an id that no row has": np.full(len(at), given.times is None),
+        "from before the first row": times < rows.times[0],
+        "from after the last row": times > rows.times[-1],
+    }
+    why = np.select(list(reasons.values()), list(reasons), "in a gap between rows")
+    return Counter(why[present(given.values) & ~counts].tolist())
+
+
+def _rows_of(given: LabResults, settings: SensorSettings, new: NewRows, rows: Rows, position: Ints) -> Ints:
     if given.times is None:
-        if table.rows.ids is None:
+        if new.ids is None:
             raise BadInput("the lab results name rows by id, but the rows have no column named id")
-        by_id = dict(zip(table.rows.ids, position.tolist(), strict=True))
+        by_id = dict(zip(new.ids, position.tolist(), strict=True))
         return np.array([by_id.get(name, -1) for name in given.ids or ()], dtype=np.int64)
-    if table.rows.times is None:
+    if new.times is None:
         raise BadInput(
-            "the lab results have sample times, but the rows have none; name their column with --time"
+            "the lab results have sample times, but the rows have none; name their column as `time`"
         )
     return match(
         settings, rows.times, given.times, spacing=spacing_of(rows.times), newest=int(rows.times[-1])

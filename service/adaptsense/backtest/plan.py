@@ -21,6 +21,7 @@ class Plan:
     train: float = 0.7  # a share below 1, or a number of rows
     batches: int | None = None  # by default, results come one at a time
     batch_size: int | None = None  # in place of `batches`; an incomplete last batch is kept
+    most: int = MOST_BATCHES  # where neither is given
 
     def history_rows(self, count: int) -> int:
         rows = count - round(round(1 - self.train, 12) * count) if self.train < 1 else int(self.train)
@@ -52,9 +53,9 @@ class Plan:
             batch[start:] = 1 + (held_out - start) // self.batch_size
         elif self.batches is None:
             coming = np.flatnonzero(labelled & np.append(late, np.ones(len(held_out), dtype=bool)))
-            batch[coming[np.argsort(known[coming], kind="stable")]] = 1 + np.arange(
-                len(coming)
-            ) // group_size(len(coming))
+            batch[coming[np.argsort(known[coming], kind="stable")]] = 1 + np.arange(len(coming)) // max(
+                -(-len(coming) // self.most), 1
+            )
         elif self.batches > len(held_out):
             raise BadInput(f"{len(held_out)} held-out rows cannot make {self.batches} batches")
         else:
@@ -73,7 +74,3 @@ class Plan:
         seen = seen_by(times, np.maximum.accumulate(horizons), delay)
         seen[:start] = -1
         return batch, seen
-
-
-def group_size(results: int) -> int:
-    return max(-(-results // MOST_BATCHES), 1)

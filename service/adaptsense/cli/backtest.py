@@ -118,9 +118,10 @@ def backtest(
     lab = labels and reading.read_file(labels, settings, table, expect="labels")
     schema = (lab or table).schema
     settings = with_task(settings, schema)
-    dataset = Dataset.of_uploads(settings, table, lab or None)
-    if dataset.unmatched:
-        print(f"{dataset.unmatched:,} lab results have no row, and are left out.", file=sys.stderr)
+    dataset = Dataset.of_uploads(settings, table, *([lab] if lab else []))
+    for name, reasons in dataset.unused.items():
+        for reason, count in reasons.items():
+            print(f"Lab results for {name} that are left out, {reason}: {count:,}.", file=sys.stderr)
     plan = Plan(train, batches, batch_size)
     settings, assumptions = paced(dataset, settings, plan)
     for sentence in assumptions:

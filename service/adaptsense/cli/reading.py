@@ -112,18 +112,19 @@ def _value(key: str, text: str) -> Any:
         value = json.loads(text)
     except (ValueError, RecursionError):
         value = text
-    if key in ("targets", "tags", "ignore", "categorical", "missing", "strategies", "critical"):
+    if key in ("targets", "tags", "ignore", "categorical", "missing", "strategies", "critical", "retracted"):
         return value if value is None or isinstance(value, list) else [text]
     return (
         text
-        if (key in ("time", "id", "sheet") or key.startswith(("aliases.", "formulas."))) and value is not None
+        if (key in ("time", "id", "sheet") or key.startswith(("aliases.", "formulas.", "sample_points.")))
+        and value is not None
         else value
     )
 
 
 def _assign(fields: dict[str, Any], key: str, value: Any) -> None:
     by_column = key.startswith(
-        ("limits.", "plausible.", "units.", "declared.", "aliases.", "formulas.")
+        ("limits.", "plausible.", "units.", "declared.", "aliases.", "formulas.", "sample_points.")
     )  # names may hold dots
     *groups, last = key.split(".", 1 if by_column else 8)
     for group in groups:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from adaptsense.core.data import Tag
 
@@ -32,6 +33,15 @@ class RepeatedHour:
     firsts: tuple[int, ...]  # checksums of the tables that belong to its first pass
 
 
+class LastReading(NamedTuple):
+    """A column's newest reading in long data."""
+
+    time: int
+    value: float | None  # None if it was bad
+    pace: int = 0  # the time since the reading before it, if the tag came with each of the latest polls
+    polls: int = 0  # how many those were, up to the number that proves it
+
+
 @dataclass
 class Habits:
     """How the sensor's sources write their tables. Only `Parsing` changes one, and only its own copy."""
@@ -42,6 +52,8 @@ class Habits:
     elapsed: dict[str, bool] = field(default_factory=dict)  # by time column: it counts seconds from 0
     states: dict[str, list[str]] = field(default_factory=dict)  # by target
     stairs: dict[str, Staircase] = field(default_factory=dict)  # by target
+    points: dict[str, str] = field(default_factory=dict)  # by analyte: the sample point of its results
+    paths: dict[str, str] = field(default_factory=dict)  # by tag: the path of the series that has its name
     autumn: RepeatedHour | None = None
 
     def copy(self) -> "Habits":
@@ -57,5 +69,4 @@ class Schema:
     numeric: Mapping[str, bool] = field(default_factory=dict)  # by target or other analyte that has a result
     units: Mapping[str, str] = field(default_factory=dict)  # the same
     habits: Habits = field(default_factory=Habits)
-    # By column, for long data: the time of the newest reading, and its value unless that was bad.
-    held: Mapping[str, tuple[int, float | None]] = field(default_factory=dict)
+    held: Mapping[str, LastReading] = field(default_factory=dict)  # by column

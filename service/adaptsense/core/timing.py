@@ -9,6 +9,8 @@ from adaptsense.core.times import microseconds
 
 SPACING_ROWS = 50
 LEAST_TOLERANCE = 600 * SECOND
+RETIMED = 20 * 3600 * SECOND
+"""A sample id that returns within this time is the same sample. Later, it may be a number used each day."""
 _MOST_STEPS = 10  # a step between rows of more than this many usual ones is an outage, not a slower pace
 
 

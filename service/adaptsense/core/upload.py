@@ -48,9 +48,9 @@ class LabResults:
     ids: Sequence[str] | None = None
     times: Ints | None = None
     qualifiers: Mapping[int, str] = field(default_factory=dict)  # by position, such as "<" or "H"
-    reported: Ints | None = (
-        None  # when each was reported, if the table says so; far in the past where it does not
-    )
+    # When each was reported, if the table says so; far in the past where it does not.
+    reported: Ints | None = None
+    samples: Mapping[int, str] = field(default_factory=dict)  # by position, the lab's id of the sample
 
     def __len__(self) -> int:
         return len(self.values)

@@ -77,9 +77,10 @@ def preview(
         "form": table.form,
         "shape": "long" if table.events or "value" in parsing.roles.values() else "wide",
         "separator": table.separator,
+        "sheets": list(table.sheets),
         "rows": len(rows),
         "not_running": int((~seen.running).sum()),
-        "labels": {target: len(found) for target, found in upload.results.items()},
+        "labels": {target: int(present(found.values).sum()) for target, found in upload.results.items()},
         "first_time": None if times is None else iso(int(times.min())),
         "last_time": None if times is None else iso(int(times.max())),
         "columns": [

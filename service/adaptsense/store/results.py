@@ -25,6 +25,16 @@ def current(connection: Connection, sensor_id: int, column: str, values: Sequenc
     ]
 
 
+def of_samples(connection: Connection, sensor_id: int, target: str, samples: Sequence[str]) -> list[Stored]:
+    """Every record with one of these sample ids, also the replaced ones."""
+    query = select(results).filter_by(sensor_id=sensor_id, target=target)
+    return [
+        row
+        for chunk in chunks(samples)
+        for row in connection.execute(query.where(results.c.sample.in_(chunk)))
+    ]
+
+
 def waiting_between(connection: Connection, sensor_id: int, first: int, last: int) -> list[Stored]:
     mine = select(results).where(results.c.sensor_id == sensor_id, results.c.current, _WAITS)
     return list(connection.execute(mine.where(results.c.sampled.between(first, last))))

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from adaptsense.core.data import Json
 from adaptsense.core.problems import NotFound
-from adaptsense.core.schema import Schema
+from adaptsense.core.schema import LastReading, Schema
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.store import codec, revisions
 from adaptsense.store.database import Stored, now
@@ -73,7 +73,7 @@ class Sensor:
 
     @cached_property
     def schema(self) -> Schema:
-        held = {key: (time, value) for key, (time, value) in (self.held or {}).items()}
+        held = {key: LastReading(*reading) for key, reading in (self.held or {}).items()}
         return replace(self.definition.schema, held=held) if held else self.definition.schema
 
     @property

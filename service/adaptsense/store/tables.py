@@ -137,6 +137,7 @@ results = Table(
     Column("row_key", BigInteger),  # None while it waits for its row
     Column("row_id", Text),  # the id that it waited for
     Column("sampled", BigInteger),
+    Column("sample", Text),  # the lab's id of it
     _required("accepted", Boolean, server_default=false()),  # by a person, so it is never held
     _required("by_time", Boolean, server_default=false()),  # its row was found by `sampled`
     _required("batch", Integer, server_default="0"),  # the first that could bring it to models
@@ -147,6 +148,7 @@ results = Table(
     _required("received", BigInteger),
     Index("results_by_row", "sensor_id", "row_key", "row_id"),
     Index("results_by_time", "sensor_id", "sampled"),
+    Index("results_by_sample", "sensor_id", "sample"),
 )
 
 # What models learn, by output. A record holds from `batch` until `replaced`.

@@ -78,6 +78,8 @@ class Preview(ReplyModel):
     form: str
     shape: Literal["wide", "long"]
     separator: str | None
+    sheets: list[str]
+    """A workbook's, first the one that was read."""
     rows: int
     not_running: int
     labels: dict[str, int]

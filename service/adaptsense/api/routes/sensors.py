@@ -5,7 +5,18 @@ from typing import Annotated, Any
 from fastapi import Body, Header, Query, Request, Response
 from pydantic import Field
 
-from adaptsense.api.common import MAX_NUMBER, Before, DryRun, Limit, Name, Reply, key_of, router, service_of
+from adaptsense.api.common import (
+    MAX_NUMBER,
+    Before,
+    DryRun,
+    Limit,
+    Name,
+    Reply,
+    example,
+    key_of,
+    router,
+    service_of,
+)
 from adaptsense.api.replies.errors import ErrorsDocument
 from adaptsense.api.replies.sensors import Effects, RevisionList, SensorDetails, SensorList, TagsReport
 from adaptsense.api.replies.system import AuditLog
@@ -21,11 +32,15 @@ routers = (listing, read, admin)
 
 
 class NewSensor(SensorSettings):
+    model_config = example(name="column", targets=["purity"])
+
     name: str = Field(pattern=NAME_PATTERN)
     """Letters, digits, `_`, `.` and `-`."""
 
 
 class Pin(Settings):
+    model_config = example(version=1)
+
     version: int = Field(ge=1, le=MAX_NUMBER)
     strategy: str | None = None
     """By default, the one that serves."""
@@ -57,7 +72,7 @@ def get_sensor(request: Request, name: Name) -> Response:
 def change_sensor(
     request: Request,
     name: Name,
-    changes: Annotated[dict[str, Any], Body(examples=[{"serve": "batch"}])],
+    changes: Annotated[dict[str, Any], Body(examples=[{"paused": False}])],
     dry_run: DryRun = False,
 ) -> Response:
     """Change settings by a JSON merge patch, where null restores a default. A dry run tells the effects."""

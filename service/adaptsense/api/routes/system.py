@@ -5,7 +5,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import Field
 from sqlalchemy import select
 
-from adaptsense.api.common import Before, Limit, Number, Reply, key_of, router, service_of
+from adaptsense.api.common import Before, Limit, Number, Reply, example, key_of, router, service_of
 from adaptsense.api.problems import problem
 from adaptsense.api.replies.system import AuditLog, CreatedKey, Health, KeyIdentity, KeyList
 from adaptsense.core.settings.base import Settings
@@ -22,6 +22,8 @@ routers = (anyone, read, admin, public)
 
 
 class NewKey(Settings):
+    model_config = example(name="historian", scope="write")
+
     name: str = Field(pattern=r"^[^\x00-\x1f]{1,100}$")
     scope: Scope = "read"
     sensor: str | None = Field(None, pattern=NAME_PATTERN)

@@ -7,12 +7,13 @@ from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from adaptsense import ingest
-from adaptsense.api.common import PRINTABLE, DryRun, Name, Reply, key_of, router, service_of
+from adaptsense.api.common import PRINTABLE, DryRun, Name, Reply, example, key_of, router, service_of
 from adaptsense.api.replies.data import Accepted, BarePredictions, ChangedRows, Preview
 from adaptsense.api.routes.exports import From, To
 from adaptsense.client import Predictions, Receipt
 from adaptsense.core.schema import Schema
 from adaptsense.core.settings.base import Settings
+from adaptsense.core.settings.reading import FileOptions
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.service.intake import accepting, corrections, receiving
 from adaptsense.service.queries.stored_data import Selection
@@ -29,17 +30,33 @@ IdempotencyKey = Annotated[
     Header(min_length=1, max_length=200, description="A repeat with the same key gets the first reply"),
 ]
 _ROWS = {"type": "array", "items": {"type": "object"}}
+_EXAMPLE = {"time": "2026-03-02T08:00:00Z", "TI101": 81.2, "FI102": 6.4, "purity": 97.1}
 _TABLE = {
     "requestBody": {
         "required": True,
         "description": "A table: CSV, JSON, xlsx, ARFF or line protocol, gzipped or not",
         "content": {
             "application/json": {
-                "schema": {"type": "object", "properties": {"rows": _ROWS}, "required": ["rows"]}
+                "schema": {"type": "object", "properties": {"rows": _ROWS}, "required": ["rows"]},
+                "example": {"rows": [_EXAMPLE]},
             },
-            "text/csv": {"schema": {"type": "string"}},
+            "text/csv": {
+                "schema": {"type": "string"},
+                "example": f"{','.join(_EXAMPLE)}\n{','.join(map(str, _EXAMPLE.values()))}",
+            },
         },
     }
+}
+_OWN_OPTIONS = _TABLE | {
+    "parameters": [
+        {
+            "name": name,
+            "in": "query",
+            "schema": {"type": "string"},
+            "description": "That setting, for this table alone",
+        }
+        for name in FileOptions.model_fields
+    ]
 }
 
 
@@ -57,7 +74,12 @@ async def _receive(
     request: Request, name: str, call: receiving.Call, key: str | None, **flags: bool
 ) -> dict[str, Any]:
     content_type, actor = request.headers.get("content-type"), key_of(request).actor
-    delivery = receiving.Delivery(call, await _body(request), content_type, actor, key, **flags)
+    options = FileOptions.model_validate(
+        {k: v for k, v in request.query_params.items() if k in FileOptions.model_fields}
+    )
+    delivery = receiving.Delivery(
+        call, await _body(request), content_type, actor, key, options=options, **flags
+    )
     return await run_in_threadpool(receiving.receive, service_of(request), name, delivery)
 
 
@@ -68,12 +90,12 @@ def _accepted(receipt: dict[str, Any], dry_run: bool) -> Response:
 _TAKES_LABELS: dict[str, Any] = {
     "status_code": 202,
     "response_model": Receipt,
-    "openapi_extra": _TABLE,
+    "openapi_extra": _OWN_OPTIONS,
     "responses": {200: {"model": Receipt, "description": "What would be stored, and how the table was read"}},
 }
 
 
-@write.post("/v1/sensors/{name}/predict", response_model=Predictions, openapi_extra=_TABLE)
+@write.post("/v1/sensors/{name}/predict", response_model=Predictions, openapi_extra=_OWN_OPTIONS)
 async def predict(
     request: Request, name: Name, dry_run: DryRun = False, idempotency_key: IdempotencyKey = None
 ) -> Response:
@@ -81,6 +103,7 @@ async def predict(
     return Reply(await _receive(request, name, "predict", idempotency_key, dry_run=dry_run))
 
 
+@write.post("/endpoints/{name}/invocations", include_in_schema=False)  # where MLflow's own client posts
 @write.post("/v1/sensors/{name}/invocations", openapi_extra=_TABLE, response_model=BarePredictions)
 async def invocations(
     request: Request, name: Name, dry_run: DryRun = False, idempotency_key: IdempotencyKey = None
@@ -132,6 +155,8 @@ async def add_batch(
 
 class HeldResult(Settings):
     """Named by `id` or by `time`."""
+
+    model_config = example(time="2026-03-02T08:00:00Z")
 
     id: str | None = Field(None, pattern=PRINTABLE, coerce_numbers_to_str=True)
     time: str | None = Field(None, max_length=50)

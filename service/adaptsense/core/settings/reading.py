@@ -45,6 +45,30 @@ class LongColumns(Settings):
     """The column of quality codes."""
     unit: str | None = None
     """The column of units."""
+    status: str | None = None
+    """The column of the lab results' statuses."""
+    point: str | None = None
+    """The column of sample points."""
+    sample: str | None = None
+    """The column of the lab's sample ids."""
+
+
+class FileOptions(Settings):
+    """How one table is read, in place of the sensor's settings of the same names."""
+
+    zone: str | None = Field(None, max_length=64)
+    day_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = Field(None, max_length=32)
+    sheet: str | None = Field(None, max_length=256)
+    time: str | None = Field(None, max_length=256)
+
+    def over(self, settings: "ReadingSettings") -> "ReadingSettings":
+        if not (given := self.model_dump(exclude_none=True, include=set(FileOptions.model_fields))):
+            return settings
+        return ReadingSettings.model_validate(
+            settings.model_dump(include=set(ReadingSettings.model_fields)) | given
+        )
 
 
 class ReadingSettings(Settings):
@@ -85,6 +109,10 @@ class ReadingSettings(Settings):
     sheet: str | None = None
     """The worksheet to read. By default, the one that has the sensor's columns."""
     long: LongColumns = LongColumns()
+    sample_points: dict[str, str] = Field(default_factory=dict, max_length=100)
+    """By target, the sample point whose results count, where the lab reports several."""
+    retracted: list[str] = Field(default_factory=list, max_length=100)
+    """Further statuses by which the lab takes a result back."""
     quality: Literal["opc-ua", "opc-da", "ip21", "aveva"] | None = None
     """What numeric quality codes mean."""
     hold: Duration = timedelta(hours=1)

@@ -39,7 +39,7 @@ let clockError = 0;
 export const secondsSince = (time) => (Date.now() + clockError - new Date(time)) / 1000;
 export const ago = (time) => (time ? `${duration(secondsSince(time))} ago` : NONE);
 
-/** Resolves to `{status, headers, text}`, and throws a Problem. `body` is a file, or else is sent as JSON. */
+/** Resolves to `{status, headers, text}`, and throws a Problem. `body` is a file or a form, or else is sent as JSON. */
 export async function call(method, path, { query = {}, body, headers } = {}) {
   const parameters = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
   let reply, text;
@@ -47,7 +47,7 @@ export async function call(method, path, { query = {}, body, headers } = {}) {
     reply = await fetch(`v1/${path}${parameters.size ? `?${parameters}` : ""}`, {
       method,
       headers: { Authorization: `Bearer ${session.key}`, ...headers },
-      body: body instanceof Blob ? body : JSON.stringify(body),
+      body: body instanceof Blob || body instanceof FormData ? body : JSON.stringify(body),
       cache: "no-store",
       signal: method === "GET" ? AbortSignal.timeout(TIMEOUT_MS) : null,
     });
@@ -67,6 +67,27 @@ export async function call(method, path, { query = {}, body, headers } = {}) {
 
 export const send = async (method, path, options) =>
   JSON.parse((await call(method, path, options)).text || "null");
+/** The browser reports a changed file, an early refusal and a cut link alike. This finds out which it was. */
+export async function upload(path, files, options) {
+  try {
+    return await send("POST", path, options);
+  } catch (error) {
+    if (error.status) throw error;
+    for (const file of files) {
+      await file
+        .slice(0, 1)
+        .arrayBuffer()
+        .catch(() => {
+          throw new Problem(0, {
+            detail: `${file.name} was changed or moved since you chose it; add it again`,
+          });
+        });
+    }
+    await get("whoami");
+    throw new Problem(0, { detail: "the connection was cut; try again" });
+  }
+}
+
 export const get = (path, query) => send("GET", path, { query });
 
 /**

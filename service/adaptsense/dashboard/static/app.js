@@ -28,6 +28,7 @@ function open() {
     session.key = new URLSearchParams(`key=${key.replace(/[+&]/g, encodeURIComponent)}`).get("key");
   }
   if (!session.key) return signIn();
+  if (/[^ -~]/.test(session.key)) return signIn("The key in this link is cut short or damaged.");
   document.title = "adaptsense";
   if (!session.who) {
     return show({ node: el("div"), poll: async () => ((session.who = await get("whoami")), open()) });
@@ -111,6 +112,7 @@ function showMenu() {
 
 function signIn(refusal) {
   session.key = null;
+  document.title = "adaptsense";
   const input = el("input", {
     type: "password",
     required: true,
@@ -132,7 +134,7 @@ function signIn(refusal) {
     el(
       "p.hint",
       "The service printed its admin key when it first started. To make another, run ",
-      el("code.nowrap", "adaptsense keys create"),
+      el("code.nowrap", "adaptsense keys create NAME --scope admin"),
       " on its machine.",
     ),
   );

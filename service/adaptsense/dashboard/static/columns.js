@@ -15,7 +15,7 @@ function listing(level, title, lines, ...after) {
   return lines.length > 0 && notice(level, title, lines.slice(0, LISTED), more, after);
 }
 
-export function readingSummary(preview, zone) {
+export function readingSummary(preview, zone, notes) {
   const times =
     preview.first_time && `, from ${moment(preview.first_time, zone)} to ${moment(preview.last_time, zone)}`;
   const labels = Object.entries(preview.labels).map(
@@ -29,18 +29,18 @@ export function readingSummary(preview, zone) {
   return [
     el(
       "p",
-      el("strong", count(preview.rows, "row")),
+      el("strong", preview.rows || !preview.first_time ? count(preview.rows, "row") : "Lab results"),
       ` of ${preview.shape} ${preview.form}${times || ", without times"}. `,
       labels.length > 0 && sentence(labels.join(", ")),
       stopped,
     ),
     listing("caution", "Rejected, and not stored", rejected),
-    listing("neutral", "Notes", preview.notes),
+    listing("neutral", "Notes", notes),
   ];
 }
 
-export function suspiciousColumns(preview) {
-  const lines = preview.suspicious.map(({ tag, reason }) => `${tag}: ${reason}`);
+export function suspiciousColumns(suspicious) {
+  const lines = suspicious.map(({ tag, reason }) => `${tag}: ${reason}`);
   return listing(
     "caution",
     "These columns may give the answer away",
@@ -50,14 +50,14 @@ export function suspiciousColumns(preview) {
 }
 
 /**
- * The user's choices for one file. Its `tags` are left to the reader, until the user wants a column that the
+ * The user's choices for all files. Its `tags` are left to the reader, until the user wants a column that the
  * reader left out.
  */
 export const newDraft = () => ({ targets: [], ignore: [], tags: null, limits: new Map(), columns: [] });
 
 /** The controls change `draft`. A new role also calls `changed`, since the file must then be read again. */
-export function columnTable(preview, draft, changed) {
-  draft.columns = preview.columns;
+export function columnTable(columns, draft, changed) {
+  draft.columns = columns;
   function setRole(name, role) {
     if (role === "tag" && ![...draft.targets, ...draft.ignore].includes(name)) {
       const chosen = (column) => [...draft.targets, ...draft.ignore].includes(column.name);
@@ -84,8 +84,7 @@ export function columnTable(preview, draft, changed) {
     const input = (end, index) => {
       const keep = (event) => (draft.limits.get(name)[index] = event.target.value);
       const node = el("input.limit", {
-        type: "number",
-        step: "any",
+        inputmode: "decimal", // a field of type number drops a decimal comma
         placeholder: end,
         "aria-label": `${end} limit of ${name}`,
         oninput: keep,
@@ -95,7 +94,7 @@ export function columnTable(preview, draft, changed) {
     };
     return el("div.tools", ["Low", "High"].map(input));
   }
-  const rows = preview.columns.map((column) => ({
+  const rows = columns.map((column) => ({
     marked: column.role === "target",
     cells: [
       [el("strong", column.name), column.unit && el("span.hint", ` ${column.unit}`)],

@@ -1,7 +1,7 @@
 // Watch a sensor train, and see how to connect the plant to it.
-import { feed, get } from "./api.js";
-import { card, el, fill, notice, table } from "./dom.js";
-import { NONE, count } from "./format.js";
+import { feed, get, send, session } from "./api.js";
+import { card, el, fill, notice, small, table } from "./dom.js";
+import { NONE, count, sentence } from "./format.js";
 import { sensorFrame, verdict } from "./frame.js";
 import { laneState } from "./models.js";
 import { strategyName } from "./strategies.js";
@@ -36,13 +36,19 @@ export function connectPage(name, refresh) {
 }
 
 function keyCard(name) {
-  const hint =
-    "Run this on the service's machine. Put the key in ADAPTSENSE_API_KEY wherever you run the commands below.";
-  return card(
-    "Make a key for the plant",
-    hint,
-    el("pre", `adaptsense keys create plant --scope write --sensor ${name}`),
-  );
+  const shown = el("div.stack");
+  async function make() {
+    try {
+      const { key } = await send("POST", "keys", { body: { name: "plant", scope: "write", sensor: name } });
+      fill(shown, el("pre", `export ADAPTSENSE_API_KEY=${key}`), small("It cannot be shown again."));
+    } catch (error) {
+      fill(shown, notice("bad", "No key was made", sentence(error.message)), button());
+    }
+  }
+  const button = () => el("div.toolbar", el("button", { onclick: make }, "Make a key"));
+  fill(shown, session.creates ? button() : el("p", "Ask whoever has an admin key for all sensors."));
+  const hint = "It can only feed and read this sensor. The commands below take it from ADAPTSENSE_API_KEY.";
+  return card("Make a key for the plant", hint, shown);
 }
 
 function trainingCard(sensor, searches) {

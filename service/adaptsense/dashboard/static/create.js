@@ -1,172 +1,229 @@
-// A new sensor from a file: see how it is read, choose targets and limits, and start the training.
-import { send, session } from "./api.js";
-import { columnTable, newDraft, readingSummary, suspiciousColumns } from "./columns.js";
+// A new sensor from files: see how they are read, choose targets and limits, and start the training.
+import { session, upload } from "./api.js";
+import { columnTable, newDraft, suspiciousColumns } from "./columns.js";
 import { card, el, field, fill, notice, select, small } from "./dom.js";
-import { sentence } from "./format.js";
+import { limitsOf, pairing, questions } from "./outlook.js";
+import { allColumns, newSource, ordered, refusal } from "./sources.js";
 import { LAST_VALUE } from "./strategies.js";
 
 const FORMS =
-  "CSV, xlsx, JSON or ARFF, gzipped or not, with past readings of the tags and the lab's results.";
+  "CSV, xlsx, JSON or ARFF, gzipped or not. The lab's results may be in files or sheets of their own.";
 
 export function newSensorPage() {
   if (!session.creates)
     return {
       node: notice("neutral", "This key cannot make sensors", "Sign in with an admin key for all sensors."),
     };
-  let [file, draft, reading] = [null, null, null];
-  const [chosen, summary, columns, problem] = [el("div"), el("div.stack"), el("div.stack"), el("div.stack")];
+  let [sources, draft, confirmed] = [[], newDraft(), null];
+  let [work, released] = [Promise.resolve(), null];
+  const attempt = crypto.getRandomValues(new Uint32Array(4)).join("-"); // a repeat then makes no second sensor
+  const [files, columns, paired, answer, problem] = Array.from({ length: 5 }, () => el("div.stack"));
   const columnNames = el("datalist", { id: "columns" });
-  const options = readingOptions(inspect);
-  const training = trainingOptions();
+  const zones = Intl.supportedValuesOf("timeZone").map((value) => el("option", { value }));
+  const [plant, training] = [plantOptions(changed), trainingOptions()];
   const go = el("button.primary", "Create and train");
+  const ask = el("button", { type: "button", onclick: tryOut }, "Run a backtest");
   const next = el("span.hint");
-  const columnCard = card(
-    "2. Targets and limits",
-    "Make each column that the lab measures a target. Limits are optional, and give the states low, normal and high.",
-    columns,
-  );
-  const trainingCard = card(
-    "3. Train",
-    null,
-    el("form.stack", { onsubmit: create }, training.node, problem, el("div.toolbar", go, next)),
-  );
   const steps = el(
     "div.stack",
     { hidden: true },
-    card("1. How the file was read", null, el("div.stack", summary, options.node, columnNames)),
-    columnCard,
-    trainingCard,
+    card(
+      "Targets and limits",
+      "Make each column that the lab measures a target. Limits are optional, and give the states low, normal and high.",
+      el("div.stack", columns, plant.node, paired),
+    ),
+    card(
+      "Is this sensor worth it?",
+      "The backtest learns from the first 70%, and compares auto with repeating the last lab value on the rest.",
+      el("div.stack", answer, el("div.toolbar", ask)),
+    ),
+    card(
+      "Train",
+      null,
+      el("form.stack", { onsubmit: create }, training.node, problem, el("div.toolbar", go, next)),
+    ),
   );
-  const picker = el("input", { type: "file", "aria-label": "File", onchange: () => take(picker.files[0]) });
+  const picker = el("input", {
+    type: "file",
+    multiple: true,
+    "aria-label": "File",
+    onchange: () => take(picker.files),
+  });
   const drop = el(
     "label.drop",
     { ondragover: (event) => event.preventDefault(), ondrop: dropped },
     picker,
-    chosen,
+    el(
+      "div",
+      el("h2", "Drop the historian's export and the lab's results here, or click to choose"),
+      small(FORMS),
+    ),
   );
-  fill(chosen, el("h2", "Drop a historian export here, or click to choose one"), small(FORMS));
+  const page = {
+    changed,
+    remove: (source) => use(sources.filter((other) => other !== source)),
+    addSheet: (file, sheet) => use([...sources, newSource(file, page, sheet)]),
+  };
 
   function dropped(event) {
     event.preventDefault();
-    take(event.dataTransfer.files[0]);
+    take(event.dataTransfer.files);
   }
 
-  function take(picked) {
-    if (!picked) return;
-    [file, draft] = [picked, newDraft()];
-    picker.value = ""; // so that the same file can be chosen again once it is mended
-    drop.classList.add("chosen");
-    fill(chosen, el("strong", file.name), small("Drop or choose another file to start again."));
-    training.suggest(file.name);
-    [steps.hidden, columnCard.hidden, trainingCard.hidden] = [false, true, true];
-    columns.replaceChildren();
-    fill(summary, el("p.hint", "Reading the file…"));
-    inspect();
+  /** A file that is added again, once it is mended, takes its own place. */
+  function take([...picked]) {
+    if (picked.length && !sources.length) training.suggest(picked[0].name);
+    const others = sources.filter(({ file }) => !picked.some(({ name }) => name === file.name));
+    use([...others, ...picked.map((file) => newSource(file, page))]);
+    picker.value = "";
   }
 
-  const readingSettings = () => ({
-    ...options.settings(),
-    targets: draft.targets,
-    ignore: draft.ignore,
-    tags: draft.tags,
-  });
+  function use(chosen) {
+    sources = chosen;
+    if (!sources.length) draft = newDraft();
+    drop.classList.toggle("chosen", sources.length > 0);
+    files.replaceChildren(...sources.map(({ node }) => node));
+    changed();
+  }
 
-  async function inspect() {
-    const settings = readingSettings();
-    const mine = (reading = send("POST", "inspect", {
-      query: { settings: JSON.stringify(settings) },
-      body: file,
-    }));
-    go.disabled = true;
-    fill(next, "Reading the file…");
-    try {
-      const preview = await mine;
-      if (reading !== mine) return;
-      fill(summary, readingSummary(preview, settings.zone ?? "UTC"));
-      fill(columns, columnTable(preview, draft, inspect), suspiciousColumns(preview));
-      fill(
-        columnNames,
-        preview.columns.map(({ name }) => el("option", { value: name })),
+  /** Readings follow one another, and a click waits for the last. So no button is ever disabled under the mouse. */
+  function changed() {
+    fill(answer);
+    work = work.then(read).catch(reportError);
+  }
+
+  const readable = () => sources.length > 0 && sources.every(({ preview }) => preview);
+
+  async function read() {
+    const { running, label_delay, ...rest } = plant.settings(draft.targets);
+    const settings = { ...rest, targets: draft.targets, ignore: draft.ignore, tags: draft.tags };
+    for (const source of sources) await source.read(settings);
+    let outlook = null;
+    if (readable() && draft.targets.length) {
+      outlook = await onboard({ name: "draft" }, { dry_run: true }).then(
+        (found) => pairing(found, [...new Set(sources.map((each) => each.options().zone ?? "UTC"))]),
+        (error) => refusal(error, "The files do not fit together"),
       );
-      [columnCard.hidden, trainingCard.hidden, go.disabled] = [false, false, !draft.targets.length];
-      fill(next, !draft.targets.length && "Choose a target first.");
-    } catch (error) {
-      if (reading !== mine) return;
-      const cure = error.status
-        ? "Change a setting below, or mend the file and drop it again."
-        : "Check that the service is running, and drop the file again.";
-      fill(summary, notice("bad", "The file cannot be read this way", sentence(error.message), cure));
-      fill(next, "The file cannot be read this way; see above.");
     }
+    await released; // nothing moves while a button is being pressed
+    for (const source of sources) source.show(sources.filter((other) => other !== source));
+    fill(paired, outlook);
+    [go.disabled, ask.disabled] = Array(2).fill(!readable() || !draft.targets.length);
+    fill(
+      next,
+      !readable() ? "A file cannot be read; see above." : !draft.targets.length && "Choose a target first.",
+    );
+    steps.hidden = !sources.length || (steps.hidden && !readable());
+    if (!readable()) return;
+    const groups = ordered(sources);
+    const suspicious = groups.plant.flatMap(({ preview }) => preview.suspicious);
+    fill(columns, columnTable(allColumns(groups), draft, changed), suspiciousColumns(suspicious));
+    fill(
+      columnNames,
+      draft.columns.map(({ name }) => el("option", { value: name })),
+    );
+    training.suggestZone(groups.plant[0].options().zone);
   }
 
-  function limits() {
-    const given = draft.targets
-      .map((target) => [target, draft.limits.get(target) ?? []])
-      .filter(([, ends]) => ends.some(Boolean));
-    const half = given.find(([, ends]) => !ends.every(Boolean));
-    if (half) throw new Error(`give both limits of ${half[0]}, or neither`);
-    return Object.fromEntries(given.map(([target, ends]) => [target, ends.map(Number)]));
+  function onboard(more, query, headers) {
+    const groups = ordered(sources);
+    const [body, all] = [new FormData(), [...groups.plant, ...groups.lab]];
+    const { targets, ignore, tags } = draft;
+    const time = groups.plant[0].options().time;
+    body.append(
+      "sensor",
+      JSON.stringify({ ...plant.settings(targets), targets, ignore, tags, time, ...more }),
+    );
+    body.append("options", JSON.stringify(all.map((each) => ({ zone: "UTC", ...each.options() }))));
+    for (const { file } of all) body.append("files", file);
+    return upload(
+      "onboard",
+      all.map(({ file }) => file),
+      { query, body, headers },
+    );
+  }
+
+  async function tryOut() {
+    await work;
+    if (!readable()) return;
+    fill(answer, el("p.hint", "Running the backtest…"));
+    try {
+      const settings = { name: "draft", task: training.settings().task, limits: limitsOf(draft) };
+      const { recommendation, assumptions } = await onboard(settings, { backtest: true });
+      fill(
+        answer,
+        notice(
+          "neutral",
+          "The backtest's answer",
+          recommendation,
+          assumptions.map((text) => small(text)),
+        ),
+      );
+    } catch (error) {
+      fill(answer, refusal({ status: 422, message: error.message, ...error }, "The backtest cannot run"));
+    }
   }
 
   async function create(event) {
     event.preventDefault();
+    await work;
+    if (go.disabled) return;
     go.disabled = true;
-    fill(problem);
-    fill(next, "Storing the history…");
     try {
-      const { name } = await send("POST", "sensors", {
-        body: { ...readingSettings(), ...training.settings(), limits: limits() },
-      });
-      await send("POST", `sensors/${name}/history`, { body: file }).catch(async (error) => {
-        await send("DELETE", `sensors/${name}`); // it is ours and empty, and would block a second try
-        throw error;
-      });
+      const settings = { ...training.settings(), limits: limitsOf(draft) };
+      const doubts = questions(draft.columns, settings.limits, settings.task);
+      if (doubts.length && confirmed !== doubts.join()) {
+        confirmed = doubts.join();
+        return fill(
+          problem,
+          notice("caution", "Please check", doubts, "To go on as it is, press the button again."),
+        );
+      }
+      fill(problem);
+      fill(next, "Storing the history…");
+      const { name } = await onboard(settings, {}, { "Idempotency-Key": attempt });
       if (steps.isConnected) location.hash = `#/sensors/${name}/connect`;
     } catch (error) {
-      fill(problem, notice("bad", "The sensor was not made", sentence(error.message)));
+      fill(problem, refusal({ status: 422, message: error.message, ...error }, "The sensor was not made"));
+    } finally {
       fill(next);
       go.disabled = false;
     }
   }
 
-  return { node: el("div.stack", el("h1", "New sensor"), drop, steps) };
+  function pressed(event) {
+    if (!event.target.closest("button")) return;
+    released = new Promise((resolve) => {
+      for (const end of ["pointerup", "pointercancel"])
+        addEventListener(end, () => setTimeout(resolve), { once: true });
+    });
+  }
+
+  const lists = [columnNames, el("datalist", { id: "zones" }, zones)];
+  return {
+    node: el("div.stack", { onpointerdown: pressed }, el("h1", "New sensor"), drop, files, steps, lists),
+  };
 }
 
-/** The settings that settle an ambiguous file. An empty control leaves the matter to the reader. */
-function readingOptions(changed) {
-  const text = (attributes) => el("input", { onchange: changed, ...attributes });
-  const menu = (label, ...options) => select(label, [["", "Detect"], ...options], "", changed);
-  const controls = {
-    time: ["Time column", text({ placeholder: "Detect", list: "columns" })],
-    zone: ["Time zone", text({ placeholder: "UTC", list: "zones" }), "Of times that have no offset"],
-    day_order: [
-      "Day order",
-      menu("Day order", ["dmy", "Day first"], ["mdy", "Month first"], ["ymd", "Year first"]),
-    ],
-    decimal: ["Decimal mark", menu("Decimal mark", [".", "Point: 1,234.5"], [",", "Comma: 1.234,5"])],
-    missing: ["Missing value", text({ placeholder: "None" }), "A code such as -9999"],
-    running: ["Running when", text({ placeholder: "Always" }), "Such as feed > 5"],
-    sheet: ["Worksheet", text({ placeholder: "Detect" })],
-    encoding: ["Encoding", text({ placeholder: "Detect" }), "Such as cp1251"],
-  };
-  const zones = el(
-    "datalist",
-    { id: "zones" },
-    Intl.supportedValuesOf("timeZone").map((value) => el("option", { value })),
-  );
+/** What holds for all files, and for later uploads too. */
+function plantOptions(changed) {
+  const text = (placeholder) => el("input", { onchange: changed, placeholder });
+  const [missing, running, delay, point] = ["None", "Always", "None", "The only one"].map(text);
+  const given = (input) => input.value.trim() || undefined;
   return {
     node: el(
-      "div.fields.many",
-      Object.values(controls).map((parts) => field(...parts)),
-      zones,
+      "div.fields",
+      field("Missing value", missing, "A code such as -9999"),
+      field("Running when", running, "Such as feed > 5"),
+      field("The lab's delay", delay, "Such as 3h. It keeps the backtest honest"),
+      field("Sample point", point, "Where the lab reports several"),
     ),
-    settings() {
-      const given = Object.entries(controls).map(([key, [, control]]) => [key, control.value.trim()]);
-      return Object.fromEntries(
-        given.filter(([, value]) => value).map(([key, value]) => [key, key === "missing" ? [value] : value]),
-      );
-    },
+    settings: (targets) => ({
+      missing: given(missing) && [given(missing)],
+      running: given(running),
+      label_delay: /^\d+$/.test(given(delay)) ? Number(given(delay)) : given(delay),
+      sample_points: given(point) && Object.fromEntries(targets.map((target) => [target, given(point)])),
+    }),
   };
 }
 
@@ -191,12 +248,15 @@ function trainingOptions() {
     () => {},
   );
   const seconds = el("input", { type: "number", min: 1, value: 60, required: true });
+  const zone = el("input", { placeholder: "UTC", list: "zones", oninput: () => (typed = true) });
+  let typed = false;
   return {
     node: el(
       "div.fields",
       field("Name", name, "Letters, digits, _ . and -"),
       field("Predict", task, "States suit numeric grade codes"),
       field("Strategies", lanes, "auto serves at first"),
+      field("Plant's clock", zone, "The zone of the charts, and of later uploads without an offset"),
       field("First search, in seconds", seconds, "More time tries more pipelines"),
     ),
     suggest(fileName) {
@@ -206,8 +266,12 @@ function trainingOptions() {
         .replace(/^[_-]+|-+$/g, "")
         .slice(0, 100);
     },
+    suggestZone(ofRows) {
+      if (!typed) zone.value = ofRows ?? "";
+    },
     settings: () => ({
       name: name.value,
+      zone: zone.value.trim() || "UTC",
       task: task.value || null,
       strategies: lanes.value === "auto" ? ["auto", LAST_VALUE] : null,
       search: { initial_seconds: Number(seconds.value) },

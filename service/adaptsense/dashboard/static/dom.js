@@ -21,7 +21,11 @@ export function el(selector, ...children) {
  * text outlive a poll. A kept control keeps its old listener: let its attributes name all that it acts on.
  */
 export function fill(node, ...children) {
+  const label = node.contains(document.activeElement) && document.activeElement.getAttribute("aria-label");
   merge(node, [...el("div", children).childNodes]);
+  // A control that went with its row is found again by its label.
+  if (label && !node.contains(document.activeElement))
+    node.querySelector(`[aria-label="${CSS.escape(label)}"]`)?.focus();
 }
 
 function merge(node, fresh) {

@@ -47,10 +47,10 @@ class Results:
         both = Results(np.append(self.at, at), np.append(self.values, values), self.qualifiers)
         return both.only(np.argsort(both.at))
 
-    def numbered_qualifiers(self) -> dict[int, str]:
-        """The qualifiers by position among the results."""
-        rows = self.at.tolist() if self.qualifiers else []
-        return {i: self.qualifiers[row] for i, row in enumerate(rows) if row in self.qualifiers}
+    def numbered(self, notes: dict[int, str]) -> dict[int, str]:
+        """From positions in the column to positions among the results."""
+        rows = self.at.tolist() if notes else []
+        return {i: notes[row] for i, row in enumerate(rows) if row in notes}
 
 
 def unit_fits(parsing: Parsing, target: str, unit: str) -> bool:
@@ -104,6 +104,8 @@ def read_results(
         cell, text = column.cells[code], column.texts[code]
         if cell.kind is Kind.WITHDRAWN:
             given[row] = True
+            if cell.suffix:
+                qualifiers[row] = cell.suffix
         elif given[row]:
             if numeric and cell.kind is Kind.NUMBER and cell.suffix:
                 qualifiers[row] = cell.suffix

@@ -1,37 +1,39 @@
 """Which columns of a table hold its times and ids, and whether it is wide or long."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 
-from adaptsense.core.names import listing, name_key, split_unit
+from adaptsense.core.names import name_key, split_unit
 from adaptsense.core.problems import BadInput
-from adaptsense.ingest.columns.names import LONG, REPORTED, TIMES, bare, is_unit, known_keys
-from adaptsense.ingest.table import Parsing, RawTable, Row, Unusable
+from adaptsense.ingest.columns.names import LONG, REPORTED, SAMPLES, bare, is_unit, known_keys
+from adaptsense.ingest.columns.qualities import quality_columns
+from adaptsense.ingest.columns.time_columns import time_columns
+from adaptsense.ingest.table import Parsing, RawTable, Unusable
 from adaptsense.ingest.values.cells import text_of
-from adaptsense.ingest.values.dates import CLOCK, looks_like_date
-from adaptsense.ingest.values.times import is_date_number
 
 _HEAD_ROWS = 30
-_WHOLE_DAY = re.compile(r"[^:]*(?:[T ]00?:00(?::00)?)?")
 
 
 @dataclass(frozen=True)
 class Layout:
-    time: tuple[int, ...]  # none, one column, or a date and a clock column
+    time: dict[str, int]  # by part: none, just `date`, or several as `time_parts` joins them
     id: int | None
     long: dict[str, int]  # the columns of long data, by role; empty for a wide table
     others: dict[str, int]  # the remaining named columns, by the key of their name
     units: dict[int, str]
     reported: int | None = None  # the column that says when the lab reported a result
+    samples: dict[str, int] = field(default_factory=dict)  # what a lab says about each result, by role
+    qualities: dict[int, int] = field(default_factory=dict)  # by a wide table's column, that of its quality
 
 
 def find_layout(parsing: Parsing, table: RawTable) -> Layout:
     if table.events:
-        return Layout((0,), None, {"name": 1, "value": 2, "quality": 3, "unit": 4}, {}, {})
+        return Layout({"date": 0}, None, {"name": 1, "value": 2, "quality": 3, "unit": 4}, {}, {})
     settings, known, units = parsing.settings, known_keys(parsing), dict(table.units)
+    head = cache(lambda: [row for row in islice(table.rows(), _HEAD_ROWS) if not isinstance(row, Unusable)])
     columns: dict[str, int] = {}
-    unnamed = []
+    unnamed, repeated = [], {}
     for column, name in enumerate(table.names):
         key = name_key(name)
         if key not in known:
@@ -43,27 +45,59 @@ def find_layout(parsing: Parsing, table: RawTable) -> Layout:
         if not key:
             unnamed.append(column)
         elif columns.setdefault(key, column) != column and key not in map(name_key, settings.ignore):
-            raise BadInput(
-                f"Columns {columns[key] + 1} and {column + 1} are both named {name!r}, apart from letter "
-                "case and spaces. Rename or remove one.",
-                column=name,
-            )
+            repeated[column] = columns[key]
     identity = columns.pop(name_key(settings.id), None)
     free = {key: column for key, column in columns.items() if key not in known}
     named_time = columns.get(name_key(settings.time)) if settings.time else None
-    time = _time_columns(parsing, table, named_time, [*free.values(), *unnamed])
+    time = time_columns(parsing, table.names, head, named_time, [*free.values(), *unnamed])
     long = _long_columns(parsing, table, columns, free) if settings.long.name or len(free) > 1 else {}
     if not time and identity is None and not settings.long.name and columns.keys() - free.keys():
         long = {}
-    roles = dict.fromkeys(time, "time") | {column: role for role, column in long.items()}
+    roles = dict.fromkeys(time.values(), "time") | {column: role for role, column in long.items()}
     roles |= {} if identity is None else {identity: "id"}
+    others = {key: column for key, column in columns.items() if column not in roles}
+    qualities = {} if long else quality_columns(parsing, table.names, others, head)
+    for column, first in repeated.items():
+        if column not in qualities.values():
+            raise BadInput(
+                f"Columns {first + 1} and {column + 1} are both named {table.names[column]!r}, apart from "
+                "letter case and spaces. Rename or remove one.",
+                column=table.names[column],
+            )
+    # One that is stored as a tag stays one too, since models read it.
+    roles |= {c: "quality" for c in qualities.values() if name_key(table.names[c]) not in known}
     parsing.roles |= {table.names[column] or f"column {column + 1}": role for column, role in roles.items()}
     for column in unnamed:
-        if column not in roles and any(text_of(row[column]) for row in _head(table)):
+        if column not in roles and any(text_of(row[column]) for row in head()):
             parsing.leave_out(f"column {column + 1}", "it has no name")
-    others = {key: column for key, column in columns.items() if column not in roles}
+    others = {key: column for key, column in others.items() if column not in roles}
     reported = [(REPORTED[bare(key)], column) for key, column in others.items() if bare(key) in REPORTED]
-    return Layout(time, identity, long, others, units, min(reported)[1] if reported else None)
+    return Layout(
+        time,
+        identity,
+        long,
+        others,
+        units,
+        min(reported)[1] if reported else None,
+        _sample_columns(parsing, others, identity if long and time else None),
+        qualities,
+    )
+
+
+def _sample_columns(parsing: Parsing, others: dict[str, int], identity: int | None) -> dict[str, int]:
+    """Where long data has times, its `id` can only be the sample's."""
+    settings, found = parsing.settings, {} if identity is None else {"sample": identity}
+    taken = set(map(name_key, (*settings.targets, *settings.ignore)))
+    for role, usual in SAMPLES.items():
+        given = name_key(getattr(settings.long, role) or "")
+        matches = [
+            (usual[bare(key)], column)
+            for key, column in others.items()
+            if bare(key) in usual and key not in taken
+        ]
+        if given in others or matches:
+            found[role] = others[given] if given in others else min(matches)[1]
+    return found
 
 
 def _in_other_unit(parsing: Parsing, table: RawTable, stem: str) -> str | None:
@@ -72,10 +106,6 @@ def _in_other_unit(parsing: Parsing, table: RawTable, stem: str) -> str | None:
     stored = [key for key in keys if split_unit(key)[0] == stem and is_unit(split_unit(key)[1])]
     alike = [name for name in table.names if split_unit(name_key(name))[0] == stem]
     return stored[0] if len(stored) == len(alike) == 1 else None
-
-
-def _head(table: RawTable) -> list[Row]:
-    return [row for row in islice(table.rows(), _HEAD_ROWS) if not isinstance(row, Unusable)]
 
 
 def _long_columns(
@@ -92,50 +122,3 @@ def _long_columns(
         elif matches:
             found[role] = min(matches)[1]
     return found if "name" in found and "value" in found else {}
-
-
-def _is_meant_as_time(parsing: Parsing, name: str, texts: list[str]) -> bool:
-    """For a column named like a time, but with no readable one. TS may be total solids."""
-    misspelt = any(re.search(r"\d:\d\d", text) for text in texts)
-    return misspelt or (bare(name) != "ts" and bool(parsing.schema.timed))
-
-
-def _time_columns(parsing: Parsing, table: RawTable, named: int | None, free: list[int]) -> tuple[int, ...]:
-    """The named column, or else the obvious one; with its other half, where date and clock are apart."""
-    if not free:
-        return () if named is None else (named,)
-    head = _head(table)
-    dates, clocks, ranks = [], [], {}
-    for column in free if named is None else [named, *free]:
-        rank = TIMES.get(bare(split_unit(table.names[column])[0]))
-        cells = [row[column] for row in head]
-        if rank is None and column != named and all(type(cell) is float for cell in cells):
-            continue
-        texts = [text for text in map(text_of, cells) if text]
-        gappy = 2 * len(texts) <= len(head)  # such as the sample times beside a sparse label
-        ranks[column] = (column != named, gappy, len(TIMES) if rank is None else rank)
-        if texts and 2 * sum(":" in text and bool(CLOCK.fullmatch(text)) for text in texts) > len(texts):
-            clocks.append(column)
-        elif (
-            column == named
-            or 2 * sum(map(looks_like_date, texts)) > len(texts)
-            or (rank is not None and any(looks_like_date(text) or is_date_number(text) for text in texts))
-        ):
-            dates.append(column)
-        elif rank is not None and (not head or _is_meant_as_time(parsing, table.names[column], texts)):
-            ranks[column] = (True, True, len(TIMES) + 1 + rank)  # no times in sight, but surely no tag either
-            dates.append(column)
-    if not dates:
-        return () if named is None else (named,)
-    dates.sort(key=ranks.__getitem__)
-    if len(dates) > 1 and ranks[dates[0]] == ranks[dates[1]]:
-        names = listing([table.names[column] for column in dates])
-        raise BadInput(f"Several columns hold times: {names}. Set `time` to the one of the rows or samples.")
-    date = dates[0]
-    if parsing.settings.time and named is None and parsing.expect == "both":
-        parsing.note(
-            f"No column is named {parsing.settings.time!r}, so times are from {table.names[date]!r}."
-        )
-    if clocks and all(_WHOLE_DAY.fullmatch(text_of(row[date])) for row in head):
-        return date, min(clocks, key=lambda column: (column != named, abs(column - date), column < date))
-    return (date,)

@@ -27,12 +27,34 @@ REPORTED = _ranked(
 LONG = {
     "name": _ranked(
         """tagname, tag, tagpath, analyte, component, componentname, parameter, determinand, property, field,
-        pointname, point, variable, signal, test, testname, analysis, target, name"""
+        pointname, point, variable, signal, test, testname, analysis, target, name, path, fullpath,
+        itemid, item, nodeid, tagid, topic, sensor, sensorid, channel, metric, attribute, measurement,
+        series"""
     ),
     "value": _ranked("value, iptrendvalue, result, resultvalue, reportedvalue, reading, val, vvalue, wert"),
     "quality": _ranked("quality, iptrendqlevel, qlevel, qualitycode, opcquality, statuscode, good"),
     "unit": _ranked("unit, units, uom, engunits, unitsabbreviation, einheit"),
 }
+SAMPLES = {
+    "status": _ranked(
+        """resultstatus, resultstate, teststatus, analysisstatus, validationstatus, approvalstatus, status,
+        samplestatus, approval, state"""
+    ),
+    "point": _ranked(
+        """samplepoint, samplingpoint, samplelocation, samplinglocation, samplesource, samplestream,
+        probenahmestelle, messstelle, point, location, stream, sampletype"""
+    ),
+    "sample": _ranked(
+        """sampleid, sampleno, sampleno., samplenr, samplenumber, sample#, samplecode, sampleref, limsid,
+        limsno, labid, labno, labnumber, probennummer, probennr, sample"""
+    ),
+}
+"""What a lab says about each result."""
+PLACES = _ranked(
+    """path, fullpath, tagpath, nodeid, element, asset, assetname, equipment, device, deviceid, machine,
+    measurement, area, plant, site, location, point"""
+)
+"""Columns that tell apart series of one name."""
 _UNITS = re.compile(
     r"(?i)(?:m?bar|psi|[hkm]?pa|atm|mm ?hg|mm ?h2o) ?[ag]?|(?:°|deg ?)?[cfk]|%|pp[mb]"
     r"|[mck]?m|ft|[km]?[wv]|m?a|rpm|hz"

@@ -10,7 +10,9 @@ import numpy as np
 
 from adaptsense.core.names import name_key
 from adaptsense.core.problems import BadInput
+from adaptsense.ingest.columns.names import TIMES, bare
 from adaptsense.ingest.formats.metrics import open_metrics
+from adaptsense.ingest.formats.pi import open_pi
 from adaptsense.ingest.limits import (
     MAX_DOCUMENT_CELLS,
     MAX_JSON_CONTAINERS,
@@ -19,8 +21,9 @@ from adaptsense.ingest.limits import (
     enforce_name,
     enforce_shape,
 )
-from adaptsense.ingest.table import EVENT_COLUMNS, Parsing, RawTable, Row, Unusable
+from adaptsense.ingest.table import Parsing, RawTable, Row, Unusable
 from adaptsense.ingest.values.cells import text_of
+from adaptsense.ingest.values.dates import looks_like_date
 
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _SPACE = re.compile(r"\s*")
@@ -39,20 +42,20 @@ def open_json(parsing: Parsing, text: str) -> RawTable:
         if isinstance(document.get("inputs"), dict):
             return _columns(document["inputs"])
         if "dataframe_split" in document or ("columns" in document and "data" in document):
-            return _split(document.get("dataframe_split", document))
+            return _split(parsing, document.get("dataframe_split", document))
         if isinstance(document.get("metrics"), list):
             return open_metrics(parsing, "Telegraf JSON", document["metrics"])
         if isinstance(document.get("Items"), list):
-            return _pi([document] if "Name" in document else document["Items"])
+            return open_pi(parsing, [document] if "Name" in document else document["Items"])
         if document and all(isinstance(value, dict) and "Items" in value for value in document.values()):
-            return _pi([{"Name": name, **stream} for name, stream in document.items()])
+            return open_pi(parsing, [{"Name": name, **stream} for name, stream in document.items()])
         if "fields" not in document and all(isinstance(value, list | dict) for value in document.values()):
             raise BadInput(f"The JSON holds no table. {_SHAPES}")
         document = [document]
     first: Any = document[0] if document and isinstance(document[0], dict) else {}
     if isinstance(first.get("fields"), dict):
         return open_metrics(parsing, "Telegraf JSON", document)
-    return _pi(document) if isinstance(first.get("Items"), list) else _records(document)
+    return open_pi(parsing, document) if isinstance(first.get("Items"), list) else _records(document)
 
 
 def _documents(text: str) -> list[Any]:
@@ -114,7 +117,7 @@ def _records(records: list[Any]) -> RawTable:
     return RawTable("JSON rows", [name for _, name in columns.values()], rows)
 
 
-def _split(frame: Any) -> RawTable:
+def _split(parsing: Parsing, frame: Any) -> RawTable:
     if not isinstance(frame, dict) or not all(
         isinstance(frame.get(key), list) for key in ("columns", "data")
     ):
@@ -122,8 +125,23 @@ def _split(frame: Any) -> RawTable:
     width = len(frame["columns"])
     enforce_shape(len(frame["data"]), width)
     misfit = Unusable(f"The row must be a list of {width} cells, one for each of `columns`.")
-    rows = [row if isinstance(row, list) and len(row) == width else misfit for row in frame["data"]]
-    return RawTable("JSON frame", [_name(text_of(name)) for name in frame["columns"]], lambda: rows)
+    rows: list[Any] = [
+        row if isinstance(row, list) and len(row) == width else misfit for row in frame["data"]
+    ]
+    names, index = [_name(text_of(name)) for name in frame["columns"]], frame.get("index")
+    time = parsing.settings.time or "timestamp"
+    timed = any(bare(name) in TIMES or name_key(name) == name_key(time) for name in names)
+    if not timed and isinstance(index, list) and any(map(_is_time, index[:30])):
+        if len(index) != len(rows):
+            raise BadInput("`index` must have one time for each row of `data`.")
+        names.append(time)
+        rows = [row if row is misfit else [*row, moment] for row, moment in zip(rows, index, strict=True)]
+    return RawTable("JSON frame", names, lambda: rows)
+
+
+def _is_time(cell: Any) -> bool:
+    """An index that only counts the rows is none."""
+    return looks_like_date(text_of(cell)) or (type(cell) in (int, float) and cell >= 10**9)
 
 
 def _columns(columns: dict[str, Any]) -> RawTable:
@@ -132,24 +150,3 @@ def _columns(columns: dict[str, Any]) -> RawTable:
         raise BadInput("The lists in `inputs` must be equally long.")
     enforce_shape(0, len(lists))
     return RawTable("JSON frame", list(map(_name, columns)), lambda: zip(*lists, strict=True))
-
-
-def _pi(streams: list[Any]) -> RawTable:
-    events: list[Row | Unusable] = []
-    for stream in streams:
-        if not isinstance(stream, dict) or not (stream.get("Name") or stream.get("Path")):
-            raise BadInput("PI Web API items need their tag's `Name`. Send the reply of a `streamsets` call.")
-        name = stream.get("Name") or text_of(stream["Path"]).rpartition("\\")[2]
-        latest = stream if "Timestamp" in stream else stream.get("Value")
-        items = stream.get("Items", [latest])
-        for item in items if isinstance(items, list) else [None]:
-            if not isinstance(item, dict):
-                events.append(Unusable("An item must be an object with `Timestamp` and `Value`."))
-                continue
-            value, good = item.get("Value"), item.get("Good") is not False and not item.get("Questionable")
-            if isinstance(value, dict):  # a digital state, whose number is a code and no reading
-                good = good and not value.get("IsSystem")
-                value = text_of(value.get("Name"))
-            unit = item.get("UnitsAbbreviation") or stream.get("UnitsAbbreviation")
-            events.append((item.get("Timestamp"), name, value, "good" if good else "bad", unit))
-    return RawTable("PI Web API", EVENT_COLUMNS, lambda: events, events=True)

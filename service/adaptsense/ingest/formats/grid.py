@@ -62,6 +62,19 @@ class _Line:
     def units(self) -> bool:
         return not self.known and 2 * sum(bool(_UNIT.fullmatch(text)) for text in self.texts) >= self.filled
 
+    def is_data(self, below: list["_Line"]) -> bool:
+        """Whether the best candidate for the header is a row like those below it."""
+        if len(self.values) == self.filled and not self.known:
+            return True
+        dates = [i for i in self.values if looks_like_date(self.texts[i])]
+        if dates and below and all(looks_like_date("".join(below[0].texts[i : i + 1])) for i in dates):
+            return True
+        numeric = frozenset().union(*(line.values for line in below))
+        words = [
+            i for i, text in enumerate(self.texts) if parse(text).kind is Kind.WORD and i not in self.values
+        ]
+        return bool(self.values) and not (self.known or self.roles) and numeric.isdisjoint(words)
+
     def heads(self, below: list["_Line"]) -> bool:
         """Whether this is a further header row: it has only text, mostly above numbers."""
         numeric = frozenset().union(*(line.values for line in below))
@@ -89,7 +102,7 @@ def _header_rows(head: list[_Line]) -> range:
         len(head),
     )
     first = last = max(range(data), key=promise)
-    if len(head[first].values) == head[first].filled and not head[first].known:
+    if head[first].is_data(head[first + 1 :]):
         cure = "Its first row must name the columns."
         if width == 2 and head[0].filled == 1:
             cure += " If it is one column with decimal commas, put the line sep=; above it."

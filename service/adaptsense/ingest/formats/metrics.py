@@ -1,7 +1,9 @@
 """Telegraf's metrics, as line protocol or JSON."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 from line_protocol_parser import LineFormatError, parse_line
@@ -43,12 +45,13 @@ def open_line_protocol(parsing: Parsing, text: str) -> RawTable:
 
 
 def open_metrics(parsing: Parsing, form: str, metrics: Iterable[Any]) -> RawTable:
-    """Each field is a tag. One that several series have at one time is named after its series too."""
+    """Each field is a tag. One that several series have side by side is named after its series too."""
     known = known_keys(parsing)
     rows: list[Any] = []
     lines: list[int] = []
     owners: dict[tuple[str, str], str] = {}
     shared: set[str] = set()
+    turns: defaultdict[str, list[str]] = defaultdict(list)  # by field, the series of each reading
     for line, metric in enumerate(metrics, 1):
         if not isinstance(metric, dict) or not isinstance(metric.get("fields"), dict):
             rows.append(metric if isinstance(metric, Unusable) else Unusable("A metric needs `fields`."))
@@ -69,9 +72,17 @@ def open_metrics(parsing: Parsing, form: str, metrics: Iterable[Any]) -> RawTabl
                 field = text_of(labels.get("name") or labels.get("tag")) or measurement
             if owners.setdefault((field, time), series) != series and field not in labels:
                 shared.add(field)
+            if field not in labels:
+                turns[field].append(series)
             rows.append([time, field, value, quality, series])
             lines.append(line)
         enforce(len(rows), MAX_ROWS, "readings")
+
+    # Series that take turns are side by side too. A label that changes now and then, such as a batch, is not.
+    for field, own in turns.items():
+        switches = sum(one != other for one, other in pairwise(own))
+        if switches >= max(len(set(own)), len(own) / 4) or len({each.partition(".")[0] for each in own}) > 1:
+            shared.add(field)
 
     def named(row: Row) -> Row:
         time, field, value, quality, series = row
@@ -79,4 +90,4 @@ def open_metrics(parsing: Parsing, form: str, metrics: Iterable[Any]) -> RawTabl
         return time, full if field in shared or name_key(full) in known else field, value, quality, None
 
     events = [row if isinstance(row, Unusable) else named(row) for row in rows]
-    return RawTable(form, EVENT_COLUMNS, lambda: events, decimal=".", events=True, lines=lines)
+    return RawTable(form, EVENT_COLUMNS, lambda: events, decimal=".", events=True, polled=True, lines=lines)

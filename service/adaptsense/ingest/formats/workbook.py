@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 from xml.parsers import expat
@@ -71,12 +72,12 @@ def open_workbook(parsing: Parsing, data: bytes) -> RawTable:
     ) as error:
         raise BadInput(f"The workbook is damaged: {error}.") from None
     try:
-        grid = _grid(parsing, CalamineWorkbook.from_filelike(io.BytesIO(data)))
+        grid, sheets = _grid(parsing, CalamineWorkbook.from_filelike(io.BytesIO(data)))
     except (BadInput, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in the library is no Exception
         raise BadInput(f"The workbook cannot be read: {error}. Save it again, or as CSV.") from None
-    return open_grid(parsing, "xlsx", lambda: grid)
+    return replace(open_grid(parsing, "xlsx", lambda: grid), sheets=sheets)
 
 
 def _check_size(data: bytes) -> None:
@@ -96,12 +97,12 @@ def _check_size(data: bytes) -> None:
         enforce(shared * longest, 4 * MAX_WORKBOOK_BYTES, "bytes of text in its cells", _CURE)
 
 
-def _grid(parsing: Parsing, workbook: CalamineWorkbook) -> list[list[Any]]:
+def _grid(parsing: Parsing, workbook: CalamineWorkbook) -> tuple[list[list[Any]], list[str]]:
+    """The cells of the sheet that is meant; and its name, followed by those of the other visible ones."""
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     wanted, known = parsing.settings.sheet, known_keys(parsing)
-    if wanted is None:
-        names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    else:
+    names = visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    if wanted is not None:
         names = [sheet.name for sheet in sheets if name_key(sheet.name) == name_key(wanted)]
     if not names:
         raise BadInput(
@@ -127,4 +128,5 @@ def _grid(parsing: Parsing, workbook: CalamineWorkbook) -> list[list[Any]]:
             )
         parsing.note(f"Of the sheets {listing(names)}, {name!r} was read. The setting `sheet` picks another.")
     rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(preserve_errors=True)
-    return [[cell.value if type(cell) is CellError else cell for cell in row] for row in rows]
+    cells = [[cell.value if type(cell) is CellError else cell for cell in row] for row in rows]
+    return cells, list(dict.fromkeys([name, *visible]))

@@ -1,10 +1,10 @@
 """Tables with one reading or lab result in each row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaptsense.core.data import Floats, Ints
+from adaptsense.core.data import Bools, Floats, Ints
 from adaptsense.core.names import listing, name_key
 from adaptsense.core.problems import BadInput
 from adaptsense.core.times import microseconds
@@ -19,17 +19,19 @@ from adaptsense.ingest.columns.lab_results import (
     wrong_unit,
 )
 from adaptsense.ingest.columns.layout import Layout
-from adaptsense.ingest.columns.names import ANALYTES, bare, natural
+from adaptsense.ingest.columns.names import ANALYTES, PLACES, bare, natural
+from adaptsense.ingest.columns.samples import Samples
+from adaptsense.ingest.columns.series import told_apart
 from adaptsense.ingest.columns.staircases import steps_only
 from adaptsense.ingest.columns.tags import Tags
 from adaptsense.ingest.limits import MAX_COLUMNS, MAX_NAME_CHARACTERS, enforce, enforce_shape
-from adaptsense.ingest.shapes.holding import hold
+from adaptsense.ingest.shapes.holding import Polls, hold
 from adaptsense.ingest.table import Parsing, RawTable
-from adaptsense.ingest.values.cells import Cell, Kind
 from adaptsense.ingest.values.ids import read_ids
-from adaptsense.ingest.values.quality_codes import good_quality
+from adaptsense.ingest.values.quality_codes import good_quality, is_bad, is_code, without_bad
 from adaptsense.ingest.values.repeats import equal
-from adaptsense.ingest.values.scan import Column, Scan
+from adaptsense.ingest.values.scan import Scan, Texts
+from adaptsense.ingest.values.time_parts import joined
 from adaptsense.ingest.values.times import NO_TIME, read_times, reporting_times
 
 
@@ -40,6 +42,17 @@ class _Series:
     times: Ints
     values: Floats
     lines: Ints
+
+
+def _place_columns(parsing: Parsing, table: RawTable, layout: Layout) -> dict[str, int]:
+    """By header, the further columns that may tell series apart."""
+    ignored, taken = (
+        set(map(name_key, parsing.settings.ignore)),
+        (layout.reported, layout.samples.get("status")),
+    )
+    spare = [column for key, column in layout.others.items() if key not in ignored and column not in taken]
+    spare.sort(key=lambda column: bare(table.names[column]) not in PLACES)
+    return {table.names[column]: column for column in spare[:4]}
 
 
 class LongTable:
@@ -53,14 +66,32 @@ class LongTable:
             )
         texts = [column for role, column in layout.long.items() if role != "value"]
         texts += [] if layout.reported is None else [layout.reported]
-        scan = Scan(parsing, table, [layout.long["value"]], [*texts, *(layout.time or [identity or 0])])
+        places = {} if self.from_lab or parsing.expect == "labels" else _place_columns(parsing, table, layout)
+        texts += [*layout.samples.values(), *places.values()]
+        scan = Scan(
+            parsing, table, [layout.long["value"]], [*texts, *(layout.time.values() or [identity or 0])]
+        )
         self.lines, self.values = scan.lines, scan.column(0)
         self.units = scan.texts(layout.long["unit"]) if "unit" in layout.long else None
         self.names: dict[str, str] = {}  # by key
-        series = self._series(scan, layout.long["name"])
+        names = scan.texts(layout.long["name"])
+        if places and layout.time:
+            moments = (
+                joined({part: scan.texts(c) for part, c in layout.time.items()})
+                if len(layout.time) > 1
+                else scan.texts(layout.time["date"])
+            )
+            names = told_apart(
+                parsing, names, moments.codes, {name: scan.texts(c) for name, c in places.items()}
+            )
+        series = self._series(names, layout.long["name"])
+        self.samples = Samples(parsing, table, scan, layout.samples)
+        self.sample_ids: dict[str, dict[int, str]] = {}  # by target and position in its column
         self.id_texts: list[str] | None = None
         if identity is None:
-            self.keys = read_times(parsing, table, scan, layout.time, series)
+            self.keys = read_times(
+                parsing, table, scan, layout.time, series, samples=self.from_lab or parsing.expect == "labels"
+            )
             series[self.keys == NO_TIME] = -1
         else:
             ids, self.id_texts = read_ids(parsing, scan, identity, needed=True)
@@ -68,16 +99,24 @@ class LongTable:
             series[self.keys < 0] = -1
         self.reported = reporting_times(parsing, table, scan, layout.reported)
         if "quality" in layout.long:
-            self._apply_quality(scan, layout.long["quality"])
+            column = layout.long["quality"]
+            self.values = without_bad(
+                self.values, ~good_quality(parsing, scan.texts(column), table.names[column], self.lines)
+            )
+        self.readings = self.values
+        if "status" in layout.samples and not self.from_lab and parsing.expect != "labels":
+            self.readings = without_bad(self.values, self._bad_statuses(scan, layout.samples["status"]))
         order = np.argsort(series, kind="stable")
         bounds = np.searchsorted(series[order], np.arange(len(self.names) + 1))
         self.rows = {key: order[bounds[i] : bounds[i + 1]] for i, key in enumerate(self.names)}
+        parsing.roles |= {table.names[column]: role for role, column in layout.samples.items()}
         for column in layout.others.values():
-            parsing.left_out[table.names[column]] = "long data has no use for it"
+            if column not in layout.samples.values():
+                parsing.left_out[table.names[column]] = "long data takes no readings from it"
 
-    def _series(self, scan: Scan, column: int) -> Ints:
+    def _series(self, texts: Texts, column: int) -> Ints:
         """Each row's place in `names`, or -1."""
-        texts, places = scan.texts(column), dict[str, int]()
+        places = dict[str, int]()
         enforce(len(texts.distinct), MAX_COLUMNS, "tags", "Send only the tags that the sensor needs.")
         codes = []
         for name in texts.distinct:
@@ -90,23 +129,12 @@ class LongTable:
         self.parsing.reject(self.lines[series < 0], self.table.names[column], reason)
         return series
 
-    def _apply_quality(self, scan: Scan, column: int) -> None:
-        """Turns a value of bad quality into a fault. One that names its own fault keeps that name."""
-        bad = ~good_quality(self.parsing, scan.texts(column), self.table.names[column], self.lines)
-        if not bad.any():
-            return
-        values = self.values
-        codes = np.full(len(bad), -1)
-        codes[values.at] = values.codes
-        named = np.array(
-            [np.isnan(cell.number) and cell.kind is not Kind.BLANK for cell in values.cells] + [False]
-        )
-        codes[bad] = len(values.texts) + np.where(named[codes[bad]], codes[bad], len(values.texts))
-        values.numbers[bad] = np.nan
-        at = np.flatnonzero(codes >= 0)
-        faults = [*values.texts, "bad quality"]
-        cells = [*values.cells, *[Cell(Kind.FAULT)] * len(faults)]
-        self.values = Column(values.numbers, at, codes[at], [*values.texts, *faults], cells)
+    def _bad_statuses(self, scan: Scan, column: int) -> Bools:
+        """A reading's status may be its quality. Other words, such as a controller's mode, leave it be."""
+        texts = scan.texts(column)
+        if any(map(is_code, texts.distinct)):
+            return ~good_quality(self.parsing, texts, self.table.names[column], self.lines)
+        return np.array(list(map(is_bad, texts.distinct)), bool)[texts.codes]
 
     def read(self) -> tuple[NewRows, dict[str, LabResults]]:
         parsing, tags = self.parsing, self.tags
@@ -114,7 +142,7 @@ class LongTable:
         inputs = self._inputs(bool(targets))
         if parsing.expect in ("rows", "corrections"):
             targets = {}
-        if self.names and not inputs and not targets:
+        if self.names and not inputs and not targets and (parsing.settings.targets or not self.from_lab):
             self._nothing_known()
         results = {target: self._results(target, rows, bool(inputs)) for target, rows in targets.items()}
         sampled = np.concatenate(
@@ -127,7 +155,9 @@ class LongTable:
             name: (rows, found.with_sentinels(self.keys[rows])) for name, (rows, found) in results.items()
         }
         packed = {
-            target: self._packed(*found, new_rows) for target, found in results.items() if len(found[1].at)
+            target: self._packed(target, *found, new_rows)
+            for target, found in results.items()
+            if len(found[1].at)
         }
         return new_rows, packed
 
@@ -152,6 +182,7 @@ class LongTable:
             only_lab = (self.from_lab or not inputs) and key not in readings and key not in tags.places
             wanted = key not in targets and (only_lab or tags.is_lab_result(key))
             if wanted and (name := other_analyte(parsing, self.names[key], self.values.take(rows))):
+                parsing.left_out.setdefault(self.names[key], "it is a lab result that is no target")
                 with parsing.quietly():
                     results[name] = self._results(name, rows, bool(inputs))
         return results
@@ -177,13 +208,14 @@ class LongTable:
                     rows, codes = rows[codes != code], codes[codes != code]
         keys, lines = self.keys[rows], self.lines[rows]
         times = keys if self.id_texts is None else None
-        found = read_results(parsing, target, self.values.take(rows), lines, times)
+        values, self.sample_ids[target] = self.samples.sifted(target, self.values.take(rows), rows, times)
+        found = read_results(parsing, target, values, lines, times)
         found = without_repeats(parsing, target, found, keys, lines)
         if not self.from_lab:
             found = steps_only(parsing, target, found, times, beside_tags=beside_tags)
         return rows, found
 
-    def _packed(self, rows: Ints, found: Results, new_rows: NewRows) -> LabResults:
+    def _packed(self, target: str, rows: Ints, found: Results, new_rows: NewRows) -> LabResults:
         keys, at, ids, times = self.keys[rows[found.at]], None, None, None
         if self.id_texts is not None:
             ids = [self.id_texts[code] for code in keys.tolist()]
@@ -195,14 +227,15 @@ class LongTable:
             self.lines[rows[found.at]],
             None if self.reported is None else self.reported[rows[found.at]],
         )
-        return LabResults(found.values, lines, at, ids, times, found.numbered_qualifiers(), reported)
+        qualifiers, samples = found.numbered(found.qualifiers), found.numbered(self.sample_ids[target])
+        return LabResults(found.values, lines, at, ids, times, qualifiers, reported, samples)
 
     def _read_tags(self, inputs: list[str], sampled: Ints) -> dict[str, _Series]:
         found = {}
         moments = len(np.unique(self.keys)) if len(sampled) else 0
         for key in sorted(inputs, key=natural):
             rows, name, lab = self.rows[key], self.names[key], None
-            column, times = self.values.take(rows), self.keys[rows]
+            column, times = self.readings.take(rows), self.keys[rows]
             order = np.argsort(times, kind="stable")
             if len(sampled) and key not in self.tags.places and 2 * len(np.unique(sampled)) <= moments + 1:
                 lab = lab_result(
@@ -235,6 +268,32 @@ class LongTable:
         changes = rows[np.diff(self.units.codes[rows], prepend=-1) != 0][:100]
         return [(self.units.distinct[self.units.codes[row]], int(self.keys[row])) for row in changes]
 
+    def _as_one_poll(self, found: dict[str, _Series]) -> dict[str, _Series]:
+        """Present values, each with the time of its last change, are one row at the latest of those times."""
+        own, used = (
+            set(filter(self.tags.uses, self.tags.places)),
+            [s.times for k, s in found.items() if self.tags.uses(k)],
+        )
+        whole = self.parsing.expect == "rows" and len(own) >= 3 and own <= found.keys()
+        if not (self.table.current or whole) or {len(times) for times in used} != {1}:
+            return found
+        moments = np.concatenate(used)
+        if not self.table.current and np.ptp(moments) > microseconds(self.parsing.settings.hold):
+            return found
+        return {
+            key: replace(s, times=np.full(1, moments.max())) if len(s.times) == 1 else s
+            for key, s in found.items()
+        }
+
+    def _polls(self, used: list[_Series]) -> Polls | None:
+        """Telegraf polls, and so does whoever sends one time's readings after another."""
+        times = np.concatenate([self.keys[:0], *(series.times for series in used)])
+        if self.parsing.settings.on_change or not len(times) or not (self.table.polled or not np.ptp(times)):
+            return None
+        times, counts = np.unique(times, return_counts=True)
+        earlier = np.array([reading.time for reading in self.parsing.held.values()], np.int64)
+        return Polls(np.union1d(times, earlier), times[counts > 1])
+
     def _rows(self, found: dict[str, _Series]) -> NewRows:
         parsing, tags, none = self.parsing, self.tags, self.keys[:0]
         step = microseconds(parsing.settings.interval) if parsing.settings.interval else 0
@@ -242,7 +301,9 @@ class LongTable:
         def row_times(times: Ints) -> Ints:
             return -(-times // step) * step if step else times
 
+        found = self._as_one_poll(found)
         used = [series for key, series in found.items() if tags.uses(key)]
+        polls = self._polls(used)
         times, places = np.unique(
             row_times(np.concatenate([none, *(series.times for series in used)])), return_inverse=True
         )
@@ -252,7 +313,7 @@ class LongTable:
         x, stated = np.empty((len(times), len(tags.all))), np.zeros((len(times), len(tags.all)), dtype=bool)
         for key, place in tags.places.items():
             series = found.get(key) or _Series(none, np.empty(0), none)
-            x[:, place] = hold(parsing, key, series.times, series.values, times)
+            x[:, place] = hold(parsing, key, series.times, series.values, times, polls)
             at = np.searchsorted(times, series.times)  # the first row that shows each reading
             at, sent = at[at < len(times)], series.times[at < len(times)]
             stated[at[times[at] - sent <= max(step, microseconds(parsing.settings.hold))], place] = True

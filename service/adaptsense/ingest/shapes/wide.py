@@ -17,11 +17,13 @@ from adaptsense.ingest.columns.lab_results import (
 )
 from adaptsense.ingest.columns.layout import Layout
 from adaptsense.ingest.columns.names import natural
+from adaptsense.ingest.columns.samples import Samples
 from adaptsense.ingest.columns.staircases import steps_only
 from adaptsense.ingest.columns.tags import Tags
 from adaptsense.ingest.shapes.holding import hold
 from adaptsense.ingest.table import Parsing, RawTable
 from adaptsense.ingest.values.ids import read_ids
+from adaptsense.ingest.values.quality_codes import good_quality, without_bad
 from adaptsense.ingest.values.repeats import REJECTED, collapse
 from adaptsense.ingest.values.scan import Column, Scan, compact
 from adaptsense.ingest.values.times import NO_TIME, read_times, reporting_times
@@ -38,17 +40,28 @@ class WideTable:
         self.slots = tags.places | {key: slot for slot, key in enumerate(new, len(tags.all))}
         values = [*map(self.inputs.get, self.slots), *self.targets.values(), *self.analytes]
         spare = {column for key, column in self.inputs.items() if not tags.uses(key)} | {*self.analytes}
-        texts = layout.time if layout.id is None else (*layout.time, layout.id)
         reported = layout.reported if self.targets else None
-        texts = texts if reported is None else (*texts, reported)
+        about = {} if self.inputs else layout.samples  # beside readings, such columns are the plant's
+        named = [*layout.time.values(), layout.id, reported, *about.values(), *layout.qualities.values()]
+        texts = [column for column in named if column is not None]
         self.scan = Scan(parsing, table, values, texts, spare - {*self.targets.values()})
         self.lines, self.matrix = self.scan.lines, self.scan.matrix
+        self.samples = Samples(parsing, table, self.scan, about)
+        self.sample_ids: dict[str, dict[int, str]] = {}  # by target and position in its column
+        parsing.roles |= {table.names[column]: role for role, column in about.items()}
+        self.bad = {
+            self.slots[key]: ~good_quality(
+                parsing, self.scan.texts(quality), table.names[quality], self.lines
+            )
+            for key, column in self.inputs.items()
+            if (quality := layout.qualities.get(column)) is not None and tags.uses(key)
+        }
         self.ids, self.id_texts = read_ids(
             parsing, self.scan, layout.id, needed=not (self.inputs or layout.time)
         )
         self.times: Ints | None = None
         if layout.time and (self.inputs or self.ids is None):
-            self.times = read_times(parsing, table, self.scan, layout.time)
+            self.times = read_times(parsing, table, self.scan, layout.time, samples=not self.inputs)
         self.reported = reporting_times(parsing, table, self.scan, reported)
         self.usable: Ints | None = None  # None for all rows
         if parsing.has_rejections:
@@ -67,7 +80,15 @@ class WideTable:
         inputs = {}
         if parsing.expect != "labels":
             inputs = {key: column for key, column in columns.items() if tags.stores(key, names[column])}
+        # A sample's status or point is no reading where nothing else is one.
+        about = {
+            key
+            for key, column in inputs.items()
+            if column in self.layout.samples.values() and key not in tags.places
+        }
         used = list(filter(tags.uses, inputs))
+        if targets and self.layout.time and about.issuperset(used) and not parsing.settings.tags:
+            used = []
         if used and tags.are_strange(used):
             parsing.note("The table has none of the sensor's tags, so only its labels are read.")
             used = []
@@ -79,7 +100,12 @@ class WideTable:
         if inputs:
             analytes = [c for key, c in others.items() if tags.is_lab_result(key) and key not in inputs]
         else:
-            analytes = [c for key, c in others.items() if tags.is_lab_result(key) or key not in tags.places]
+            beside = self.layout.samples.values()
+            analytes = [
+                c
+                for key, c in others.items()
+                if c not in beside and (tags.is_lab_result(key) or key not in tags.places)
+            ]
         return targets, inputs, analytes
 
     def _check_columns(self) -> None:
@@ -120,7 +146,15 @@ class WideTable:
             self.reported = None if self.reported is None else self.reported[usable]
 
     def _column(self, slot: int) -> Column:
-        return self.scan.column(slot) if self.usable is None else self.scan.column(slot).take(self.usable)
+        column = self.scan.column(slot)
+        if slot in self.bad:
+            column = without_bad(column, self.bad[slot] & column.filled())
+        return column if self.usable is None else column.take(self.usable)
+
+    def _standing(self, name: str, source: int, column: Column) -> Column:
+        rows, status = np.arange(len(self.scan.lines))[self._usable_rows], self.layout.qualities.get(source)
+        column, self.sample_ids[name] = self.samples.sifted(name, column, rows, self.times, status)
+        return column
 
     @property
     def _usable_rows(self) -> Ints | slice:
@@ -161,7 +195,14 @@ class WideTable:
             if unit and not unit_fits(parsing, target, unit):
                 raise BadInput(wrong_unit(parsing, target, unit), column=target)
             nominal = self.table.names[source] in self.table.nominal
-            found = read_results(parsing, target, self._column(slot), self.lines, self.times, nominal=nominal)
+            found = read_results(
+                parsing,
+                target,
+                self._standing(target, source, self._column(slot)),
+                self.lines,
+                self.times,
+                nominal=nominal,
+            )
             results[target] = steps_only(parsing, target, found, self.times, beside_tags=bool(self.inputs))
         for slot, source in enumerate(self.analytes, len(self.slots) + len(self.targets)):
             results |= self._other_results(source, self._column(slot))
@@ -176,7 +217,7 @@ class WideTable:
         if (unit := unit or written) and not unit_fits(parsing, name, unit):
             return {}
         with parsing.quietly():
-            found = read_results(parsing, name, column, self.lines, self.times)
+            found = read_results(parsing, name, self._standing(name, source, column), self.lines, self.times)
             return {name: steps_only(parsing, name, found, self.times, beside_tags=bool(self.inputs))}
 
     def _read_tags(self, results: dict[str, Results]) -> Bools | None:
@@ -194,7 +235,7 @@ class WideTable:
         for key, source in sorted(self.inputs.items(), key=lambda item: self.slots[item[0]]):
             slot = self.slots[key]
             numbers = slot < known and not (tags.all[slot].categorical or tags.all[slot].left_out)
-            if plain and numbers and not tags.all[slot].unit_changes and not self.scan.has_texts(slot):
+            if plain and numbers and not (tags.all[slot].unit_changes or self._has_texts(slot)):
                 continue  # its numbers stand as they are
             column = self._column(slot)
             filled, lab = column.filled(), None
@@ -208,6 +249,9 @@ class WideTable:
                 results |= self._other_results(source, column)
         return is_row
 
+    def _has_texts(self, slot: int) -> bool:
+        return slot in self.bad or self.scan.has_texts(slot)
+
     def _lines_with_numbers(self) -> Ints:
         """In time order. Lines with nothing but a time do not make labels sparse."""
         lines = np.flatnonzero(~np.isnan(np.fmax.reduce(self.matrix, axis=1))[self._usable_rows])
@@ -218,6 +262,8 @@ class WideTable:
         stated = ~np.isnan(self.matrix)
         for slot in filter(self.scan.has_texts, self.slots.values()):
             stated[self._column(slot).at, slot] = True
+        for slot, bad in self.bad.items():
+            stated[bad[self._usable_rows], slot] = True
         return stated
 
     def _hold(self, times: Ints, stated: Bools) -> None:
@@ -270,7 +316,16 @@ class WideTable:
             elif self.times is not None:
                 times = self.times[found.at]
             if len(found.at):
-                lines, qualifiers = self.lines[found.at], found.numbered_qualifiers()
+                lines, qualifiers = self.lines[found.at], found.numbered(found.qualifiers)
                 reported = None if self.reported is None else self.reported[found.at]
-                packed[target] = LabResults(found.values, lines, at, ids, times, qualifiers, reported)
+                packed[target] = LabResults(
+                    found.values,
+                    lines,
+                    at,
+                    ids,
+                    times,
+                    qualifiers,
+                    reported,
+                    found.numbered(self.sample_ids[target]),
+                )
         return packed

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+import numpy as np
+
 from adaptsense.core.settings.reading import ReadingSettings
 
 
@@ -50,6 +52,7 @@ _VAGUE = _words(
     –, —, ., *, ***, ???"""  # noqa: RUF001
 )
 
+_MARKERS = (2**31 - 1, 2**31, 2**32 - 1, 1e30, 9.96921e36, 9.969209968386869e36, 9.9e37, 9.91e37, 1e38)
 _PLAIN = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
 _DRESSED = re.compile(
@@ -81,6 +84,21 @@ def text_of(cell: Any) -> str:
     if isinstance(cell, bool):
         return str(cell).lower()
     return "" if cell is None else "[…]" if isinstance(cell, list | dict) else str(cell)
+
+
+def is_marker(size: Any) -> Any:
+    """Whether a number's size, or each in an array, is one by which programs write "no value".
+
+    Those are the ends of their number types, and the fill values of netCDF and of instruments.
+    """
+    ends = ((size >= 3.4e38) & (size <= 3.41e38)) | (size >= 1.79e308)
+    return ends | np.isin(size, _MARKERS)
+
+
+def is_grouped(text: str) -> bool:
+    """Whether it is a whole number with thousands marks, or reads like one."""
+    grouped = _GROUPED.fullmatch(text)
+    return bool(grouped and grouped[2] in ".," and not grouped[3])
 
 
 def _number(digits: str, decimal: str) -> float | None:
@@ -141,7 +159,7 @@ def parse(text: str, decimal: str = ".") -> Cell:
     number = _number(digits, decimal)
     if number is None:
         return Cell(Kind.WORD)
-    if math.isinf(number):
+    if abs(number) > 2e9 and is_marker(abs(number)):
         return Cell(Kind.FAULT)
     if not rest or rest in _FLAGS:
         return Cell(Kind.NUMBER, number, f"{qualifier} {rest}".strip())

@@ -18,10 +18,23 @@ _CLOCK = (
 _WRITTEN = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<a>\d{1,4}|[a-zä]{3,9})(?P<mark>[-./ ]) ?(?P<b>\d\d?|[a-zä]{3,9})(?:[-./]|[.,]? )(?P<c>\d{1,4})"
-    rf"(?:(?:t|,? |_){_CLOCK})?"
+    rf"(?:(?:t|,? |[_:-]| - ){_CLOCK})?"
 )
 CLOCK = re.compile(_CLOCK, re.IGNORECASE)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d|$)|\d{8}T\d{4}")
+
+_RARER = [
+    (re.compile(pattern), usual)
+    for pattern, usual in (
+        (r"^(\d\d?:[\d:.]+(?: ?[ap]m)?),? (.+)$", r"\2 \1"),  # the clock first
+        (r"^(\d\d?)([a-z]{3})(\d{4}|\d\d)\b", r"\1-\2-\3"),  # 25MAR2026
+        (r"^(\d{4})年(\d\d?)月(\d\d?)日 ?", r"\1-\2-\3 "),
+        (r"(?<=[ _t])(\d\d)(\d\d)(\d\d)(z?)$", r"\1:\2:\3\4"),
+        (r"(?<=\d[ _t])(\d\d?)h?(\d\d)(z?)$", r"\1:\2\3"),
+        (r"(?<=[ _t])(\d\d)-(\d\d)-(\d\d)$", r"\1:\2:\3"),
+        (r" (?:uhr)?$", ""),
+    )
+]
 
 
 class Unordered(NamedTuple):
@@ -46,6 +59,13 @@ class Unordered(NamedTuple):
             return None
 
 
+def _respelt(text: str) -> str:
+    """Rarer spellings, as the usual ones."""
+    for pattern, usual in _RARER if any(map(str.isdigit, text[:8])) else ():
+        text = pattern.sub(usual, text)
+    return text
+
+
 def looks_like_date(text: str) -> bool:
     return parse_date(text) is not None
 
@@ -57,7 +77,9 @@ def parse_date(text: str) -> datetime | Unordered | None:
             return datetime.fromisoformat(text)
         except ValueError:
             pass
-    match = _WRITTEN.fullmatch(text.lower()) if len(text) < 64 else None
+    if len(text) >= 64:
+        return None
+    match = _WRITTEN.fullmatch(text.lower()) or _WRITTEN.fullmatch(_respelt(text.lower()))
     if not match:
         return None
     hour, minute, second = (int(match[part] or 0) for part in ("hour", "minute", "second"))

@@ -13,9 +13,9 @@ _PATIENCE = 20_000
 
 def decimal_mark(parsing: Parsing, table: RawTable, columns: Sequence[int]) -> str | None:
     """The mark that these columns' numbers prove, if they have any. Raises BadInput rather than guess."""
-    given = parsing.settings.decimal or table.decimal
-    if given:
-        return given
+    given = parsing.settings.decimal
+    if table.decimal and (given in (None, table.decimal) or len(table.names) > 1):
+        return table.decimal
     proofs: Counter[str] = Counter()
     doubts: Counter[str] = Counter()
     doubtful: dict[int, tuple[int, str]] = {}  # by column, its first such cell
@@ -39,6 +39,8 @@ def decimal_mark(parsing: Parsing, table: RawTable, columns: Sequence[int]) -> s
                 doubtful.setdefault(column, (line, digits))
         if (proofs or doubts) and (proofs.total() >= _ENOUGH or doubts.total() >= _PATIENCE):
             break
+    if given:
+        return _checked(parsing, table, given, proofs, doubtful)
     if not proofs and not doubts:
         return None
     source = table.form + (table.separator or "")
@@ -62,3 +64,28 @@ def decimal_mark(parsing: Parsing, table: RawTable, columns: Sequence[int]) -> s
         row=line,
         column=table.names[column],
     )
+
+
+def _checked(
+    parsing: Parsing, table: RawTable, given: str, proofs: Counter[str], doubtful: dict[int, tuple[int, str]]
+) -> str:
+    """The setting decides only what the table leaves open: it may have been made for another source."""
+    other = "," if given == "." else "."
+    if proofs[other] > proofs[given]:
+        parsing.note(f"The numbers have the decimal mark {other!r}, so the setting `decimal` was not used.")
+        return other
+    for column, (line, digits) in doubtful.items() if not proofs else ():
+        if other not in digits:
+            continue
+        if given == "," and (
+            table.form.startswith("JSON") or (table.separator == "," and len(table.names) > 1)
+        ):
+            raise BadInput(
+                f"By the setting `decimal`, {digits!r} is in the thousands, but such tables have decimal "
+                "points. Send it with ?decimal=. or change the setting.",
+                row=line,
+                column=table.names[column],
+            )
+        parsing.note(f"By the setting `decimal`, {digits!r} was read as {digits.replace(other, '')}.")
+        break
+    return given

@@ -15,10 +15,20 @@ from adaptsense.core.data import Bools, Floats, Ints
 from adaptsense.core.problems import BadInput
 from adaptsense.ingest.limits import MAX_TEXTS, enforce, enforce_shape
 from adaptsense.ingest.table import Parsing, RawTable, Row, Unusable
-from adaptsense.ingest.values.cells import Cell, Kind, Rules, digits_of, mark_shown, text_of
+from adaptsense.ingest.values.cells import (
+    Cell,
+    Kind,
+    Rules,
+    digits_of,
+    is_grouped,
+    is_marker,
+    mark_shown,
+    text_of,
+)
 from adaptsense.ingest.values.decimals import decimal_mark
 
 _CHUNK_CELLS = 20_000
+_DWARFS = 300
 _NUMBER_TYPES = frozenset({float, int})
 _NOWHERE: Ints = np.empty(0, np.int64)
 
@@ -52,6 +62,21 @@ class Column:
             self.numbers[rows], at, codes, [self.texts[i] for i in used], [self.cells[i] for i in used]
         )
 
+    def overruled(self, where: Bools, text: str, cell: Cell) -> "Column":
+        """With this in place of those cells. One that names its own fault keeps that name, as a fault."""
+        if not where.any():
+            return self
+        codes, count = np.full(len(where), -1), len(self.texts)
+        codes[self.at] = self.codes
+        named = [
+            cell.kind is Kind.FAULT and np.isnan(c.number) and c.kind is not Kind.BLANK for c in self.cells
+        ]
+        codes[where] = count + np.where(np.array([*named, False])[codes[where]], codes[where], count)
+        at = np.flatnonzero(codes >= 0)
+        texts, cells = [*self.texts, *self.texts, text], [*self.cells, *[cell] * (count + 1)]
+        whole = Column(np.where(where, np.nan, self.numbers), at, codes[at], texts, cells)
+        return whole.take(np.arange(len(where)))
+
     def as_sent(self) -> "Column":
         """With sentinels as the numbers or words that they are."""
         return replace(self, cells=[cell.sentinel or cell for cell in self.cells])
@@ -65,6 +90,27 @@ class Column:
         filled = ~np.isnan(self.numbers)
         filled[self.at] = np.array([cell.kind is not Kind.BLANK for cell in self.cells], bool)[self.codes]
         return filled
+
+
+def _without_mangled(numbers: Floats, texts: list[str], cells: list[Cell]) -> list[Cell]:
+    """A spreadsheet that took a decimal mark for a thousands mark has made 97.333 into 97.333.000 or 97333.
+
+    So a grouped number is none if it dwarfs a column of numbers with decimals.
+    """
+    grouped = [
+        cell.kind is Kind.NUMBER and abs(cell.number) >= 1000 and is_grouped(text)
+        for text, cell in zip(texts, cells, strict=True)
+    ]
+    if not any(grouped):
+        return cells
+    others = np.abs(np.append(numbers, [c.number for c, own in zip(cells, grouped, strict=True) if not own]))
+    others = others[~np.isnan(others)]
+    if not (others % 1).any():
+        return cells
+    limit = _DWARFS * max(others.max(), 1)
+    return [
+        Cell(Kind.WORD) if own and abs(c.number) > limit else c for c, own in zip(cells, grouped, strict=True)
+    ]
 
 
 def _coder() -> "defaultdict[str, int]":
@@ -156,6 +202,7 @@ class Scan:
             cells = [self.rules(text, other if other in text else mark) for text in texts]
         else:
             cells = [self.rules(text) for text in texts]
+        cells = _without_mangled(numbers, texts, cells)
         order = np.argsort(at, kind="stable")
         return Column(
             numbers,
@@ -188,7 +235,9 @@ class Scan:
                 part = cells[i::stride]
                 plain = _plain(part, self.rules.decimal) if len(part) > 1 else None
                 numbers[i::stride] = self._one_by_one(part, slot, start) if plain is None else plain
-        bad = np.isinf(numbers)
+        bad = np.zeros(len(numbers), bool)
+        if (large := np.abs(numbers) > 2e9).any():
+            bad[large] = is_marker(np.abs(numbers[large]))
         for sentinel in self.rules.sentinels:
             bad |= numbers == sentinel
         for position in bad.nonzero()[0].tolist():

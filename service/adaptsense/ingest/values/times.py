@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -19,6 +19,7 @@ from adaptsense.core.times import iso
 from adaptsense.ingest.table import Clock, Parsing, RawTable
 from adaptsense.ingest.values.dates import Unordered, parse_date
 from adaptsense.ingest.values.scan import Scan, Texts
+from adaptsense.ingest.values.time_parts import dates_spelt_out, joined
 
 NO_TIME = -(2**62)
 _EPOCH = datetime(1970, 1, 1)
@@ -45,15 +46,29 @@ def is_date_number(text: str) -> bool:
 
 
 def read_times(
-    parsing: Parsing, table: RawTable, scan: Scan, columns: Sequence[int], series: Ints | None = None
+    parsing: Parsing,
+    table: RawTable,
+    scan: Scan,
+    columns: Mapping[str, int],
+    series: Ints | None = None,
+    *,
+    samples: bool = False,
 ) -> Ints:
-    """Each row's time from one column, or from a date and a clock column. Rejects rows that get `NO_TIME`.
+    """Each row's time, from its columns by part. Rejects rows that get `NO_TIME`.
 
     `series` tells apart the tags of long data, each of which passes through a repeated hour by itself.
+    `samples` says that the table has only lab results, which come late and in any order.
     """
-    name, texts = table.names[columns[0]], scan.texts(columns[0])
-    if len(columns) == 2:
-        texts = _joined(texts, scan.texts(columns[1]))
+    name = table.names[next(iter(columns.values()))]
+    if len(columns) > 1:
+        texts = joined({part: scan.texts(column) for part, column in columns.items()})
+    else:
+        texts = scan.texts(columns["date"])
+        if not parsing.habits.elapsed.get(name_key(name)):
+            texts = Texts(
+                texts.codes,
+                dates_spelt_out(texts.distinct, named_date="dat" in name.lower()) or texts.distinct,
+            )
     moments = _moments(parsing, name, texts, scan.lines)
     zone = zone_of(parsing.settings.zone)
     fixed = zone.utcoffset(None)
@@ -89,7 +104,15 @@ def read_times(
             parsing.reject(scan.lines[row : row + 1], name, reasons[texts.codes[row]])
     if repeats:
         shifts = np.array([repeats.get(code, 0) for code in range(len(instants))])[texts.codes]
-        times += shifts * _second_pass(parsing, times, shifts, series)
+        later, unsettled = _second_pass(times, shifts, series)
+        if not samples:
+            _continue_pass(parsing, times, shifts, later, wide=series is None)
+        times += shifts * later
+        if samples and parsing.clock:
+            unsettled &= times + shifts <= _present(parsing.clock)
+            reason = f"The clocks of {zone} showed this time twice. Send it with its offset, such as +01:00."
+            parsing.reject(scan.lines[unsettled], name, reason)
+            times[unsettled] = NO_TIME
     if parsing.clock and (ahead := _first_jump(times[times != NO_TIME], parsing.clock)) is not None:
         reason = f"The time jumps into the future, to {iso(ahead)} or later. Check the clock and `day_order`."
         parsing.reject(scan.lines[times >= ahead], name, reason)
@@ -101,7 +124,7 @@ def reporting_times(parsing: Parsing, table: RawTable, scan: Scan, column: int |
     """When the lab reported each result, if the table says so; NO_TIME where it does not."""
     with parsing.quietly(), suppress(BadInput):
         if column is not None:
-            return read_times(parsing, table, scan, [column])
+            return read_times(parsing, table, scan, {"date": column}, samples=True)
     return None
 
 
@@ -122,11 +145,9 @@ def _first_jump(times: Ints, clock: Clock) -> int | None:
     return int(chain[1 + jumps.argmax()]) if jumps.any() else None
 
 
-def _joined(dates: Texts, clocks: Texts) -> Texts:
-    pairs, codes = np.unique(dates.codes * len(clocks.distinct) + clocks.codes, return_inverse=True)
-    days = [re.sub(r"[T ]00?:00(:00)?$", "", text) for text in dates.distinct]
-    parts = (divmod(pair, len(clocks.distinct)) for pair in pairs.tolist())
-    return Texts(codes, [f"{days[day]} {clocks.distinct[clock] or '(no time)'}" for day, clock in parts])
+def _present(clock: Clock) -> int:
+    """The wall clock's time, unless the rows are a replay."""
+    return clock.now if clock.newest is None or abs(clock.now - clock.newest) < _DAY else clock.newest
 
 
 def _moments(parsing: Parsing, name: str, texts: Texts, lines: Ints) -> list[datetime | None]:
@@ -167,15 +188,28 @@ def _from_number(text: str, number: Decimal, elapsed: bool) -> datetime | None:
 
 def _day_order(parsing: Parsing, name: str, dates: dict[int, Unordered], texts: Texts, lines: Ints) -> str:
     """The one order that holds for the whole column."""
-    if parsing.settings.day_order:
-        return parsing.settings.day_order
     days = {date.parts: code for code, date in reversed(dates.items())}
     sample = dates[min(dates)]
     orders = ["dmy", "mdy", "ymd"] if sample.mark == "-" and len(sample.parts[2]) == 2 else ["dmy", "mdy"]
     fits = {order: {code for code in days.values() if dates[code].read(order)} for order in orders}
     readable = set().union(*fits.values())
     possible = [order for order in orders if fits[order] == readable]
-    key = f"{name_key(name)} {sample.mark}"
+    key, given = f"{name_key(name)} {sample.mark}", parsing.settings.day_order
+    if (
+        given
+        and given in fits
+        and possible
+        and given not in possible
+        and len(readable - fits[given]) > len(readable) // 10
+    ):
+        code = min(readable - fits[given])
+        raise BadInput(
+            f"{texts.distinct[code]!r} does not fit the `day_order` {given}. All dates fit {possible[0]}.",
+            row=int(lines[np.argmax(texts.codes == code)]),
+            column=name,
+        )
+    if given:
+        return given
     if len(possible) == 1:
         parsing.habits.day_order[key] = possible[0]
         return possible[0]
@@ -198,8 +232,11 @@ def _day_order(parsing: Parsing, name: str, dates: dict[int, Unordered], texts: 
     )
 
 
-def _second_pass(parsing: Parsing, times: Ints, shifts: Ints, series: Ints | None) -> Bools:
-    """Which rows of a repeated autumn hour belong to its second pass. `times` has them all in the first."""
+def _second_pass(times: Ints, shifts: Ints, series: Ints | None) -> tuple[Bools, Bools]:
+    """Which rows of a repeated autumn hour belong to its second pass, and for which the table does not say.
+
+    `times` has them all in the first pass.
+    """
     steps = np.diff(times[times != NO_TIME])
     newest_first = (steps < 0).sum() > (steps > 0).sum()
     rows = np.flatnonzero(shifts)[:: -1 if newest_first else 1]
@@ -216,15 +253,15 @@ def _second_pass(parsing: Parsing, times: Ints, shifts: Ints, series: Ints | Non
         for row in run:
             second[row] = seen[times[row]] % 2
             seen[times[row]] += 1
-    if parsing.expect != "labels":
-        _continue_pass(parsing, times, shifts, second, rows, wide=series is None)
-    return second
+    unsettled = np.zeros(len(times), bool)
+    for run in runs.values():
+        unsettled[run] = not second[run].any()
+    return second, unsettled
 
 
-def _continue_pass(
-    parsing: Parsing, times: Ints, shifts: Ints, second: Bools, rows: Ints, *, wide: bool
-) -> None:
+def _continue_pass(parsing: Parsing, times: Ints, shifts: Ints, second: Bools, *, wide: bool) -> None:
     """Moves a table to the second pass if earlier ones went through the first, unless it is a resend."""
+    rows = np.flatnonzero(shifts)
     start, shift = int(times[rows].min()), int(shifts[rows[0]])
     earlier = parsing.habits.autumn
     if earlier is None or abs(earlier.latest - start) > 2 * shift:
@@ -233,7 +270,12 @@ def _continue_pass(
     digest = zlib.crc32(parsing.data)
     if not second.any() and digest not in firsts:
         hourly = wide and latest == start and start % shift == 0 and len(rows) == 1
-        if (latest - start >= shift / 2 or hourly) and times[times != NO_TIME].min() == start:
+        # A live row shows its pass by the wall clock, or by the rows before it.
+        clock, end = parsing.clock, int(times.max()) + shift
+        live = clock is not None and (
+            abs(clock.now - end) <= shift / 6 or 0 < end - (clock.newest or 0) <= shift / 6
+        )
+        if (latest - start >= shift / 2 or hourly or live) and times[times != NO_TIME].min() == start:
             second[rows] = True
         else:
             firsts = (*firsts, digest)[-_RESENDS_KNOWN:]

@@ -44,6 +44,8 @@ def ensure_first_key(service: Service) -> str | None:
 def create(service: Service, actor: str, name: str, scope: keys.Scope, sensor: str | None) -> Json:
     secret = new_secret()
     with service.database.write() as connection:
+        if sensor is not None:
+            service.sensors.lock(connection, sensor)  # a key for a misspelt name would open nothing
         key = keys.add(connection, secret, name, scope, sensor)
         audit.add(connection, actor, sensor, "create key", id=key.id, name=name, scope=scope)
     return {**vars(key), "key": secret}

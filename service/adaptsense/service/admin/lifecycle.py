@@ -17,26 +17,31 @@ from adaptsense.view.fitting import extended
 
 def create(service: Service, actor: str, name: str, settings: SensorSettings) -> None:
     check_settings(service, settings)
+    with service.database.write() as connection:
+        add(service, connection, actor, name, settings)
+
+
+def add(service: Service, connection: Connection, actor: str, name: str, settings: SensorSettings) -> None:
+    """The settings must have been checked."""
     try:
-        with service.database.write() as connection:
-            sensor_id = sensors.create(
-                connection, name, settings, extended(Schema(), settings), serving_lane(settings)
-            )
-            revisions.add(connection, sensor_id, 1, actor, settings, {})
-            history = {"rows": 0, "tags": 0, "labelled": 0, "revised": 0, "horizon": batches.NO_HORIZON}
-            batches.add(connection, sensor_id, 0, received=now(), paused=False, **history)
-            set_lanes(service, connection, sensor_id, settings, 1)
-            audit.add(
-                connection,
-                actor,
-                name,
-                "create sensor",
-                settings=settings.model_dump(mode="json", exclude_defaults=True),
-            )
+        sensor_id = sensors.create(
+            connection, name, settings, extended(Schema(), settings), serving_lane(settings)
+        )
     except IntegrityError:
         raise Conflict(
             f"a sensor named {name!r} exists already; choose another name, or delete it first"
         ) from None
+    revisions.add(connection, sensor_id, 1, actor, settings, {})
+    history = {"rows": 0, "tags": 0, "labelled": 0, "revised": 0, "horizon": batches.NO_HORIZON}
+    batches.add(connection, sensor_id, 0, received=now(), paused=False, **history)
+    set_lanes(service, connection, sensor_id, settings, 1)
+    audit.add(
+        connection,
+        actor,
+        name,
+        "create sensor",
+        settings=settings.model_dump(mode="json", exclude_defaults=True),
+    )
 
 
 def cancel_searches(service: Service, actor: str, name: str, search: int | None) -> int:

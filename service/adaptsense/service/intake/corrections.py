@@ -10,7 +10,7 @@ from adaptsense import ingest
 from adaptsense.core.data import ALWAYS, Json
 from adaptsense.core.names import name_key
 from adaptsense.core.problems import BadInput, Conflict, NotFound
-from adaptsense.core.schema import Schema
+from adaptsense.core.schema import LastReading, Schema
 from adaptsense.core.times import iso, microseconds, position
 from adaptsense.core.upload import NewRows, Rejected
 from adaptsense.ingest.limits import MAX_REJECTIONS
@@ -193,14 +193,16 @@ def _remembered(connection: Connection, sensor: Sensor, since: int) -> Schema:
     """The schema with what it holds for the next table taken afresh from the stored rows."""
     schema, newest = sensor.schema, sensor.newest
     since -= microseconds(sensor.settings.interval) if sensor.settings.interval else 0
-    held = {key: reading for key, reading in schema.held.items() if reading[0] < since}
+    held = {key: reading for key, reading in schema.held.items() if reading.time < since}
     habits = schema.habits.copy()
     if newest is not None and len(held) < len(schema.held):
         records = rows.between(connection, sensor.id, newest - microseconds(sensor.settings.hold), newest)
         stored, stated = rows.as_rows(records, sensor.width), rows.stated_of(records, sensor.width)
         for place, key in enumerate(name_key(column.name) for column in schema.columns):
             if key in schema.held and key not in held and len(own := np.flatnonzero(stated[:, place])):
-                held[key] = int(stored.times[own[-1]]), codec.to_cells(stored.x[own[-1:], place])[0]
+                held[key] = LastReading(
+                    int(stored.times[own[-1]]), codec.to_cells(stored.x[own[-1:], place])[0]
+                )
     for target, stairs in schema.habits.stairs.items():
         if schema.timed and stairs.last > (newest or 0):
             kept = [r for r in results.standing(connection, sensor.id, [target]) if r.row_key is not None]

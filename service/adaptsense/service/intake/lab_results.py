@@ -1,6 +1,6 @@
 """Keep the lab's results: match them to rows, and tell news from resends and corrections."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from adaptsense.core.data import ALWAYS
 from adaptsense.core.times import microseconds
-from adaptsense.core.timing import LEAST_TOLERANCE
+from adaptsense.core.timing import LEAST_TOLERANCE, RETIMED
 from adaptsense.core.upload import LabResults, Rejected
 from adaptsense.service.intake.matching import rows_of_samples
 from adaptsense.service.intake.placement import Placed
@@ -131,11 +131,19 @@ class Lab:
         sentinels = are_sentinels(self.sensor.settings, given.values[positions])
         records, replaced, received = [], [], now()
         cells = to_cells(given.values[positions])
+        elsewhere = self._retimed(target, given, positions)
         for position, sample, value, sentinel in zip(positions, samples, cells, sentinels, strict=True):
             old, qualifier = current.get(sample) if sample else None, given.qualifiers.get(position)
             if sample is None or (sentinel and old is not None):
                 continue
+            former = None if sentinel else elsewhere.get(position)
+            if value is None and qualifier and not (old or former):
+                continue  # the lab retracted a result that never came here
             kind = _kind(old, sample, value, qualifier, sample.row_key in live)
+            if former is not None and former.id not in replaced and sample.row_key not in live:
+                kind = "withdrawn" if value is None else "waiting" if sample.row_key is None else "corrected"
+                replaced.append(former.id)
+                self.touched |= {former.row_key} - {None} if is_target else set()
             if is_target and not sentinel:
                 if kind in KINDS:
                     self.counts[kind] += 1
@@ -150,12 +158,34 @@ class Lab:
             records.append(
                 {"sensor_id": self.sensor.id, "target": target, "qualifier": qualifier, "received": received}
                 | {"row_key": sample.row_key, "row_id": sample.row_id, "sampled": sample.sampled}
+                | {"sample": given.samples.get(position) or (old.sample if old else None)}
                 | {"by_time": old.by_time if old else given.times is not None, "current": True}
                 | {"batch": old.batch if old else self._batch}
                 | value_columns(value)
             )
         results.add(self.connection, records, replaced)
         self.stored |= bool(records)
+
+    def _retimed(self, target: str, given: LabResults, positions: range) -> dict[int, Stored]:
+        """By position, the standing record of the same sample, where the lab has since corrected its time."""
+        named = {given.samples[position]: position for position in positions if position in given.samples}
+        records = defaultdict(list)
+        for record in results.of_samples(self.connection, self.sensor.id, target, list(named)):
+            records[named[record.sample]].append(record)
+        found = {}
+        for position, own in records.items():
+            standing = [record for record in own if record.current]
+            if given.times is None or len(standing) != 1 or standing[0].sampled is None:
+                continue
+            shift, (value,) = (
+                abs(standing[0].sampled - int(given.times[position])),
+                to_cells(given.values[[position]]),
+            )
+            # An id that keeps coming with new times and new values names a place, and not a sample.
+            unique = len({record.sampled for record in own}) == 1
+            if shift and (value in (None, value_of(standing[0])) or (unique and shift < RETIMED)):
+                found[position] = standing[0]
+        return found
 
     def _labelled_live(self, samples: Sequence[_Sample | None]) -> set[int]:
         """The history may not revise what batches, sent before it was complete, have labelled."""
@@ -176,7 +206,7 @@ def _kind(
     old: Stored | None, sample: _Sample, value: float | str | None, qualifier: str | None, live: bool
 ) -> str:
     """One of KINDS, or else why the result is rejected."""
-    if old is not None and (value_of(old), old.qualifier) == (value, qualifier):
+    if old is not None and value_of(old) == value and (value is None or old.qualifier == qualifier):
         return "unchanged"
     if value is None:
         return "there is no such result to withdraw" if old is None or live else "withdrawn"

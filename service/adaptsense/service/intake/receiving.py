@@ -3,7 +3,7 @@
 import hashlib
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -13,6 +13,8 @@ from adaptsense import ingest
 from adaptsense.core.data import Ints, Json
 from adaptsense.core.problems import BadInput, Busy, Conflict, TooLarge, UnreadableModel
 from adaptsense.core.schema import Schema
+from adaptsense.core.settings.reading import FileOptions
+from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.timing import delay_of, seen_by
 from adaptsense.core.upload import Rejected, Upload
 from adaptsense.ingest.limits import MAX_REJECTIONS
@@ -47,10 +49,12 @@ class Delivery:
     idempotency_key: str | None = None
     more: bool = False
     dry_run: bool = False
+    options: FileOptions = field(default_factory=FileOptions)
 
     @property
     def digest(self) -> str:
-        digest = hashlib.sha256(f"{self.call} {self.more} ".encode())
+        options = "".join(f"{option} " for option in self.options.model_dump(exclude_none=True).items())
+        digest = hashlib.sha256(f"{self.call} {self.more} {options}".encode())
         digest.update(self.body)
         return digest.hexdigest()
 
@@ -69,7 +73,7 @@ def _attempt(service: Service, name: str, delivery: Delivery) -> Json | None:
         read_as = service.sensors.get(connection, name)
         if (earlier := _earlier_reply(connection, read_as, delivery)) is not None:
             return earlier
-    upload = _read(read_as, delivery)
+    upload = read(read_as.settings, read_as.schema, _clock(read_as), delivery)
     if delivery.call == "predict":
         if delivery.dry_run:
             return _what_if(service, read_as, upload)
@@ -82,14 +86,14 @@ def _attempt(service: Service, name: str, delivery: Delivery) -> Json | None:
             return earlier
         if (schema := _next_schema(read_as, sensor, upload)) is None:
             return None
-        reply = _store(service, connection, _redefine(service, connection, sensor, schema), delivery, upload)
+        reply = store(service, connection, sensor, delivery, replace(upload, schema=schema))
         if delivery.idempotency_key is not None:
             replies.add(connection, sensor.id, delivery.idempotency_key, delivery.digest, reply)
     if delivery.dry_run:
         expect, content_type = _EXPECT[delivery.call], delivery.content_type
         reply["preview"] = ingest.preview(
             delivery.body,
-            sensor.settings,
+            delivery.options.over(sensor.settings),
             sensor.schema,
             expect=expect,
             content_type=content_type,
@@ -107,7 +111,7 @@ def _next_schema(read_as: Sensor, sensor: Sensor, upload: Upload) -> Schema | No
     before, held, table = read_as.schema.held, sensor.schema.held, upload.rows
     newer = {key: reading for key, reading in held.items() if reading != before.get(key)}
     holds = table.stated is not None and table.times is not None and len(table)
-    if holds and table.times is not None and any(at <= table.times.max() for at, _ in newer.values()):
+    if holds and table.times is not None and any(r.time <= table.times.max() for r in newer.values()):
         return None
     return replace(upload.schema, held={**upload.schema.held, **newer} if holds else held)
 
@@ -116,16 +120,9 @@ def _clock(sensor: Sensor) -> ingest.Clock:
     return ingest.Clock(now(), sensor.newest if sensor.schema.timed else None, sensor.rows)
 
 
-def _read(sensor: Sensor, delivery: Delivery) -> Upload:
-    expect = _EXPECT[delivery.call]
-    upload = ingest.read(
-        delivery.body,
-        sensor.settings,
-        sensor.schema,
-        expect=expect,
-        content_type=delivery.content_type,
-        clock=_clock(sensor),
-    )
+def read(settings: SensorSettings, schema: Schema, clock: ingest.Clock, delivery: Delivery) -> Upload:
+    expect, content_type, own = _EXPECT[delivery.call], delivery.content_type, delivery.options.over(settings)
+    upload = ingest.read(delivery.body, own, schema, expect=expect, content_type=content_type, clock=clock)
     if delivery.call == "predict" and len(upload.rows) > MAX_PREDICT_ROWS:
         raise TooLarge(f"one request may ask for {MAX_PREDICT_ROWS:,} predictions; send the rows in several")
     if upload.schema.timed is False and any(given.times is not None for given in upload.results.values()):
@@ -199,9 +196,11 @@ def _answer(
     return served, predictions, refit
 
 
-def _store(
+def store(
     service: Service, connection: Connection, sensor: Sensor, delivery: Delivery, upload: Upload
 ) -> Json:
+    """The sensor must be locked, and the upload's schema must follow on from the sensor's."""
+    sensor = _redefine(service, connection, sensor, upload.schema)
     placed = placement.place(connection, sensor, upload.rows)
     served: dict[int, Json] = {}
     if delivery.call == "predict":

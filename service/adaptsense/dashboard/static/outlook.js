@@ -1,0 +1,60 @@
+// What to know before a sensor is made: which results found a row, and what looks like a mistake.
+import { notice } from "./dom.js";
+import { count, range } from "./format.js";
+
+const ENOUGH_RESULTS = 30;
+const MOST_STATES = 20;
+
+/** Reads 66,5 and 66.5 alike, and refuses anything with a thousands mark beside a decimal one. */
+function limitOf(text, target) {
+  const typed = text.trim().replace(",", ".").replace("−", "-");
+  if (!/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(typed))
+    throw new Error(`the limit ${text} of ${target} is no number such as 66.5`);
+  return Number(typed);
+}
+
+export function limitsOf(draft) {
+  const given = draft.targets
+    .map((target) => [target, draft.limits.get(target) ?? []])
+    .filter(([, ends]) => ends.some(Boolean));
+  const half = given.find(([, ends]) => !ends.every(Boolean));
+  if (half) throw new Error(`give both limits of ${half[0]}, or neither`);
+  return Object.fromEntries(given.map(([target, ends]) => [target, ends.map((end) => limitOf(end, target))]));
+}
+
+/** Each must be confirmed before the sensor is made. */
+export function questions(columns, limits, task) {
+  return columns
+    .filter((column) => column.role === "target" && column.range)
+    .flatMap(({ name, range: [low, high], samples, quartiles }) => {
+      const ends = Object.hasOwn(limits, name) && limits[name];
+      const width = high - low || Math.abs(high);
+      if (
+        ends &&
+        (ends[0] > high + width ||
+          ends[1] < low - width ||
+          ends[1] > high + 10 * Math.max(width, Math.abs(high) / 2))
+      )
+        return `The limits of ${name} are ${range(ends)}, but its results are ${range([low, high])}. Is that meant?`;
+      const continuous = ![...samples, ...quartiles.map((value) => 4 * value)].every(Number.isInteger);
+      if (!ends && task === "classify" && (continuous || width > MOST_STATES))
+        return `${name} looks like a measurement, so each of its values would be a state of its own. Give it limits, or predict values.`;
+      return [];
+    });
+}
+
+export function pairing(outlook, zones) {
+  const notices = Object.entries(outlook.targets).map(([target, { used, unused }]) => {
+    const left = Object.values(unused).reduce((sum, each) => sum + each, 0);
+    const level = !used ? "bad" : used < ENOUGH_RESULTS || left > used / 10 ? "caution" : "good";
+    return notice(
+      level,
+      `${used.toLocaleString("en")} of ${count(used + left, "lab result")} for ${target} found a row`,
+      Object.entries(unused).map(([reason, each]) => `Left out, ${reason}: ${each.toLocaleString("en")}.`),
+      used < ENOUGH_RESULTS &&
+        `That is too few. With fewer than ${ENOUGH_RESULTS}, the sensor does little more than repeat the last one.`,
+    );
+  });
+  const several = `They are read in ${zones.join(" and ")}. If that is not meant, results meet the wrong rows.`;
+  return [notices, zones.length > 1 && notice("caution", "The files have different time zones", several)];
+}

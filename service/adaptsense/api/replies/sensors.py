@@ -92,7 +92,7 @@ class RevisionList(ReplyModel):
     revisions: list[Revision]
 
 
-class Effects(ReplyModel):
+class RevisionEffects(ReplyModel):
     """What a change of settings would do."""
 
     changes: dict[str, Change]

@@ -18,7 +18,13 @@ from adaptsense.api.common import (
     service_of,
 )
 from adaptsense.api.replies.errors import ErrorsDocument
-from adaptsense.api.replies.sensors import Effects, RevisionList, SensorDetails, SensorList, TagsReport
+from adaptsense.api.replies.sensors import (
+    RevisionEffects,
+    RevisionList,
+    SensorDetails,
+    SensorList,
+    TagsReport,
+)
 from adaptsense.api.replies.system import AuditLog
 from adaptsense.core.settings.base import Settings
 from adaptsense.core.settings.sensor import NAME_PATTERN, SensorSettings
@@ -68,7 +74,7 @@ def get_sensor(request: Request, name: Name) -> Response:
     return Reply(overview.describe(service_of(request), name))
 
 
-@admin.patch("/v1/sensors/{name}", response_model=SensorDetails | Effects)
+@admin.patch("/v1/sensors/{name}", response_model=SensorDetails | RevisionEffects)
 def change_sensor(
     request: Request,
     name: Name,

@@ -46,9 +46,8 @@ def quality_columns(
         )
         if all(map(is_code, texts)):  # none at all too
             return bool(settings.quality) or not texts or (coded and texts <= {"0", "192"}) or "192" in texts
-        return all(is_good(text) or is_bad(text) for text in texts) and not (
-            texts <= {"true", "false"} and not coded
-        )
+        known = [is_good(text) or is_bad(text) for text in texts if coded or text not in ("true", "false")]
+        return any(known) and (coded or 2 * sum(known) > len(texts))
 
     found, alone = dict[int, int](), list[int]()
     for column, key in enumerate(keys):

@@ -144,6 +144,8 @@ def open_grid(
     head = [_Line.of(row, known) for row in top]
     header = _header_rows(head)
     names, units = _names_and_units(head[header.start : header.stop])
+    if names[0].startswith(('{"', '[{"')):
+        raise BadInput("This looks like JSON with other text before it. Send the JSON alone.")
     if header.stop > 1:
         parsing.note(f"The first {header.stop} rows that are not empty were read as title and header.")
     width, body = len(names), top[header.stop :]

@@ -34,6 +34,7 @@ class Roles:
         self._ignored = set(map(name_key, settings.ignore))
         self._named = None if settings.tags is None else set(map(self.tag_of, map(name_key, settings.tags)))
         self._mentioned = set(map(self.tag_of, mentioned(settings)))
+        self._all_are_tags = self._named is None and not (self._aliases or self._ignored)
 
     def tag_of(self, key: str) -> str:
         """The tag that the column feeds."""
@@ -46,6 +47,8 @@ class Roles:
 
     def why_no_tag(self, key: str, left_out: str | None) -> str | None:
         """None if models see it. `left_out` is what the column's cells said against it."""
+        if self._all_are_tags and key not in self._targets and not key.endswith((")", "]")):
+            return left_out  # the usual case, which every request meets for every column
         tag = self.tag_of(key.removesuffix(AS_TEXT))
         spellings = {tag, split_unit(tag)[0]}  # `purity` also names the column `purity (%)`
         if spellings & self._targets:
@@ -58,5 +61,6 @@ class Roles:
 
     def is_used(self, key: str, left_out: str | None) -> bool:
         """Whether a tag, a formula or `running` rests on the column."""
-        needed = self.tag_of(key) in self._mentioned and key not in self._targets
-        return needed or self.why_no_tag(key, left_out) is None
+        if self.why_no_tag(key, left_out) is None:
+            return True
+        return self.tag_of(key) in self._mentioned and key not in self._targets

@@ -139,7 +139,7 @@ def _brought_up(rows: Rows, tags: Sequence[Tag], watch: Watch, norms: Norms, fir
 
 def _span(finding: Finding, times: Ints) -> tuple[slice, int]:
     end = ALWAYS[1] if finding.end is None else finding.end
-    return slice(*np.searchsorted(times, [finding.start, end])), finding.tag
+    return slice(times.searchsorted(finding.start), times.searchsorted(end)), finding.tag
 
 
 def _mark(finding: Finding, times: Ints, faults: NDArray[np.int8]) -> tuple[slice, int]:
@@ -149,7 +149,7 @@ def _mark(finding: Finding, times: Ints, faults: NDArray[np.int8]) -> tuple[slic
     else:
         fault = Fault.SHIFTED if finding.votes else Fault.UNIT if finding.kind == "unit" else Fault.STEP
     span = _span(finding, times)
-    faults[span] = np.maximum(faults[span], fault)
+    faults[span] = np.maximum(faults[span], int(fault))
     return span
 
 

@@ -1,16 +1,21 @@
 """Steps in a tag's readings that neither its history nor the other tags explain."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import copysign, inf
 
 import numpy as np
 
 from adaptsense.core.checks.norms import Norms, follows
 from adaptsense.core.checks.watch import Finding
-from adaptsense.core.data import Bools, Floats, Ints, Rows, Tag
+from adaptsense.core.data import Bools, Floats, Rows, Tag
 
 FAR = 0.5
 """A reading that a step takes more than this many range widths outside its range is not believed."""
+# Plain numbers, since a tag's steps are followed row by row: its time and value, how far it is outside its
+# range, its unexplained jump, whether it follows a reading, whether it starts a step, and a new unit.
+_Reading = tuple[int, float, float, float, bool, bool, bool]
 
 
 @dataclass(frozen=True)
@@ -26,11 +31,11 @@ class Steps:
 
     def ended(self, confirmed: Finding) -> Finding:
         """A step that the lab has confirmed lasts until the instrument is put right."""
-        x, seen = self.rows.x[:, confirmed.tag], follows(self.rows, self.norms.spacing)
-        jumps = np.diff(x, prepend=np.nan)
-        over = self._ends(confirmed, jumps, seen & (self.outside[:, confirmed.tag] <= 0.25))
-        ends = np.flatnonzero(over & (np.arange(len(x)) >= self.first))
-        return replace(confirmed, end=int(self.rows.times[ends[0]])) if len(ends) else confirmed
+        tag, jumps = confirmed.tag, np.diff(self.rows.x[:, confirmed.tag], prepend=np.nan)
+        seen = follows(self.rows, self.norms.spacing) & (self.outside[:, tag] <= 0.25)
+        none = np.zeros(len(seen), bool)
+        at, _ = self._end(confirmed, self._readings(tag, jumps, seen, none, none), self.first)
+        return replace(confirmed, end=int(self.rows.times[at])) if at < len(seen) else confirmed
 
     def findings(self, tags: Sequence[Tag], lasting: Sequence[Finding]) -> Iterator[Finding]:
         """The unconfirmed `lasting` ones, ended if they have ended here, and the new ones."""
@@ -55,9 +60,7 @@ class Steps:
         for tag in sorted({*by_tag, *np.flatnonzero(starts.any(axis=0)).tolist()}):
             jumps = np.nan_to_num(surprises[:, tag]) * self.norms.scale[tag]
             seen = ~np.isnan(changes[:, tag])
-            yield from self._follow(
-                tag, by_tag.get(tag), jumps, np.flatnonzero(starts[:, tag]), seen, units[:, tag]
-            )
+            yield from self._follow(tag, by_tag.get(tag), jumps, starts[:, tag], seen, units[:, tag])
 
     def _surprises(self, changes: Floats) -> tuple[Floats, Bools]:
         """What the other tags do not explain of each step, and where that is incredible."""
@@ -80,48 +83,54 @@ class Steps:
         return surprises, starts
 
     def _follow(
-        self, tag: int, finding: Finding | None, jumps: Floats, starts: Ints, seen: Bools, units: Bools
+        self, tag: int, finding: Finding | None, jumps: Floats, starts: Bools, seen: Bools, units: Bools
     ) -> Iterator[Finding]:
-        x, times, outside = self.rows.x[:, tag], self.rows.times, self.outside[:, tag]
-        place = self.first
+        outside = self.outside[:, tag]
+        # A step from outside the range towards it is a fault's end, whose start was not seen.
+        back = seen & (np.roll(outside, 1) > np.maximum(2 * outside, 0.1)) & ~units
+        beginnings, place = np.flatnonzero(starts & ~back).tolist(), self.first
+        readings = self._readings(tag, jumps, seen, starts, units)
         while True:
             if finding is None:
-                # A step from outside the range towards it is a fault's end, whose start was not seen.
-                back = (
-                    seen[starts]
-                    & (outside[starts - 1] > np.maximum(2 * outside[starts], 0.1))
-                    & ~units[starts]
-                )
-                if not len(later := starts[(starts >= place) & ~back]):
+                if (later := bisect_left(beginnings, place)) == len(beginnings):
                     return
-                at = int(later[0])
-                before, after = float(x[at] - jumps[at]), float(x[at])
-                finding = Finding("unit" if units[at] else "step", tag, int(times[at]), None, before, after)
-                place = at + 1
-            over = self._ends(finding, jumps, seen)
-            # A further step adds to this one. A new unit's ordinary steps are larger too, but not that large.
-            further = starts[
-                (np.abs(jumps[starts]) > abs(finding.after - finding.before) / 4) | units[starts]
-            ]
-            ends = np.union1d(np.flatnonzero(over), further)
-            if not len(ends := ends[ends >= place]):
+                time, x, _, jump, _, _, unit = readings[beginnings[later]]
+                finding, place = (
+                    Finding("unit" if unit else "step", tag, time, None, x - jump, x),
+                    beginnings[later] + 1,
+                )
+            at, over = self._end(finding, readings, place)
+            if at == len(readings):
                 yield finding
                 return
-            at, place = int(ends[0]), int(ends[0]) + 1
-            yield replace(finding, end=int(times[at]))
-            before = float(finding.corrected(x[at] - jumps[at]))
-            again = replace(finding, start=int(times[at]), before=before, after=float(x[at]))
-            finding = None if over[at] and outside[at] <= FAR else again
+            (time, x, beyond, jump, *_), place = readings[at], at + 1
+            yield replace(finding, end=time)
+            ended = over and beyond <= FAR
+            finding = (
+                None if ended else replace(finding, start=time, before=finding.corrected(x - jump), after=x)
+            )
 
-    def _ends(self, finding: Finding, jumps: Floats, seen: Bools) -> Bools:
-        """Where the readings can be believed again."""
-        x, inside = self.rows.x[:, finding.tag], self.outside[:, finding.tag] <= 0.1
-        (low, high), jump = self.bounds[:, finding.tag], finding.after - finding.before
-        corrected, margin = finding.corrected(x), 0.25 * (high - low)
-        absurd = (corrected < low - margin) | (corrected > high + margin)
-        ends = inside & absurd
-        if jump:
-            ends |= seen & (jumps * np.sign(jump) < -abs(jump) / 2)
-        if not finding.votes:
-            ends |= inside & (self.rows.times - finding.start > self.reach * self.norms.spacing)
-        return ends & (self.rows.times > finding.start)
+    def _readings(self, tag: int, jumps: Floats, seen: Bools, starts: Bools, units: Bools) -> list[_Reading]:
+        columns = (self.rows.times, self.rows.x[:, tag], self.outside[:, tag], jumps, seen, starts, units)
+        return list(zip(*(column.tolist() for column in columns), strict=True))
+
+    def _end(self, finding: Finding, readings: list[_Reading], place: int) -> tuple[int, bool]:
+        """The next row at which the finding ends, and whether the readings can be believed again there.
+
+        If not, a further step adds to it. A new unit's ordinary steps are larger too, but not that large.
+        """
+        size, way = abs(finding.after - finding.before), copysign(1, finding.after - finding.before)
+        low, high = self.bounds[:, finding.tag].tolist()
+        low, high = low - (high - low) / 4, high + (high - low) / 4
+        expiry = inf if finding.votes else finding.start + self.reach * int(self.norms.spacing)
+        for at in range(place, len(readings)):
+            time, x, beyond, jump, seen, steps, unit = readings[at]
+            undone = seen and size and jump * way < -size / 2
+            believable = beyond <= 0.1 and (
+                time > expiry or finding.corrected(x) < low or finding.corrected(x) > high
+            )
+            if (undone or believable) and time > finding.start:
+                return at, True
+            if steps and (unit or abs(jump) > size / 4):
+                return at, False
+        return len(readings), False

@@ -1,10 +1,12 @@
 """What a version knows about its instruments, and about its own latest misses."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 from adaptsense.core.checks.norms import Norms, Range
 from adaptsense.core.data import ALWAYS, Floats
+
+_Readings = TypeVar("_Readings", float, Floats)
 
 PROVEN = 3
 """Lab results that must speak for a finding before predictions that rest on it are good again."""
@@ -29,7 +31,7 @@ class Finding:
         """Whether the lab has shown a step to be the instrument's, so that the readings are corrected."""
         return self.kind != "frozen" and self.votes > 0
 
-    def corrected(self, readings: Floats) -> Floats:
+    def corrected(self, readings: _Readings) -> _Readings:
         return self.before + (readings - self.after) / self.gain
 
 
@@ -42,9 +44,7 @@ class Notes:
     through: int = ALWAYS[0]  # the time of the latest label that was examined
     reach: int = 0  # rows for which a step stays in doubt without word from the lab
     yardstick: float = 0  # the size of a large ordinary error, for a model without intervals
-    skipped: tuple[
-        int, ...
-    ] = ()  # the latest labelled rows that were not learnt, since their readings were lost
+    skipped: tuple[int, ...] = ()  # the latest labelled rows that were not learnt, for lost readings
     blind: int = 0  # how many of those came in a row, up to now
     miss: float = 0  # the latest label's error, in half-widths
     proving: int = 0  # labels that must still be met before predictions are good again

@@ -88,13 +88,10 @@ def _sample_columns(parsing: Parsing, others: dict[str, int], identity: int | No
     """Where long data has times, its `id` can only be the sample's."""
     settings, found = parsing.settings, {} if identity is None else {"sample": identity}
     taken = set(map(name_key, (*settings.targets, *settings.ignore)))
+    free = {bare(key): column for key, column in others.items() if key not in taken}
     for role, usual in SAMPLES.items():
         given = name_key(getattr(settings.long, role) or "")
-        matches = [
-            (usual[bare(key)], column)
-            for key, column in others.items()
-            if bare(key) in usual and key not in taken
-        ]
+        matches = [(usual[key], free[key]) for key in usual.keys() & free.keys()]
         if given in others or matches:
             found[role] = others[given] if given in others else min(matches)[1]
     return found

@@ -1,6 +1,7 @@
 """The column names that a sensor knows, and those by which sources mark times and long data."""
 
 import re
+from functools import lru_cache
 
 from adaptsense.core.names import name_key
 from adaptsense.ingest.table import Parsing
@@ -64,6 +65,7 @@ ANALYTES = frozenset({"analyte", "determinand", "analysis", "test", "testname"})
 """Name columns that only a lab has."""
 
 
+@lru_cache(maxsize=8192)
 def bare(name: str) -> str:
     """A name as `TIMES` and `LONG` spell it."""
     return name_key(name).replace(" ", "")

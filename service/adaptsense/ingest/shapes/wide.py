@@ -39,7 +39,7 @@ class WideTable:
         new = sorted(self.inputs.keys() - tags.places.keys(), key=natural)
         self.slots = tags.places | {key: slot for slot, key in enumerate(new, len(tags.all))}
         values = [*map(self.inputs.get, self.slots), *self.targets.values(), *self.analytes]
-        spare = {column for key, column in self.inputs.items() if not tags.uses(key)} | {*self.analytes}
+        spare = {column for key, column in self.inputs.items() if key not in self.used} | {*self.analytes}
         reported = layout.reported if self.targets else None
         about = {} if self.inputs else layout.samples  # beside readings, such columns are the plant's
         named = [*layout.time.values(), layout.id, reported, *about.values(), *layout.qualities.values()]
@@ -87,6 +87,7 @@ class WideTable:
             if column in self.layout.samples.values() and key not in tags.places
         }
         used = list(filter(tags.uses, inputs))
+        self.used = set(used)
         if targets and self.layout.time and about.issuperset(used) and not parsing.settings.tags:
             used = []
         if used and tags.are_strange(used):

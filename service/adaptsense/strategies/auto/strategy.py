@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -29,6 +30,7 @@ _NEAR = 1.1  # a search's winner is tried if its validation error is within this
 _TO_JOIN, _TO_STAY = 0.08, 0.02  # the weight that a searched pipeline needs, as a mean over the horizons
 _CHUNK = 2000  # rows whose features are held at once
 _SEARCHED = "searched."
+_RESTORED: WeakKeyDictionary[Model, tuple[Panel, Forecast, Floats]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -89,11 +91,15 @@ class Auto:
         return self._model(fit, progress, step)
 
     def predict(self, model: Model, window: Window) -> Estimates:
-        panel = restore(Panel, model.arrays, "state.panel")
+        if model not in _RESTORED:
+            panel, forecast = (
+                restore(Panel, model.arrays, "state.panel"),
+                restore(Forecast, model.arrays, "forecast"),
+            )
+            _RESTORED[model] = panel, forecast, _usual_disagreement(model)
+        panel, forecast, usual = _RESTORED[model]
         outcomes = self._outcomes(window, panel, _searched_of(model))
-        return restore(Forecast, model.arrays, "forecast").predict(
-            outcomes, window.times, panel.coding.states, _usual_disagreement(model)
-        )
+        return forecast.predict(outcomes, window.times, panel.coding.states, usual)
 
     def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
         from adaptsense.strategies.auto.search import search_pipeline  # serving never needs SMAC

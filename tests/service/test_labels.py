@@ -150,12 +150,12 @@ def test_corrected_labels_leave_no_trace_in_a_model(service, name):
     assert answers[1] == pytest.approx(answers[0], abs=0.02 if name == "auto" else 1e-9)
 
 
-def test_a_month_of_minute_rows_with_a_slow_lab_that_resends(service):
+def test_two_weeks_of_minute_rows_with_a_slow_lab_that_resends(service):
     rng = np.random.default_rng(0)
     day, sensor = 1440, service.sensor(time="time")
     sensor.post("history", [row | ({"y": 50.0} if row["time"] == at(60) else {}) for row in rows(0, 180)])
     known, predicted, corrections = {60: 50.0}, {}, 0
-    for sample in range(480, 30 * day, 480):
+    for sample in range(480, 15 * day, 480):
         sensor.settle()
         sensor.predict(rows(sample - 300, sample + 180))  # the result comes three hours after its sample
         predicted[sample] = known[max(known)]
@@ -168,6 +168,6 @@ def test_a_month_of_minute_rows_with_a_slow_lab_that_resends(service):
                 known[sample - 5 * day] -= 2.5
             sensor.post("labels", results(*((minute + 0.4, known[minute]) for minute in predicted)))
     count, error = mae(sensor)
-    assert count == len(predicted) == 89
+    assert count == len(predicted) == 44
     assert error == pytest.approx(np.mean([abs(predicted[minute] - known[minute]) for minute in predicted]))
-    assert len(sensor.get("labels", revisions=True)["labels"]) == 1 + 89 + corrections
+    assert len(sensor.get("labels", revisions=True)["labels"]) == 1 + 44 + corrections

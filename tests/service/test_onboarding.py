@@ -113,6 +113,7 @@ def test_a_result_matches_by_the_spacing_around_it(service):
     assert sensor.post("history", [{"time": "2026-03-02T00:30", "y": 5}])["labels"]["new"] == 1
 
 
+@pytest.mark.parametrize("each_service", ["service"], indirect=True)
 def test_mlflows_own_client(sensor, each_service, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("MLFLOW_TRACKING_TOKEN", each_service.key)

@@ -1,5 +1,7 @@
 """Schemathesis on the OpenAPI document: no request gets a 5xx."""
 
+import json
+
 import jsonschema_rs
 import pytest
 import schemathesis
@@ -50,6 +52,11 @@ def test_every_reply_has_a_model_and_fits_it(service):
     sensor.settle()
     options = {
         "create_sensor": {"json": {"name": f"{sensor.name}-2", "targets": ["y"]}},
+        "onboard": {
+            "data": {"sensor": json.dumps({"name": "any", "targets": ["y"]})},
+            "files": {"files": json.dumps(table["json"]).encode()},
+            "params": {"dry_run": True},
+        },
         "create_key": {"json": {"name": "a"}},
         "change_sensor": {"json": {"missing": [-1]}, "params": {"dry_run": True}},
         "accept_label": {"json": {"id": "r1"}},

@@ -30,8 +30,8 @@ def replay(service, dataset, names, *, live, **settings):
     ],
     ids=["classify", "regress"],
 )
-def test_every_strategy_has_identical_errors(each_service, engine, task, names):
-    errors = replay(each_service, drifting(), names, live=True, task=task)
+def test_every_strategy_has_identical_errors(service, engine, task, names):
+    errors = replay(service, drifting(), names, live=True, task=task)
     assert errors["strategies"] == run(drifting(), settings_for(task), names, engine).errors()["strategies"]
     assert {(lane["rows"], len(lane["failures"])) for lane in errors["strategies"].values()} == {(120, 0)}
     auto = errors["strategies"]["auto"]

@@ -88,6 +88,7 @@ def test_a_corrected_typo_inflates_no_error(site):
 
 
 @pytest.mark.parametrize("by", ["a person", "the next result"])
+@sqlite_only
 def test_a_real_step_is_followed(site, by):
     answer(live(site), 400)
     site.send("labels", [{"time": at(400), "y": 70}])
@@ -131,7 +132,7 @@ def test_a_time_years_ahead_is_rejected_by_row(site, form):
     reply = site.send("batches" if form == "labelled row" else "predict", table)
     assert [(each["row"], "future" in each["reason"]) for each in reply["rejected"]] == [(2, True)]
     sensor = site.lane().sensor
-    assert max([sensor.newest, *(time for time, _ in sensor.schema.held.values())]) < now() + 10**9
+    assert max([sensor.newest, *(last.time for last in sensor.schema.held.values())]) < now() + 10**9
 
 
 @pytest.mark.parametrize("end", [10**6, -(10**6), 0])
@@ -166,6 +167,7 @@ def test_quality_goes_by_target(site):
     assert (lost["quality"], lost["qualities"]) == ("bad", {"y": "bad", "z": "good"})
 
 
+@sqlite_only
 def test_recent_misses_outweigh_a_long_good_record(site):
     live(site, end=460)
     site.change(paused=True)

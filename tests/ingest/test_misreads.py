@@ -297,3 +297,31 @@ def test_a_frames_index_may_be_its_time(index, timed):
     upload = load({"dataframe_split": {"index": [index], "columns": ["x"], "data": [[1.5]]}})
     assert np.array_equal(upload.rows.times, [1772438400 * 10**6] if timed else None)
     assert tags(upload) == {"x": [1.5]}
+
+
+@pytest.mark.parametrize(("header", "stands", "gone"), [("valid", "true", "false"), ("Deleted", "0", "1")])
+def test_a_status_may_be_yes_or_no(header, stands, gone):
+    text = f"time,analyte,result,{header} / @08:00,y,52.1,{stands} / @09:00,y,12,{gone}"
+    assert labels(load(table(text), expect="labels")) == [52.1, None]
+
+
+def test_a_mangled_number_proves_no_decimal_mark():
+    with pytest.raises(BadInput, match="decimal"):
+        load(table("x;y / 1;97.150 / 2;9.733.333.333 / 3;96.800"))
+    assert rejected(load(table("x,y / 1,9.733.333.333 / 2,97"))) == [1]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("date,hour,min / 2026-03-02,8,3.5", {"min": [3.5]}),
+        ("time,state,y / @08:00,run,1.5 / @09:00,run,2.5", {"state": ["run", "run"]}),
+        (
+            "probe,1100,1102 / a,0.5,0.6 / a,0.5,0.7",
+            {"1100": [0.5, 0.5], "1102": [0.6, 0.7], "probe": ["a", "a"]},
+        ),
+        ("time,TI1,TI1_Good / @08:01,0.0,false / @08:02,81,true", {"TI1": [None, 81]}),
+    ],
+)
+def test_columns_that_could_be_taken_for_others(text, expected):
+    assert tags(load(table(text))) == expected

@@ -39,7 +39,8 @@ LONG = {
 SAMPLES = {
     "status": _ranked(
         """resultstatus, resultstate, teststatus, analysisstatus, validationstatus, approvalstatus, status,
-        samplestatus, approval, state"""
+        samplestatus, approval, valid, isvalid, retracted, rejected, cancelled, canceled,
+        deleted, isdeleted"""
     ),
     "point": _ranked(
         """samplepoint, samplingpoint, samplelocation, samplinglocation, samplesource, samplestream,

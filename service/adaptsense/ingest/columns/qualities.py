@@ -9,7 +9,7 @@ from adaptsense.ingest.values.cells import text_of
 from adaptsense.ingest.values.quality_codes import is_bad, is_code, is_good
 from adaptsense.view.roles import mentioned
 
-_WORD = r"(?:(?:opc ?)?quality(?: ?code)?|qual|qlevel|qc?|status(?: ?code)?|flag|qualität|güte)"
+_WORD = r"(?:(?:opc ?)?quality(?: ?code)?|qual|qlevel|qc?|status(?: ?code)?|flag|good|valid|qualität|güte)"
 _ANY = re.compile(rf"{_WORD}\b")
 _ALONE = re.compile(rf"{_WORD}(?:\.\d+)?")  # pandas numbers repeated names
 _NAMED = re.compile(rf"(.+?)[ .:/-]+[(\[]?{_WORD}[)\]]?|{_WORD}[ .:/-]+(?:of )?[(\[]?(.+?)[)\]]?|(.+)quality")
@@ -42,7 +42,7 @@ def quality_columns(
     def holds_qualities(column: int) -> bool:
         texts, coded = (
             {text_of(row[column]) for row in head()} - {""},
-            "qual" in keys[column] or "code" in keys[column],
+            bool(re.search("qual|code|good$|valid$", keys[column])),
         )
         if all(map(is_code, texts)):  # none at all too
             return bool(settings.quality) or not texts or (coded and texts <= {"0", "192"}) or "192" in texts

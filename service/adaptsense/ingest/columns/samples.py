@@ -11,6 +11,7 @@ from adaptsense.core.names import listing, name_key, word_key
 from adaptsense.core.problems import BadInput
 from adaptsense.core.timing import RETIMED
 from adaptsense.ingest.columns.kinds import numbers_of
+from adaptsense.ingest.columns.names import bare
 from adaptsense.ingest.limits import MAX_NAME_CHARACTERS
 from adaptsense.ingest.table import Parsing, RawTable
 from adaptsense.ingest.values.cells import Cell, Kind
@@ -26,6 +27,7 @@ _STANDS = re.compile(
     r"verif|valid|approv|authori|releas|final|complet|accept|report|enter|correct|amend|modif|review|prelim|"
     r"pend|pass|fail|spec|oos|done|freigegeben|^a$"
 )
+_YES, _NO = ("true", "yes", "y", "t", "1"), ("false", "no", "n", "f", "0")
 _BLANK = Cell(Kind.BLANK)
 
 
@@ -46,7 +48,7 @@ class Samples:
         numbers = values.numbers.copy()
         numbers[values.at] = numbers_of(values, None)[values.codes]
         if (status := self._columns.get("status") if status is None else status) is not None:
-            values = self._by_status(values, self._texts(status, rows), numbers, times)
+            values = self._by_status(values, self._statuses(status, rows), numbers, times)
             values = values.overruled(elsewhere, "", _BLANK)
         if "sample" not in self._columns or times is None:
             return values, {}
@@ -70,6 +72,15 @@ class Samples:
         texts = self._scan.texts(column)
         used, codes = np.unique(texts.codes[rows], return_inverse=True)
         return Texts(codes, [texts.distinct[code] for code in used.tolist()])
+
+    def _statuses(self, column: int, rows: Ints) -> Texts:
+        """A column such as `valid` or `deleted` says it by yes and no."""
+        texts, header = self._texts(column, rows), bare(self._names[column]).removeprefix("is")
+        if header != "valid" and not _RETRACTED.search(header):
+            return texts
+        words = ("retracted", "valid") if header == "valid" else ("valid", "retracted")
+        answers = dict.fromkeys(_NO, words[0]) | dict.fromkeys(_YES, words[1])
+        return Texts(texts.codes, [answers.get(word_key(text), text) for text in texts.distinct])
 
     def _elsewhere(self, target: str, points: Texts, filled: Bools) -> Bools:
         """Which results are of another sample point. Raises BadInput where nothing says which is meant."""

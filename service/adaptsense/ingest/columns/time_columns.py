@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 from adaptsense.core.names import listing, split_unit
 from adaptsense.core.problems import BadInput
@@ -97,7 +98,11 @@ def time_columns(
     elif "hour" in parts and all(
         re.fullmatch(r"(?:[01]?\d|2[0-4])(?:\.0)?", text) for text in texts(parts["hour"])
     ):
-        found |= {part: parts[part] for part in ("hour", "minute", "second") if part in parts}
+        found["hour"] = parts["hour"]
+        for part in takewhile(parts.__contains__, ("minute", "second")):
+            if not all(re.fullmatch(r"[0-5]?\d(?:\.0)?", text) for text in texts(parts[part])):
+                break  # `min` may be a minimum
+            found[part] = parts[part]
     return found | ({"half": parts["half"]} if "half" in parts and len(found) > 1 else {})
 
 

@@ -73,7 +73,8 @@ class _Line:
         words = [
             i for i, text in enumerate(self.texts) if parse(text).kind is Kind.WORD and i not in self.values
         ]
-        return bool(self.values) and not (self.known or self.roles) and numeric.isdisjoint(words)
+        measured = any(not self.texts[i].isdigit() for i in self.values)  # wavelengths may name columns
+        return measured and not (self.known or self.roles) and numeric.isdisjoint(words)
 
     def heads(self, below: list["_Line"]) -> bool:
         """Whether this is a further header row: it has only text, mostly above numbers."""

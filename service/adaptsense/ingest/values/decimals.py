@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from adaptsense.core.problems import BadInput
 from adaptsense.ingest.table import Parsing, RawTable, Unusable
-from adaptsense.ingest.values.cells import EITHER_WAY, digits_of, mark_shown
+from adaptsense.ingest.values.cells import EITHER_WAY, digits_of, is_grouped, mark_shown
 
 _ENOUGH = 200
 _PATIENCE = 20_000
@@ -20,6 +20,7 @@ def decimal_mark(parsing: Parsing, table: RawTable, columns: Sequence[int]) -> s
     doubts: Counter[str] = Counter()
     doubtful: dict[int, tuple[int, str]] = {}  # by column, its first such cell
     hundreds: set[int] = set()  # columns with numbers such as 987, beside which 1.234 looks like thousands
+    largest = 0  # proofs such as 9.733.333.333, which a spreadsheet may have made of 9.733333333
     for line, row in enumerate(table.rows(), 1):
         if isinstance(row, Unusable):
             continue
@@ -33,6 +34,7 @@ def decimal_mark(parsing: Parsing, table: RawTable, columns: Sequence[int]) -> s
                 continue
             digits = digits_of(cell.strip())
             if mark := mark_shown(digits):
+                largest += is_grouped(digits) and len(digits) > 11
                 proofs[mark] += 1
             elif EITHER_WAY.fullmatch(digits):
                 doubts[digits[-4]] += 1
@@ -45,7 +47,8 @@ def decimal_mark(parsing: Parsing, table: RawTable, columns: Sequence[int]) -> s
         return None
     source = table.form + (table.separator or "")
     earlier = parsing.habits.decimal.get(source)
-    for mark, count in proofs.most_common(1):
+    shaky = 0 < largest == proofs.total() < doubts.total()
+    for mark, count in () if shaky else proofs.most_common(1):
         # One mistyped cell among many does not turn every 1.234 into a thousand.
         if 50 * count >= doubts["," if mark == "." else "."]:
             if mark == "," or earlier:
@@ -54,7 +57,7 @@ def decimal_mark(parsing: Parsing, table: RawTable, columns: Sequence[int]) -> s
     mark = doubts.most_common(1)[0][0]
     suspects = [column for column in doubtful if column in hundreds]
     usual = not suspects and (mark == "," or not earlier) if table.separator == ";" else mark == "."
-    if len(doubts) == 1 and (mark == earlier or usual):
+    if len(doubts) == 1 and not shaky and (mark == earlier or usual):
         return mark
     column = (suspects or list(doubtful))[0]
     line, digits = doubtful[column]

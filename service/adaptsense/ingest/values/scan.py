@@ -160,6 +160,7 @@ class Scan:
         self._slots = [slot for slot, column in enumerate(values) if column is not None]
         self._sources = [column for column in values if column is not None]
         self.rules = Rules(parsing.settings, mark or ".")
+        self._points_only = table.decimal == "." == mark
         self._declared_mark = parsing.settings.decimal is not None
         self._odd: dict[int, tuple[array[int], array[int], defaultdict[str, int]]] = {}
         self._texts = {column: (array("q"), _coder()) for column in texts}
@@ -203,6 +204,11 @@ class Scan:
         else:
             cells = [self.rules(text) for text in texts]
         cells = _without_mangled(numbers, texts, cells)
+        if self._points_only:
+            cells = [
+                Cell(Kind.WORD) if is_grouped(t) and t.count(".") > 1 else c
+                for t, c in zip(texts, cells, strict=True)
+            ]
         order = np.argsort(at, kind="stable")
         return Column(
             numbers,

@@ -8,6 +8,9 @@ from adaptsense.core.data import Floats, Json
 from adaptsense.core.metrics import Tally
 
 REFERENCES = ("baseline", "last-value")
+LAST_VALUE = "last-value"
+SIGNIFICANCE = 0.05
+"""A gain counts as proven below this p-value, in the verdict and in the recommendation alike."""
 BOUND = "sable-optimal"
 UNCOMPARED: Json = {"rank": None, "compared_rows": 0, "gain": {}, "p_value": {}, "by_target": {}}
 COMPARED_BATCHES = 1000
@@ -51,7 +54,7 @@ def compare(lanes: Mapping[str, Mapping[int, Tally]]) -> dict[str, Json]:
                     "p_value": _significance(own[:, lane], own[:, last]),
                 }
                 for target, own in zip(targets, errors, strict=True)
-                if (last := references.get("last-value")) is not None
+                if (last := references.get(LAST_VALUE)) is not None
             },
         }
         for lane, name in enumerate(lanes)

@@ -15,6 +15,7 @@ Values: TypeAlias = NDArray[Any]
 
 SECOND = 1_000_000
 """Times are microseconds since 1970 in UTC. A sensor without times uses each row's key instead."""
+DAY = 86_400 * SECOND
 ALWAYS = (-(2**62), 2**62)
 """Before and after every time."""
 

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from math import inf, log
 from statistics import fmean
 
+from adaptsense.core.comparison import LAST_VALUE, SIGNIFICANCE
 from adaptsense.core.data import Json
 
-_LAST_VALUE = "last-value"
 _BASELINE = "baseline"
-_SIGNIFICANCE = 0.05
-_NAMES = {_LAST_VALUE: "repeating the last lab value", _BASELINE: "the model that never adapts (baseline)"}
+_NAMES = {LAST_VALUE: "repeating the last lab value", _BASELINE: "the model that never adapts (baseline)"}
 
 
 def recommendation(errors_document: Json) -> str:
@@ -24,8 +23,8 @@ def recommendation(errors_document: Json) -> str:
     lane = lanes[best]
     sentences = [*_advice(best, lanes), f"On {lane['rows']:,} later rows, {best} had {_errors(lane)}."]
     if len(lane["mae"] or ()) > 1:
-        for target, own in lane["by_target"].items() if best != _LAST_VALUE else ():
-            sentences.append(_against(f"For {target}, that", own["gain"], own["p_value"], _LAST_VALUE))
+        for target, own in lane["by_target"].items() if best != LAST_VALUE else ():
+            sentences.append(_against(f"For {target}, that", own["gain"], own["p_value"], LAST_VALUE))
         leaders = {target: best_strategy(errors_document, target) for target in lane["mae"]}
         sentences += [
             f"For {target} alone, {name} did best." for target, name in leaders.items() if name != best
@@ -35,7 +34,7 @@ def recommendation(errors_document: Json) -> str:
         sentences += [
             _against("That", lane["gain"][name], lane["p_value"][name], name) for name in references
         ]
-    if _LAST_VALUE not in lanes:
+    if LAST_VALUE not in lanes:
         sentences.append("Run last-value too: repeating the last lab value often beats every model.")
     if failed := len({failure["batch"] for failure in lane["failures"]}):
         sentences.append(f"It failed at {failed} of its steps, so look at the failures first.")
@@ -55,7 +54,7 @@ def best_strategy(errors_document: Json, target: str | None = None) -> str | Non
         errors = [(lane["mae"] or {}).get(name, inf) for name in targets]
         return fmean(log(error + 1e-300) for error in errors) if errors else lane["error_rate"]
 
-    return min(lanes, key=lambda name: (loss(lanes[name]), name != _LAST_VALUE), default=None)
+    return min(lanes, key=lambda name: (loss(lanes[name]), name != LAST_VALUE), default=None)
 
 
 def _contenders(errors_document: Json) -> dict[str, Json]:
@@ -66,15 +65,15 @@ def _contenders(errors_document: Json) -> dict[str, Json]:
 def _advice(best: str, lanes: Mapping[str, Json]) -> list[str]:
     if len(lanes) == 1:
         return [f"Only {best} was scored, so there is nothing to compare."]
-    if best == _LAST_VALUE:
+    if best == LAST_VALUE:
         return [
             "No model beat repeating the last lab value.",
             "Keep to the lab's results, or try other tags, more history, or the lab's true delay.",
         ]
-    if _LAST_VALUE not in lanes:
+    if LAST_VALUE not in lanes:
         return [f"Of the strategies that ran, {best} did best."]
     lane = lanes[best]
-    overall = {"": {part: lane[part].get(_LAST_VALUE) for part in ("gain", "p_value")}}
+    overall = {"": {part: lane[part].get(LAST_VALUE) for part in ("gain", "p_value")}}
     judged = lane["by_target"] or overall
     proven = [name for name, own in judged.items() if (own["gain"] or 0) > 0 and _significant(own["p_value"])]
     if len(proven) == len(judged):
@@ -92,7 +91,7 @@ def _advice(best: str, lanes: Mapping[str, Json]) -> list[str]:
 
 
 def _significant(p_value: float | None) -> bool:
-    return p_value is not None and p_value < _SIGNIFICANCE
+    return p_value is not None and p_value < SIGNIFICANCE
 
 
 def _errors(lane: Json) -> str:

@@ -51,7 +51,7 @@ def onboard(
         onboarding.HistoryFile((file.filename or "a file")[:100], file.file.read(), own)
         for file, own in zip(files, chosen or [FileOptions()] * len(files), strict=True)
     ]
-    service, settings = service_of(request), SensorSettings.model_validate(new.model_dump(exclude={"name"}))
+    service, settings = service_of(request), new.settings()
     if dry_run or backtest:
         return Reply(_outlook(service, settings, given, tries=backtest))
     reply = onboarding.create(service, key_of(request).actor, new.name, settings, given, idempotency_key)

@@ -43,6 +43,9 @@ class NewSensor(SensorSettings):
     name: str = Field(pattern=NAME_PATTERN)
     """Letters, digits, `_`, `.` and `-`."""
 
+    def settings(self) -> SensorSettings:
+        return SensorSettings.model_validate(self.model_dump(exclude={"name"}))
+
 
 class Pin(Settings):
     model_config = example(version=1)
@@ -55,8 +58,7 @@ class Pin(Settings):
 @admin.post("/v1/sensors", status_code=201, response_model=SensorDetails)
 def create_sensor(request: Request, sensor: NewSensor) -> Response:
     """Only `name` and `targets` are required."""
-    settings = SensorSettings.model_validate(sensor.model_dump(exclude={"name"}))
-    lifecycle.create(service_of(request), key_of(request).actor, sensor.name, settings)
+    lifecycle.create(service_of(request), key_of(request).actor, sensor.name, sensor.settings())
     return Reply(
         overview.describe(service_of(request), sensor.name), 201, {"Location": f"/v1/sensors/{sensor.name}"}
     )

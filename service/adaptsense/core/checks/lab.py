@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adaptsense.core.data import SECOND, Bools, Floats, Ints
+from adaptsense.core.data import DAY, Bools, Floats, Ints
 
 REMEMBERED = 300
 """A result is judged against this many believed ones."""
@@ -36,7 +36,7 @@ def lab_state(times: Ints, batches: Ints, held: Sequence[int], *, spacing: int, 
     between = np.median(np.diff(reports)) if len(reports) > 1 else 0
     if len(reports) == 1 and batches[0]:
         between = times[-1] - times[0]
-    least = max(86_400 * SECOND, 100 * spacing) if timed else 1000
+    least = max(DAY, 100 * spacing) if timed else 1000
     return LabState(int(times[-1]), int(max(6 * usual, 3 * between, least)), tuple(held))
 
 

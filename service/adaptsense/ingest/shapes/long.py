@@ -76,11 +76,7 @@ class LongTable:
         self.names: dict[str, str] = {}  # by key
         names = scan.texts(layout.long["name"])
         if places and layout.time:
-            moments = (
-                joined({part: scan.texts(c) for part, c in layout.time.items()})
-                if len(layout.time) > 1
-                else scan.texts(layout.time["date"])
-            )
+            moments = joined(scan, layout.time)
             names = told_apart(
                 parsing, names, moments.codes, {name: scan.texts(c) for name, c in places.items()}
             )

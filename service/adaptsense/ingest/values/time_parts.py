@@ -1,13 +1,13 @@
 """Times that are written as bare digits, or split over columns, spelt out as `dates` reads them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 
 import numpy as np
 
 from adaptsense.ingest.values.dates import CLOCK
-from adaptsense.ingest.values.scan import Texts
+from adaptsense.ingest.values.scan import Scan, Texts
 
 PARTS = {
     "year": ("year", "yr", "yyyy", "yy", "jahr"),
@@ -87,8 +87,11 @@ def clocks_spelt_out(texts: Sequence[str]) -> list[str] | None:
     return [_clock(*each.groups()) if each else text for text, each in zip(texts, found, strict=True)]
 
 
-def joined(parts: dict[str, Texts]) -> Texts:
+def joined(scan: Scan, columns: Mapping[str, int]) -> Texts:
     """One text a row, from `date` or year, month and day; and from `clock` or hour, minute and second."""
+    if len(columns) == 1:
+        return scan.texts(columns["date"])
+    parts = {part: scan.texts(column) for part, column in columns.items()}
     distinct = {part: list(texts.distinct) for part, texts in parts.items()}
     if "date" in parts:
         days = dates_spelt_out(distinct["date"], named_date=True) or distinct["date"]
@@ -100,10 +103,8 @@ def joined(parts: dict[str, Texts]) -> Texts:
         _, firsts, codes = np.unique(
             codes * len(texts.distinct) + texts.codes, return_index=True, return_inverse=True
         )
-    columns = [
-        [distinct[part][code] for code in texts.codes[firsts].tolist()] for part, texts in parts.items()
-    ]
-    return Texts(codes, [_text(dict(zip(parts, cells, strict=True))) for cells in zip(*columns, strict=True)])
+    spelt = [[distinct[part][code] for code in texts.codes[firsts].tolist()] for part, texts in parts.items()]
+    return Texts(codes, [_text(dict(zip(parts, cells, strict=True))) for cells in zip(*spelt, strict=True)])
 
 
 def _serial(day: str) -> str:

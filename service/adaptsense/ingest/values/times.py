@@ -10,7 +10,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from adaptsense.core.data import SECOND, Bools, Ints
+from adaptsense.core.data import DAY, SECOND, Bools, Ints
 from adaptsense.core.names import name_key
 from adaptsense.core.problems import BadInput
 from adaptsense.core.schema import RepeatedHour
@@ -25,7 +25,6 @@ NO_TIME = -(2**62)
 _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
-_DAY = 86_400 * SECOND
 _YEAR = 31_556_952 * SECOND
 _NUMBER = re.compile(r"\d{1,20}(?:[.,]\d{1,20})?(?:[eE]\+?\d\d?)?")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:([0-2]\d)([0-5]\d)([0-5]\d)?)?")
@@ -60,15 +59,10 @@ def read_times(
     `samples` says that the table has only lab results, which come late and in any order.
     """
     name = table.names[next(iter(columns.values()))]
-    if len(columns) > 1:
-        texts = joined({part: scan.texts(column) for part, column in columns.items()})
-    else:
-        texts = scan.texts(columns["date"])
-        if not parsing.habits.elapsed.get(name_key(name)):
-            texts = Texts(
-                texts.codes,
-                dates_spelt_out(texts.distinct, named_date="dat" in name.lower()) or texts.distinct,
-            )
+    texts = joined(scan, columns)
+    if len(columns) == 1 and not parsing.habits.elapsed.get(name_key(name)):
+        spelt = dates_spelt_out(texts.distinct, named_date="dat" in name.lower())
+        texts = Texts(texts.codes, spelt or texts.distinct)
     moments = _moments(parsing, name, texts, scan.lines)
     zone = zone_of(parsing.settings.zone)
     fixed = zone.utcoffset(None)
@@ -133,21 +127,21 @@ def _first_jump(times: Ints, clock: Clock) -> int | None:
 
     A simulated plant may run into the future, but it gets there step by step.
     """
-    if not len(times) or times.max() <= clock.now + _DAY:
+    if not len(times) or times.max() <= clock.now + DAY:
         return None
     times = np.unique(times)
     start = times[(len(times) - 1) // 2] if clock.newest is None else clock.newest
     chain = np.append(start, times[times > start])
     usual = np.quantile(np.diff(times), 0.5, method="lower") if len(times) > 4 else 0
     # A live plant's next row is never days away. A simulated one may stop for a while.
-    days = np.select([chain[:-1] > clock.now + _DAY, chain[:-1] < clock.now - 2 * _DAY], [180, 31], 1)
-    jumps = (np.diff(chain) > np.maximum(days * _DAY, 3 * usual)) & (chain[1:] > clock.now + _DAY)
+    days = np.select([chain[:-1] > clock.now + DAY, chain[:-1] < clock.now - 2 * DAY], [180, 31], 1)
+    jumps = (np.diff(chain) > np.maximum(days * DAY, 3 * usual)) & (chain[1:] > clock.now + DAY)
     return int(chain[1 + jumps.argmax()]) if jumps.any() else None
 
 
 def _present(clock: Clock) -> int:
     """The wall clock's time, unless the rows are a replay."""
-    return clock.now if clock.newest is None or abs(clock.now - clock.newest) < _DAY else clock.newest
+    return clock.now if clock.newest is None or abs(clock.now - clock.newest) < DAY else clock.newest
 
 
 def _moments(parsing: Parsing, name: str, texts: Texts, lines: Ints) -> list[datetime | None]:

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection
 
 from adaptsense.core.comparison import UNCOMPARED
-from adaptsense.core.data import ALWAYS, SECOND, Json
+from adaptsense.core.data import ALWAYS, DAY, Json
 from adaptsense.core.metrics import Tally
 from adaptsense.core.times import iso, position
 from adaptsense.service.context import Service
@@ -118,7 +118,7 @@ def _signs(
         value_age,
         rows.spacing(connection, sensor.id) if timed else 0,
         lab_age,
-        silent or (not (timed and labs) and (lab_age or 0) > _LAB_DAYS * 86_400 * SECOND),
+        silent or (not (timed and labs) and (lab_age or 0) > _LAB_DAYS * DAY),
         labs,
         recent(connection, sensor, last_value.id if last_value else None),
         _corrections(connection, sensor, version) if version else [],

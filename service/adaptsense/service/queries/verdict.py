@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
 from adaptsense.core.checks.lab import LabState
+from adaptsense.core.comparison import LAST_VALUE, SIGNIFICANCE
 from adaptsense.core.data import SECOND, Json
 from adaptsense.core.metrics import Tally
 from adaptsense.core.times import spoken
 from adaptsense.service.queries.recent import Recent
 
 LEVELS = ("bad", "caution", "neutral", "good")
-_LAST_VALUE = "last-value"
-_SIGNIFICANCE = 0.05
 _ENOUGH = 10  # recent labels
 _WORSE = 1.3  # times the last lab value's recent error
 _SHOWN_REASONS = 3
@@ -131,7 +130,7 @@ def _recent(signs: Signs) -> Iterator[Remark]:
     """A long good record must not hide what is happening now."""
     sensor, recent = signs.sensor, signs.recent
     reference, what, margin = _errors(recent.last_value), "that of repeating the last lab value", _WORSE
-    if not recent.last_value.rows or sensor["serve"] == _LAST_VALUE:
+    if not recent.last_value.rows or sensor["serve"] == LAST_VALUE:
         reference, what, margin = sensor["lanes"][sensor["serve"]]["errors"]["mae"] or {}, "its usual size", 2
     # The lane's errors are those of its latest versions, so they do not speak for a pinned one.
     for tally in (recent.served,) if sensor["pinned"] else (recent.served, recent.lane):
@@ -177,17 +176,17 @@ def _record(sensor: Json) -> Remark:
     if sensor["pinned"]:
         text = "It does not adapt. Watch the served error, and unpin on the Models page."
         return Remark("caution", f"Pinned to version {sensor['version']}", text)
-    if serve == _LAST_VALUE:
+    if serve == LAST_VALUE:
         return Remark("neutral", "Repeats the last lab value", "No model serves, so the tags are not used.")
-    if _LAST_VALUE not in sensor["lanes"]:
+    if LAST_VALUE not in sensor["lanes"]:
         text = "Add last-value to the strategies, to see whether the model beats the last lab value."
         return Remark("neutral", "Not compared", text)
-    if _LAST_VALUE not in lane["gain"]:
+    if LAST_VALUE not in lane["gain"]:
         return Remark(
             "neutral", "Not checked yet", "No lab result has been compared with its predictions so far."
         )
     judged = {name: own for name, own in lane["by_target"].items() if name in sensor["targets"]}
-    judged = judged or {"": {part: lane[part][_LAST_VALUE] for part in ("gain", "p_value")}}
+    judged = judged or {"": {part: lane[part][LAST_VALUE] for part in ("gain", "p_value")}}
     changes = [
         (
             f"{abs(own['gain']):.0%} {'less' if own['gain'] > 0 else 'more'} error"
@@ -202,6 +201,6 @@ def _record(sensor: Json) -> Remark:
     if any((own["gain"] or 0) <= 0 for own in judged.values()):
         cure = "Go by the lab, or serve a strategy that leads the leaderboard."
         return Remark("caution", "No better than the last lab value", f"{record}. {cure}")
-    if any(own["p_value"] is None or own["p_value"] >= _SIGNIFICANCE for own in judged.values()):
+    if any(own["p_value"] is None or own["p_value"] >= SIGNIFICANCE for own in judged.values()):
         return Remark("neutral", "Ahead, but not yet proven", f"{record}. That could still be chance.")
     return Remark("good", "Beats the last lab value", f"{record}, which is unlikely to be chance.")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from adaptsense.core.data import SECOND, Rows, Window
+from adaptsense.core.data import DAY, Rows, Window
 from adaptsense.core.document import Score
 from adaptsense.core.lane import Version
 from adaptsense.core.metrics import Tally
@@ -22,7 +22,6 @@ from adaptsense.store.database import now
 log = logging.getLogger(__name__)
 
 REPLY_DAYS = 7
-_DAY = 86_400 * SECOND
 _TURN_SECONDS = 1.0
 
 
@@ -106,8 +105,8 @@ def prune(service: Service, name: str) -> None:
     """Drop the models that no late label should need, and old replies. Rows, labels and recipes stay."""
     with service.database.write() as connection:
         sensor = service.sensors.lock(connection, name)
-        replies.prune(connection, sensor.id, before=now() - REPLY_DAYS * _DAY)
-        cutoff = now() - int(sensor.settings.keep_days * _DAY)
+        replies.prune(connection, sensor.id, before=now() - REPLY_DAYS * DAY)
+        cutoff = now() - int(sensor.settings.keep_days * DAY)
         pruned = {
             strategy: versions.prune(
                 connection,

@@ -82,6 +82,10 @@ class Refused(Exception):
 class Unavailable(Exception):
     """The service could not be reached or failed. The request may or may not have been stored."""
 
+    def __init__(self, cause: str, status: int | None = None) -> None:
+        super().__init__(cause)
+        self.status = status
+
 
 class Client:
     """Every call raises `Refused` or `Unavailable` if it fails.
@@ -128,6 +132,10 @@ class Client:
         """Its settings, `ready`, `batches` and `pending`."""
         return self._call("GET", _path(name), self._retries)
 
+    def whoami(self) -> dict[str, Any]:
+        """The key's `name`, `scope` and `sensor`."""
+        return self._call("GET", "/v1/whoami", self._retries)
+
     def errors(self, name: str) -> dict[str, Any]:
         return self._call("GET", _path(name, "errors"), self._retries)
 
@@ -140,16 +148,16 @@ class Client:
             time.sleep(0.25)
 
     def predict(self, name: str, table: Table, *, dry_run: bool = False) -> Predictions:
-        return Predictions.model_validate(self._send(name, "predict", table, dry_run=dry_run))
+        return Predictions.model_validate(self.send(name, "predict", table, dry_run=dry_run))
 
     def add_history(self, name: str, table: Table, *, more: bool = False, dry_run: bool = False) -> Receipt:
-        return Receipt.model_validate(self._send(name, "history", table, more=more, dry_run=dry_run))
+        return Receipt.model_validate(self.send(name, "history", table, more=more, dry_run=dry_run))
 
     def add_labels(self, name: str, table: Table, *, dry_run: bool = False) -> Receipt:
-        return Receipt.model_validate(self._send(name, "labels", table, dry_run=dry_run))
+        return Receipt.model_validate(self.send(name, "labels", table, dry_run=dry_run))
 
     def add_batch(self, name: str, table: Table, *, dry_run: bool = False) -> Receipt:
-        return Receipt.model_validate(self._send(name, "batches", table, dry_run=dry_run))
+        return Receipt.model_validate(self.send(name, "batches", table, dry_run=dry_run))
 
     def predictions(
         self, name: str, start: datetime | int | None = None, end: datetime | int | None = None
@@ -172,15 +180,25 @@ class Client:
                 return
             params["after"] = page["next"]
 
-    def _send(self, name: str, part: str, table: Table, **flags: bool) -> Any:
+    def send(
+        self,
+        name: str,
+        part: str,
+        table: Table,
+        *,
+        key: str | None = None,
+        method: str = "POST",
+        **query: Any,
+    ) -> Any:
+        """Any call that takes a table, with its reply as JSON. `key` is the `Idempotency-Key`."""
         if isinstance(table, Path):
             table = table.read_bytes()
         elif not isinstance(table, bytes | str):
             table = to_json({"rows": table}, fallback=_plain)
-        params = {flag: "true" for flag, wanted in flags.items() if wanted}
-        headers = {"Idempotency-Key": uuid.uuid4().hex}
+        params = {option: value for option, value in query.items() if value}
+        headers = {"Idempotency-Key": key or uuid.uuid4().hex}
         return self._call(
-            "POST", _path(name, part), self._retries, content=table, params=params, headers=headers
+            method, _path(name, part), self._retries, content=table, params=params, headers=headers
         )
 
     def _call(self, method: str, path: str, retries: int, **options: Any) -> Any:
@@ -189,7 +207,7 @@ class Client:
             try:
                 reply = self._http.request(method, path, **options)
             except httpx.TransportError as error:
-                cause = f"{type(error).__name__}: {error}"
+                cause, status = f"{type(error).__name__}: {error}", None
             else:
                 if reply.is_success:
                     return reply.json()
@@ -199,14 +217,14 @@ class Client:
                     raise Refused(
                         reply.status_code, problem["detail"], problem.get("row"), problem.get("column")
                     )
-                cause = f"{reply.status_code}: {problem['detail']}"
+                cause, status = f"{reply.status_code}: {problem['detail']}", reply.status_code
                 if reply.status_code not in _PASSING:
                     break
                 asked = reply.headers.get("retry-after", "")
                 wait = max(wait, int(asked) if asked.isdecimal() else 0)
             if attempt < retries:
                 time.sleep(min(wait, _LONGEST_WAIT))
-        raise Unavailable(cause)
+        raise Unavailable(cause, status)
 
 
 def _path(name: str, part: str = "") -> str:

@@ -1,5 +1,6 @@
 """Settings of an installation, from `ADAPTSENSE_*` environment variables."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -7,6 +8,7 @@ from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from adaptsense.core.problems import BadInput
+from adaptsense.core.settings.duration import Duration
 
 
 class Installation(BaseSettings):
@@ -20,6 +22,9 @@ class Installation(BaseSettings):
     workers: int | None = Field(None, ge=1)
     searches: int = Field(2, ge=1)
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+    alerts: SecretStr | None = None
+    alerts_file: Path | None = None
+    alerts_calm: Duration = timedelta(minutes=10)
 
     @property
     def url(self) -> str:

@@ -97,3 +97,13 @@ def test_links_lead_somewhere():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
                 assert anchor in {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+
+
+def test_the_connector_page_closes_a_loop(tmp_path):
+    (command,) = commands("docs/connector.md")
+    with shell(f"{command.strip()} --port 0 --batches 2", tmp_path) as process:
+        output = process.communicate(timeout=300)[0]
+    results = [line.split() for line in output.partition("trim\n")[2].splitlines()]
+    assert process.returncode == 0 and len(results) == 2, output
+    lab, value, quality, trim = results[-1]
+    assert abs(float(lab) - float(value)) < 3 and quality == "good" and abs(float(trim)) < 5

@@ -7,16 +7,24 @@ from typing import Annotated
 
 import typer
 
-from adaptsense.cli import admin, backtest, demo, inspect, search, serving
+from adaptsense.cli import admin, backtest, connect, demo, inspect, search, serving
 from adaptsense.core.problems import BadInput
 from adaptsense.core.threads import ONE_THREAD
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
 )
-for command in (demo.demo, serving.serve, serving.worker, inspect.inspect, backtest.backtest, search.search):
+for command in (
+    demo.demo,
+    serving.serve,
+    serving.worker,
+    connect.connect,
+    inspect.inspect,
+    backtest.backtest,
+    search.search,
+):
     app.command()(command)
-for chore in (admin.migrate, admin.backup, admin.restore, admin.export):
+for chore in (admin.migrate, admin.backup, admin.restore, admin.export, admin.test_alerts):
     app.command(rich_help_panel="Administration")(chore)
 app.command("import", rich_help_panel="Administration")(admin.import_)
 app.add_typer(admin.keys, name="keys", rich_help_panel="Administration")

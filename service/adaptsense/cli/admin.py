@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from adaptsense.cli.opening import open_service
+from adaptsense.cli.opening import installation, open_service
 from adaptsense.core.problems import BadInput
 
 ACTOR = "command line"
@@ -110,3 +110,15 @@ def _sensor_name(name: str | None) -> str | None:
     if name is not None and not re.fullmatch(NAME_PATTERN, name):
         raise BadInput("a sensor's name is a letter or digit, then up to 99 letters, digits, `_`, `.` or `-`")
     return name
+
+
+def test_alerts() -> None:
+    """Send a test message to every alert address."""
+    from adaptsense.service.alerts.addresses import addresses_of
+
+    if not (addresses := addresses_of(installation())):
+        raise BadInput("no address is named; set ADAPTSENSE_ALERTS or ADAPTSENSE_ALERTS_FILE")
+    message = {"title": "adaptsense: A test", "body": "Alerts reach this address.", "kind": "info"}
+    if failed := [address.name for address in addresses if not address.deliver(message)]:
+        raise BadInput(f"the message did not reach {', '.join(failed)}")
+    print(f"The message reached {len(addresses)} address{'es' * (len(addresses) != 1)}.")

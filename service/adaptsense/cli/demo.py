@@ -6,6 +6,7 @@ import threading
 from contextlib import closing
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
@@ -23,6 +24,9 @@ def demo(
     batches: Annotated[
         int | None, typer.Option(min=1, help="Stop after this many. By default, run until Ctrl+C.")
     ] = None,
+    opcua: Annotated[
+        bool, typer.Option("--opcua", help="Run the reactor as an OPC UA plant, with a control loop closed.")
+    ] = False,
 ) -> None:
     """Serve, and replay a simulated drifting reactor through the REST API. Nothing is kept."""
     from adaptsense.service.admin.api_keys import ensure_first_key, new_secret
@@ -40,6 +44,7 @@ def demo(
         flush=True,
     )
     failures: list[Exception] = []
+    stop = threading.Event()
     with closing(listener), TemporaryDirectory(prefix="adaptsense-demo-") as home:
         # Through the environment, so that the child worker finds the same throwaway database.
         os.environ.update(
@@ -50,10 +55,29 @@ def demo(
         )
         with closing(open_service()) as service:
             ensure_first_key(service)
-            threading.Thread(target=_play, args=(url, key, batches, failures), daemon=True).start()
+            play = partial(_close_loop, Path(home), stop) if opcua else _play
+            player = threading.Thread(target=play, args=(url, key, batches, failures), daemon=True)
+            player.start()
             run_server(service, listener, with_worker=True)
+            stop.set()
+            player.join(10 if opcua else 0)  # for it to end the connector
     if failures:
         raise BadInput(f"the replay stopped: {failures[0]}")
+
+
+def _close_loop(
+    home: Path, stop: threading.Event, url: str, key: str, batches: int | None, failures: list[Exception]
+) -> None:
+    from adaptsense.client import Client
+    from adaptsense.demo.loop import Loop
+
+    try:
+        with Client(url, key, retries=0) as client:
+            Loop(url, client, home, partial(print, flush=True), stop).run(batches)
+    except Exception as error:
+        failures += [] if stop.wait(1) else [error]
+    if not stop.is_set():
+        signal.raise_signal(signal.SIGTERM)
 
 
 def _play(url: str, key: str, batches: int | None, failures: list[Exception]) -> None:

@@ -13,6 +13,25 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
+@lru_cache(maxsize=8192)
+def bare(name: str) -> str:
+    """A name without spaces, as lists of usual names spell it."""
+    return name_key(name).replace(" ", "")
+
+
+def ranked(text: str) -> dict[str, int]:
+    return {name.strip(): rank for rank, name in enumerate(text.split(","))}
+
+
+# Each without spaces, and the best first: a lab file's sample time comes before its other times.
+TIMES = ranked(
+    """sampletime, sampledatetime, sampletimestamp, sampledat, sampled, sampledon, samplingtime, sampledate,
+    sampleddate, datesampled, timesampled, samplingdate, collectedat, collected, collectiontime,
+    collectiondate, timestamp, datetime, date/time, tstamp, iptrendtime, ts, time, date, zeitstempel, zeit,
+    datum, uhrzeit"""
+)
+
+
 def word_key(text: str) -> str:
     """What two spellings of one category or state share."""
     return unicodedata.normalize("NFKC", text).casefold().rstrip(".")

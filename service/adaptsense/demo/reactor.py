@@ -6,7 +6,7 @@ the sample point after a dead time. The reactor's thermocouple drifts, and every
 """
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from math import exp
@@ -35,8 +35,11 @@ _DEAD_STEPS = 6
 _DRIFT = 0.015  # K per hour
 
 
-def simulate(seed: int = 0, start: datetime = _START) -> Iterator[Json]:
-    """Endless rows: the time, the tags, and the lab's result for a sample taken at that time."""
+def simulate(seed: int = 0, start: datetime = _START, trim: Callable[[], float] = float) -> Iterator[Json]:
+    """Endless rows: the time, the tags, and the lab's result for a sample taken at that time.
+
+    `trim` gives what a controller adds to the jacket's temperature.
+    """
     rng = np.random.default_rng(seed)
     upsets, spread = np.zeros(4), np.array([0.7, 0.12, 2.5, 2.0])
     activity, temp, conversion, drift = 1.0, _DESIGN_TEMP, 0.72, 0.0
@@ -44,6 +47,7 @@ def simulate(seed: int = 0, start: datetime = _START) -> Iterator[Json]:
     for step in count():
         upsets = 0.97 * upsets + np.sqrt(1 - 0.97**2) * rng.normal(size=4)
         flow, strength, feed_temp, jacket = np.array([10, 2, 70, 90 + 25 * (1 - activity)]) + spread * upsets
+        jacket += trim()
         speed = exp(_ACTIVATION * (1 / (_DESIGN_TEMP + 273.15) - 1 / (temp + 273.15)))
         rate, dilution = _RATE * activity * speed, flow / _VOLUME
         # Each balance relaxes towards its steady state, which is exact for inputs that hold over the step.

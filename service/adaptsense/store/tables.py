@@ -63,6 +63,7 @@ sensors = Table(
     Column("compared", Integer, default=-1),  # the batch that every lane had reached at the comparison
     Column("lab", _Json),  # that of the latest batch
     Column("troubles", _Json),  # the latest rejections, and counts of bad cells
+    Column("incidents", _Json),  # by topic, those that alerts are following
     sqlite_autoincrement=True,
 )
 
@@ -307,4 +308,16 @@ workers = Table(
     metadata,
     Column("id", Text, primary_key=True),
     _required("beat", Double),  # seconds on the database's clock
+)
+
+# Alerts that are still to be delivered.
+messages = Table(
+    "messages",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("address", Text),  # a digest, since an address may hold a password
+    _required("created", BigInteger),
+    _required("due", BigInteger),  # no process tries to deliver it before then
+    _required("message", _Json),
+    sqlite_autoincrement=True,
 )

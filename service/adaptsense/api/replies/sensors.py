@@ -25,6 +25,7 @@ class VerdictFinding(ReplyModel):
     level: Literal["bad", "caution", "neutral", "good"]
     title: str
     text: str
+    topic: Literal["value", "rows", "lab", "held", "error", "training", "model"]
 
 
 class Verdict(VerdictFinding):
@@ -66,6 +67,8 @@ class SensorSummary(SensorSettings):
 
 
 class SensorDetails(SensorSummary):
+    spacing: float | None
+    """Seconds between the latest rows."""
     span: tuple[datetime | int, datetime | int] | None
     workers: int
 

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 from fastapi import Body, Header, Query, Request, Response
+from fastapi.responses import PlainTextResponse
 from pydantic import Field
 
 from adaptsense.api.common import (
@@ -28,6 +29,7 @@ from adaptsense.api.replies.sensors import (
 from adaptsense.api.replies.system import AuditLog
 from adaptsense.core.settings.base import Settings
 from adaptsense.core.settings.sensor import NAME_PATTERN, SensorSettings
+from adaptsense.dashboard.connector_file import Kind, connector_file
 from adaptsense.service.admin import lifecycle, pinning, revising
 from adaptsense.service.queries import errors, model_history, overview, tag_health
 
@@ -145,6 +147,13 @@ def get_errors(
 def get_tag_health(request: Request, name: Name) -> Response:
     """Each tag's health over the latest rows, and the latest rejections."""
     return Reply(tag_health.tag_health(service_of(request), name))
+
+
+@read.get("/v1/sensors/{name}/connector", response_class=PlainTextResponse)
+def get_connector_file(request: Request, name: Name, kind: Kind = "opcua") -> str:
+    """A file for `adaptsense connect`, with this sensor's tags and targets filled in."""
+    sensor, address = overview.describe(service_of(request), name), str(request.base_url).rstrip("/")
+    return connector_file(sensor, address, kind)
 
 
 @read.get("/v1/sensors/{name}/audit", response_model=AuditLog)

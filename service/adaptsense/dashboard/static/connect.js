@@ -1,5 +1,6 @@
 // Watch a sensor train, and see how to connect the plant to it.
-import { feed, get, send, session } from "./api.js";
+import { download } from "./actions.js";
+import { call, feed, get, send, session } from "./api.js";
 import { card, el, fill, notice, small, table } from "./dom.js";
 import { NONE, count, sentence } from "./format.js";
 import { sensorFrame, verdict } from "./frame.js";
@@ -11,7 +12,7 @@ export function connectPage(name, refresh) {
   const [state, commands] = [el("div.stack"), el("div.stack")];
   const example = feed(({ sensor, tags }) => fill(commands, steps(sensor, tags)));
   return {
-    node: el("div.stack", frame.node, state, keyCard(name), commands),
+    node: el("div.stack", frame.node, state, keyCard(name), connectorCard(name), commands),
     async poll() {
       const { sensor } = await frame.load();
       const training =
@@ -49,6 +50,21 @@ function keyCard(name) {
   fill(shown, session.creates ? button() : el("p", "Ask whoever has an admin key for all sensors."));
   const hint = "It can only feed and read this sensor. The commands below take it from ADAPTSENSE_API_KEY.";
   return card("Make a key for the plant", hint, shown);
+}
+
+function connectorCard(name) {
+  const save = (kind) => async () =>
+    download("plant.toml", (await call("GET", `sensors/${name}/connector`, { query: { kind } })).text);
+  const kinds = Object.entries({ opcua: "OPC UA", mqtt: "MQTT", sql: "SQL" });
+  return card(
+    "Connect without code",
+    "Save a file with this sensor's tags filled in, add your plant's addresses, and run it near the control network.",
+    el(
+      "div.toolbar",
+      kinds.map(([kind, text]) => el("button", { onclick: save(kind) }, `File for ${text}`)),
+    ),
+    el("pre", "adaptsense connect plant.toml --check\nadaptsense connect plant.toml"),
+  );
 }
 
 function trainingCard(sensor, searches) {

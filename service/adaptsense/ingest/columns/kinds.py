@@ -6,8 +6,7 @@ from collections import Counter
 import numpy as np
 
 from adaptsense.core.data import Bools, Floats, Ints
-from adaptsense.core.names import name_key, word_key
-from adaptsense.ingest.columns.names import TIMES, bare
+from adaptsense.core.names import TIMES, bare, name_key, word_key
 from adaptsense.ingest.limits import MAX_CATEGORIES, MAX_NAME_CHARACTERS
 from adaptsense.ingest.values.cells import Cell, Kind, text_of
 from adaptsense.ingest.values.dates import looks_like_date

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 
-from adaptsense.core.names import name_key, split_unit
+from adaptsense.core.names import bare, name_key, split_unit
 from adaptsense.core.problems import BadInput
-from adaptsense.ingest.columns.names import LONG, REPORTED, SAMPLES, bare, is_unit, known_keys
+from adaptsense.ingest.columns.names import LONG, REPORTED, SAMPLES, is_unit, known_keys
 from adaptsense.ingest.columns.qualities import quality_columns
 from adaptsense.ingest.columns.time_columns import time_columns
 from adaptsense.ingest.table import Parsing, RawTable, Unusable

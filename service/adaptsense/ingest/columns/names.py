@@ -1,58 +1,46 @@
 """The column names that a sensor knows, and those by which sources mark times and long data."""
 
 import re
-from functools import lru_cache
 
-from adaptsense.core.names import name_key
+from adaptsense.core.names import TIMES, bare, name_key, ranked
 from adaptsense.ingest.table import Parsing
 from adaptsense.view.roles import mentioned
 
-
-def _ranked(text: str) -> dict[str, int]:
-    return {name.strip(): rank for rank, name in enumerate(text.split(","))}
-
-
-# Each without spaces, and the best first: a lab file's sample time comes before its other times.
-TIMES = _ranked(
-    """sampletime, sampledatetime, sampletimestamp, sampledat, sampled, sampledon, samplingtime, sampledate,
-    sampleddate, datesampled, timesampled, samplingdate, collectedat, collected, collectiontime,
-    collectiondate, timestamp, datetime, date/time, tstamp, iptrendtime, ts, time, date, zeitstempel, zeit,
-    datum, uhrzeit"""
-)
-REPORTED = _ranked(
+# Like `TIMES`: each without spaces, and the best first.
+REPORTED = ranked(
     """reported, reportedat, reportedon, reporttime, reportdate, reportedtime, reporteddate, datereported,
     timereported, reportingtime, released, releasedat, approved, approvedat, authorised, authorized,
     resulttime, resultdate, resultedat, entered, enteredat, enteredon, completed,
     completedat, datecompleted"""
 )
 LONG = {
-    "name": _ranked(
+    "name": ranked(
         """tagname, tag, tagpath, analyte, component, componentname, parameter, determinand, property, field,
         pointname, point, variable, signal, test, testname, analysis, target, name, path, fullpath,
         itemid, item, nodeid, tagid, topic, sensor, sensorid, channel, metric, attribute, measurement,
         series"""
     ),
-    "value": _ranked("value, iptrendvalue, result, resultvalue, reportedvalue, reading, val, vvalue, wert"),
-    "quality": _ranked("quality, iptrendqlevel, qlevel, qualitycode, opcquality, statuscode, good"),
-    "unit": _ranked("unit, units, uom, engunits, unitsabbreviation, einheit"),
+    "value": ranked("value, iptrendvalue, result, resultvalue, reportedvalue, reading, val, vvalue, wert"),
+    "quality": ranked("quality, iptrendqlevel, qlevel, qualitycode, opcquality, statuscode, good"),
+    "unit": ranked("unit, units, uom, engunits, unitsabbreviation, einheit"),
 }
 SAMPLES = {
-    "status": _ranked(
+    "status": ranked(
         """resultstatus, resultstate, teststatus, analysisstatus, validationstatus, approvalstatus, status,
         samplestatus, approval, valid, isvalid, retracted, rejected, cancelled, canceled,
         deleted, isdeleted"""
     ),
-    "point": _ranked(
+    "point": ranked(
         """samplepoint, samplingpoint, samplelocation, samplinglocation, samplesource, samplestream,
         probenahmestelle, messstelle, point, location, stream, sampletype"""
     ),
-    "sample": _ranked(
+    "sample": ranked(
         """sampleid, sampleno, sampleno., samplenr, samplenumber, sample#, samplecode, sampleref, limsid,
         limsno, labid, labno, labnumber, probennummer, probennr, sample"""
     ),
 }
 """What a lab says about each result."""
-PLACES = _ranked(
+PLACES = ranked(
     """path, fullpath, tagpath, nodeid, element, asset, assetname, equipment, device, deviceid, machine,
     measurement, area, plant, site, location, point"""
 )
@@ -64,12 +52,6 @@ _UNITS = re.compile(
 )
 ANALYTES = frozenset({"analyte", "determinand", "analysis", "test", "testname"})
 """Name columns that only a lab has."""
-
-
-@lru_cache(maxsize=8192)
-def bare(name: str) -> str:
-    """A name as `TIMES` and `LONG` spell it."""
-    return name_key(name).replace(" ", "")
 
 
 def is_unit(text: str | None) -> bool:

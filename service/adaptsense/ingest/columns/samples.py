@@ -7,11 +7,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from adaptsense.core.data import Bools, Floats, Ints
-from adaptsense.core.names import listing, name_key, word_key
+from adaptsense.core.names import bare, listing, name_key, word_key
 from adaptsense.core.problems import BadInput
 from adaptsense.core.timing import RETIMED
 from adaptsense.ingest.columns.kinds import numbers_of
-from adaptsense.ingest.columns.names import bare
 from adaptsense.ingest.limits import MAX_NAME_CHARACTERS
 from adaptsense.ingest.table import Parsing, RawTable
 from adaptsense.ingest.values.cells import Cell, Kind

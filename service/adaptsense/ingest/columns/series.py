@@ -7,8 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from adaptsense.core.data import Ints
-from adaptsense.core.names import name_key
-from adaptsense.ingest.columns.names import PLACES, bare, known_keys
+from adaptsense.core.names import bare, name_key
+from adaptsense.ingest.columns.names import PLACES, known_keys
 from adaptsense.ingest.limits import MAX_COLUMNS, MAX_NAME_CHARACTERS
 from adaptsense.ingest.table import Parsing
 from adaptsense.ingest.values.scan import Texts

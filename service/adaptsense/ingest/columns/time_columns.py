@@ -4,9 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 
-from adaptsense.core.names import listing, split_unit
+from adaptsense.core.names import TIMES, bare, listing, split_unit
 from adaptsense.core.problems import BadInput
-from adaptsense.ingest.columns.names import TIMES, bare
 from adaptsense.ingest.table import Parsing, Row
 from adaptsense.ingest.values.cells import text_of
 from adaptsense.ingest.values.dates import CLOCK, Unordered, looks_like_date, parse_date

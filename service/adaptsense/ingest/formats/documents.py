@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from adaptsense.core.names import name_key
+from adaptsense.core.names import TIMES, bare, name_key
 from adaptsense.core.problems import BadInput
-from adaptsense.ingest.columns.names import TIMES, bare
 from adaptsense.ingest.formats.metrics import open_metrics
 from adaptsense.ingest.formats.pi import open_pi
 from adaptsense.ingest.limits import (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptsense.core.data import Bools, Floats, Ints
-from adaptsense.core.names import listing, name_key
+from adaptsense.core.names import bare, listing, name_key
 from adaptsense.core.problems import BadInput
 from adaptsense.core.times import microseconds
 from adaptsense.core.upload import LabResults, NewRows
@@ -19,7 +19,7 @@ from adaptsense.ingest.columns.lab_results import (
     wrong_unit,
 )
 from adaptsense.ingest.columns.layout import Layout
-from adaptsense.ingest.columns.names import ANALYTES, PLACES, bare, natural
+from adaptsense.ingest.columns.names import ANALYTES, PLACES, natural
 from adaptsense.ingest.columns.samples import Samples
 from adaptsense.ingest.columns.series import told_apart
 from adaptsense.ingest.columns.staircases import steps_only

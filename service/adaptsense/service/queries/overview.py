@@ -3,7 +3,7 @@
 from sqlalchemy import Connection
 
 from adaptsense.core.comparison import UNCOMPARED
-from adaptsense.core.data import ALWAYS, DAY, Json
+from adaptsense.core.data import ALWAYS, DAY, SECOND, Json
 from adaptsense.core.metrics import Tally
 from adaptsense.core.times import iso, position
 from adaptsense.service.context import Service
@@ -25,6 +25,7 @@ def describe(service: Service, name: str) -> Json:
         return {
             **_describe(connection, sensor),
             "span": span and [position(time, timed=bool(sensor.schema.timed)) for time in span],
+            "spacing": rows.spacing(connection, sensor.id) / SECOND if sensor.schema.timed else None,
             "workers": len(workers.alive(connection)),
         }
 

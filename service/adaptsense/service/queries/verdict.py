@@ -11,6 +11,16 @@ from adaptsense.core.times import spoken
 from adaptsense.service.queries.recent import Recent
 
 LEVELS = ("bad", "caution", "neutral", "good")
+TOPICS = {
+    "value": "the value's quality",
+    "rows": "rows arriving",
+    "lab": "lab results arriving",
+    "held": "held lab results",
+    "error": "the recent error",
+    "training": "training",
+    "model": "the model",
+}
+"""What a finding can be about. Alerts follow each topic by itself, so a lasting remark hides no new one."""
 _ENOUGH = 10  # recent labels
 _WORSE = 1.3  # times the last lab value's recent error
 _SHOWN_REASONS = 3
@@ -21,6 +31,7 @@ class Remark:
     level: str
     title: str
     text: str
+    topic: str = "model"
 
 
 @dataclass(frozen=True)
@@ -47,7 +58,9 @@ def verdict(signs: Signs) -> Json:
         remarks = [_unready(sensor)]
     if not signs.workers and sensor["started"] and sensor["pending"]:
         text = "Nothing is trained or scored until you start one with “adaptsense worker”."
-        remarks.insert(0, Remark("caution" if sensor["ready"] else "bad", "No worker is running", text))
+        remarks.insert(
+            0, Remark("caution" if sensor["ready"] else "bad", "No worker is running", text, "training")
+        )
     remarks.sort(key=lambda remark: LEVELS.index(remark.level))
     return {
         **asdict(remarks[0]),
@@ -75,7 +88,7 @@ def _unready(sensor: Json) -> Remark:
         )
     if failure := sensor["lanes"][sensor["serve"]]["failure"]:
         cure = "Serve another strategy on the Models page, or send more lab results: each batch tries again."
-        return Remark("bad", "Training failed", f"{_sentence(failure)} {cure}")
+        return Remark("bad", "Training failed", f"{_sentence(failure)} {cure}", "training")
     return Remark(
         "neutral",
         "Training",
@@ -90,6 +103,7 @@ def _value(signs: Signs) -> Iterator[Remark]:
             "neutral",
             "No live rows",
             "No prediction was asked for the latest rows. The Connect page shows how to send them.",
+            "rows",
         )
         return
     if age > (max(4 * signs.spacing, 120 * SECOND) if signs.spacing else 3600 * SECOND):
@@ -97,25 +111,32 @@ def _value(signs: Signs) -> Iterator[Remark]:
             "caution",
             f"No row for {spoken(age)}",
             "The latest value is that old. Check the link to the plant.",
+            "rows",
         )
     more = len(latest["reasons"]) - _SHOWN_REASONS
     reasons = "; ".join([*latest["reasons"][:_SHOWN_REASONS], *([f"and {more} more"] if more > 0 else [])])
     if latest["quality"] == "bad":
-        yield Remark("bad", "Do not use the latest value", f"In its row, {reasons}.")
+        yield Remark("bad", "Do not use the latest value", f"In its row, {reasons}.", "value")
     if latest["quality"] == "uncertain":
-        yield Remark("caution", "Latest value uncertain", f"In its row, {reasons}.")
+        yield Remark("caution", "Latest value uncertain", f"In its row, {reasons}.", "value")
 
 
 def _lab(signs: Signs) -> Iterator[Remark]:
     if held := [name for name, lab in signs.labs.items() if lab.held]:
         cure = "Accept, correct or withdraw it; otherwise later results will settle it."
         yield Remark(
-            "caution", "A lab result is held", f"The latest for {', '.join(held)} is not credible. {cure}"
+            "caution",
+            "A lab result is held",
+            f"The latest for {', '.join(held)} is not credible. {cure}",
+            "held",
         )
     if signs.silent:
         title = f"No lab result for {spoken(signs.lab_age or 0)}" if signs.spacing else "The lab is silent"
         yield Remark(
-            "caution", title, "That is far longer than usual, so nothing shows that the model is still right."
+            "caution",
+            title,
+            "That is far longer than usual, so nothing shows that the model is still right.",
+            "lab",
         )
 
 
@@ -140,7 +161,7 @@ def _recent(signs: Signs) -> Iterator[Remark]:
             figures = (f"{errors[name]:.3g} against {reference[name]:.3g} for {name}" for name in worse)
             text = f"Over the last {tally.rows} lab results, the error was well above {what}: "
             text += f"{', '.join(figures)}."
-            yield Remark("caution", "The recent error is high", text)
+            yield Remark("caution", "The recent error is high", text, "error")
             return
         if missed := [
             n
@@ -148,7 +169,7 @@ def _recent(signs: Signs) -> Iterator[Remark]:
             if s.intervals >= _ENOUGH and 1.5 * s.covered < sensor["auto"]["coverage"] * s.intervals
         ]:
             text = f"It missed far too many of the last {tally.rows} lab results for {', '.join(missed)}."
-            yield Remark("caution", "The interval is too narrow", text)
+            yield Remark("caution", "The interval is too narrow", text, "error")
             return
 
 
@@ -159,6 +180,7 @@ def _model(signs: Signs) -> Iterator[Remark]:
             "caution",
             "The last adaptation failed",
             f"{_sentence(failure)} Version {sensor['version']} keeps serving.",
+            "training",
         )
     for text in signs.corrections:
         yield Remark("caution", "An instrument has shifted", f"{text} Mend the instrument, or set “rescale”.")

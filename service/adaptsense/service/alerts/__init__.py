@@ -1,0 +1,1 @@
+"""Tell someone when a sensor needs attention, once an incident."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from adaptsense.core.data import Floats
 from adaptsense.core.settings.sable import SableSettings
+from adaptsense.modelling.numerics import first_best
 from adaptsense.strategies.sable.experts import Trainer
 from adaptsense.strategies.sable.mechanisms import MECHANISMS, candidates, first_pool
-from adaptsense.strategies.sable.numerics import first_best
 from benchmarks.sable_common import FORGETTING, catalyst, parser, print_table
 
 COUNT = len(MECHANISMS)

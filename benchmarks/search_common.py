@@ -1,13 +1,14 @@
 """What the benchmarks of the search share."""
 
 import argparse
+import threading
 from pathlib import Path
 from statistics import fmean
 
 from adaptsense.core.data import Json
 from adaptsense.core.settings.search import SearchSettings
 from adaptsense.pipeline.table import Table
-from adaptsense.search.problem import Configuration, Validation
+from adaptsense.tuning.paper import Validation
 from adaptsense.weka.engine import Engine
 from benchmarks.datasets import load
 
@@ -30,15 +31,9 @@ def history(folder: Path, name: str) -> Table:
 
 def rescored(engine: Engine, table: Table, result: Json, folds: int) -> list[float]:
     """The winner's loss on each of some folds that no search saw."""
-    winner = Configuration(engine.catalogue.read(result["best"][0]["pipeline"]))
-    problem = Validation(table, SearchSettings(seed=FRESH_SEED, folds=folds))
-    losses = []
-    for index in range(folds):
-        _, predicted = engine.score(
-            winner.pipeline, problem.fold(winner, index), seed=FRESH_SEED, seconds=600
-        )
-        losses.append(problem.loss(winner, index, predicted))
-    return losses
+    winner = engine.catalogue.read(result["best"][0]["pipeline"])
+    problem = Validation(engine, table, SearchSettings(seed=FRESH_SEED, folds=folds))
+    return [problem.score(winner, fold, seconds=600, stop=threading.Event()).loss for fold in range(folds)]
 
 
 def mean_and_error(values: list[float]) -> tuple[float, float]:

@@ -16,7 +16,7 @@ from adaptsense.pipeline.table import Table
 from adaptsense.search.budget import Budget
 from adaptsense.search.problem import Configuration, Validation
 from adaptsense.search.run import search
-from adaptsense.search.tables import search_table
+from adaptsense.tuning.tables import search_table
 from adaptsense.weka.engine import Engine
 from benchmarks.search_common import history, mean_and_error, parser, rescored
 

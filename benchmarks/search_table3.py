@@ -28,7 +28,7 @@ def main() -> None:
     runs = []
     for name in options.sets:
         for seed in options.seeds:
-            search = {"initial_seconds": 60, "batch_seconds": 5, "seed": seed}
+            search = {"initial_seconds": 60, "batch_seconds": 5, "seed": seed, "space": "paper"}
             dataset, settings = load(options.folder, name, "classify", search=search)
             with Engine(workers=1) as engine:
                 strategies = {lane: make_strategy(lane, engine) for lane in PIPELINES}

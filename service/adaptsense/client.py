@@ -23,6 +23,14 @@ class _Reply(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+class Explanation(_Reply):
+    """These sum to the value."""
+
+    base: float
+    bias: float
+    tags: dict[str, float]
+
+
 class Prediction(_Reply):
     id: str | None
     time: datetime | None
@@ -35,6 +43,7 @@ class Prediction(_Reply):
     reasons: list[str]
     strategy: str
     version: int | None
+    explanation: dict[str, Explanation] | None = None
 
 
 class Rejection(_Reply):
@@ -69,6 +78,8 @@ class Label(_Reply):
     batch: int | None
     received: datetime
     unused: str | None
+    start: datetime | None
+    """Of a composite sample, which ends at `time`."""
 
 
 class Refused(Exception):

@@ -59,7 +59,10 @@ def test_reads_auto_wekas_result_as_fields():
 
 @pytest.mark.parametrize("states", [0, 2, 4])
 def test_json_and_command_lines_read_back(states):
-    space, rng = Space(CATALOGUE, Shape(100, 5, 0, states, True), SearchSettings()), Random(states)
+    space, rng = (
+        Space(CATALOGUE, Shape(100, 5, 0, states, True), SearchSettings(space="paper")),
+        Random(states),
+    )
     for pipeline in (space.draw(rng) for _ in range(300)):
         assert read_given(CATALOGUE, json.dumps({"best": [{"pipeline": pipeline.json()}]})) == pipeline
         line = command_line(CATALOGUE, pipeline, numeric=not states, seed=3)

@@ -1,24 +1,28 @@
 """Searches on the real WEKA and SMAC."""
 
 import json
+import math
 import os
 import signal
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 from adaptsense.backtest.memory import MemoryLog
-from adaptsense.core.settings.search import SearchSettings
+from adaptsense.core.settings import search as settings_of
+from adaptsense.pipeline.space import Space
 from adaptsense.pipeline.table import Table
-from adaptsense.search import metrics
-from adaptsense.search.problem import Configuration, Validation
+from adaptsense.search.problem import Scored
 from adaptsense.search.run import search
-from adaptsense.search.tables import search_table
-from adaptsense.weka.engine import Engine, Fold
+from adaptsense.tuning.paper import Validation
+from adaptsense.tuning.tables import search_table
+from adaptsense.weka.engine import Engine
 from tests.weka.tables import sample
 
+SearchSettings = partial(settings_of.SearchSettings, space="paper")
 TABLE = sample(rows=90, gaps=True, grades=True)
 SETTINGS = SearchSettings(trials=20, seed=3, folds=3)
 BARE = dict.fromkeys(("missing", "outliers", "transformation", "reduction", "sampling", "meta"), ("none",))
@@ -152,8 +156,9 @@ def test_a_heap_too_small_fails_one_trial_visibly():
     settings = SearchSettings(trials=2, folds=2, only=only)
     table = sample("numeric", 5000)
     with Engine(workers=1, heap_mb=24) as engine:
-        hungry = Configuration(engine.catalogue.read({"predictor": "GaussianProcesses"}))
-        result = search(engine, Validation(table, settings), settings, log := Log(), 0, given=[hungry])
+        hungry = engine.catalogue.read({"predictor": "GaussianProcesses"})
+        space, cost = Space(engine.catalogue, table.shape, settings), Validation(engine, table, settings)
+        result = search(space, cost, log := Log(), seconds=0, trials=2, given=[hungry])
     assert [trial.status for trial in log.trials] == ["out of memory", "complete"]
     assert result["best"][0]["pipeline"]["predictor"]["method"] == "LinearRegression"
     assert "larger heap" in result["note"]
@@ -173,40 +178,62 @@ def test_says_why_there_was_no_search(engine, table, settings, reason):
     assert result["best"][0]["pipeline"]["predictor"]["method"] == "J48"
 
 
-class WhichLag:
-    """The target follows the tag two rows earlier."""
+class Bowl:
+    """A space and a cost that have nothing to do with WEKA: pairs of whole numbers, and their distance."""
 
-    choices, folds = {"lag": (0, 1, 2)}, 2
+    strong, folds, samples, signature = 1, 2, False, ()
 
-    def __init__(self):
-        x = np.random.default_rng(0).normal(size=(80, 1))
-        self.tables = [Table.of(np.roll(x, lag), np.roll(x[:, 0], 2)) for lag in range(3)]
-        self.shape = self.tables[0].shape
+    def __contains__(self, point):
+        return True
 
-    def fold(self, configuration, index):
-        return Fold(self.tables[configuration["lag"]], np.arange(40), 40 + np.arange(index, 40, 2))
+    def defaults(self):
+        return [(0, 0)]
 
-    def loss(self, configuration, index, predicted):
-        fold = self.fold(configuration, index)
-        return metrics.loss("mae", fold.table.y[fold.test], predicted)
+    def families(self):
+        return ["point"]
+
+    def family(self, point):
+        return "point"
+
+    def draw(self, rng, family=None):
+        return rng.randrange(30), rng.randrange(30)
+
+    def neighbour(self, point, rng):
+        return tuple(value + rng.randint(-3, 3) for value in point)
+
+    def features(self, point):
+        return {"x": point[0] / 30, "y": point[1] / 30}
+
+    def write(self, point):
+        return {"at": list(point)}, str(point)
+
+    def read(self, stored):
+        return tuple(stored["at"])
+
+    def expected(self, point):
+        return 0.001, True
+
+    def score(self, point, fold, **limits):
+        return Scored(1 + math.dist(point, (21, 8)), 0)
+
+    def standard_error(self, error):
+        return 0
 
 
-def test_searches_a_problems_own_hyperparameters(engine):
-    (best,) = search(engine, WhichLag(), SearchSettings(trials=20), Log(), 0)["best"]
-    assert best["choices"] == {"lag": 2}
-    assert best["validation_error"] < 0.2
+def test_searches_any_space_and_its_history_gives_a_head_start():
+    (best,) = search(Bowl(), Bowl(), log := Log(), seconds=0, trials=64)["best"]
+    assert best["validation_error"] < 3.5
+    (warm,) = search(Bowl(), Bowl(), Log(log.trials), seconds=0, trials=6, batch=1)["best"]
+    assert warm["validation_error"] <= best["validation_error"]
 
 
 def test_a_lane_changes_its_pipeline_only_for_a_clear_gain(engine):
     def winner(incumbent, hurdle):
-        given = [
-            Configuration(engine.catalogue.read({"predictor": name})) for name in (incumbent, "Logistic")
-        ]
-        settings = SearchSettings(trials=2)
-        result = search(engine, problem, settings, Log(), 0, given=given, hurdle=hurdle)
+        given = [engine.catalogue.read({"predictor": name}) for name in (incumbent, "Logistic")]
+        result = search(space, cost, Log(), seconds=0, trials=2, given=given, hurdle=hurdle)
         return result["best"][0]["pipeline"]["predictor"]["method"]
 
-    problem = Validation(TABLE, SETTINGS)
-    assert problem.standard_error(0.1) == pytest.approx((0.1 * 0.9 / 90) ** 0.5)
-    assert winner("ZeroR", problem.standard_error) == "Logistic"
+    space, cost = Space(engine.catalogue, TABLE.shape, SETTINGS), Validation(engine, TABLE, SETTINGS)
+    assert cost.standard_error(0.1) == pytest.approx((0.1 * 0.9 / 90) ** 0.5)
+    assert winner("ZeroR", cost.standard_error) == "Logistic"
     assert winner("ZeroR", lambda error: error) == "ZeroR"

@@ -1,10 +1,14 @@
 """What sets the five pipeline strategies apart. The conformance suite covers what they share."""
 
 import numpy as np
+import pytest
 
 from adaptsense.backtest import Dataset
 from adaptsense.strategies import PIPELINES, make_strategy
 from tests.plants import drifting, run, settings_for
+from tests.strategies.auto.plants import delayed
+
+PAPER = {"space": "paper"}
 
 
 def recipes(result, name):
@@ -12,7 +16,7 @@ def recipes(result, name):
 
 
 def test_each_learns_from_its_own_rows_and_only_two_search_again(engine):
-    result = run(drifting(), settings_for("classify"), PIPELINES, engine)
+    result = run(drifting(), settings_for("classify", search=PAPER | {"trials": 2}), PIPELINES, engine)
     rows = {name: [recipe["rows"] for recipe in recipes(result, name)] for name in PIPELINES}
     assert rows["baseline"] == [120]
     assert rows["batch"] == rows["batch-smac"] == [120, 40, 40, 40]
@@ -27,13 +31,27 @@ def test_each_learns_from_its_own_rows_and_only_two_search_again(engine):
     assert {"pipeline", "net", "command", "summary"} <= initial.keys()
 
 
-def test_a_stand_in_serves_while_the_pipeline_does_not_suit_the_rows(engine):
+@pytest.mark.parametrize("space", ["paper", "plant"])
+def test_a_pipeline_that_does_not_suit_the_rows_is_a_failure(engine, space):
     y = np.tile([0.0, 2.0], 120)
     y[130:140] = -2
-    settings = settings_for("classify", search={"start": {"predictor": "VotedPerceptron"}, "tune": False})
-    found = recipes(run(Dataset.of_arrays(drifting().rows.x, {"y": y}), settings, ["batch"], engine), "batch")
-    assert [one["summary"] for one in found] == ["VotedPerceptron", "RandomForest", *["VotedPerceptron"] * 2]
-    assert "more than two states" in found[1]["note"]
+    search = {"start": {"predictor": "VotedPerceptron"}, "tune": False, "space": space}
+    dataset = Dataset.of_arrays(drifting().rows.x, {"y": y})
+    result = run(dataset, settings_for("classify", search=search), ["batch"], engine)
+    assert {one["pipeline"]["predictor"]["method"] for one in recipes(result, "batch")} == {"VotedPerceptron"}
+    assert "more than two states" in result.errors()["strategies"]["batch"]["failures"][0]["reason"]
+
+
+def test_in_the_plants_space_a_lane_finds_the_lag_and_follows_a_drift(engine):
+    x, y = delayed(300)
+    names = ["baseline", "cumulative", "cumulative-smac", "last-value"]
+    result = run(Dataset.of_arrays(x, {"y": y}), settings_for(), names, engine, train=200, batches=50)
+    errors = result.errors()["strategies"]
+    assert len(result.lanes["baseline"].versions) == 1
+    for name in ("cumulative", "cumulative-smac"):
+        assert errors[name]["mae"]["y"] < min(0.2, errors["baseline"]["mae"]["y"])
+        assert 0.75 < errors[name]["coverage"]["y"] <= 1
+        assert {"lags", "bias"} <= {part["slot"] for part in recipes(result, name)[-1]["net"]["transitions"]}
 
 
 def test_last_known_fills_a_gap_from_the_rows_before(engine):
@@ -41,7 +59,7 @@ def test_last_known_fills_a_gap_from_the_rows_before(engine):
     y = x[:, 0].copy()
     x[200] = np.nan
     start = {"missing": "last-known", "predictor": "SimpleLinearRegression"}
-    settings = settings_for(search={"start": start, "tune": False})
+    settings = settings_for(search=PAPER | {"start": start, "tune": False})
     result = run(Dataset.of_arrays(x, {"y": y}), settings, ["baseline"], engine)
     model = result.lanes["baseline"].versions[0].fits["y"].model
     window = result.record.window(np.array([200, 201]), model.lookback)

@@ -9,15 +9,18 @@ from sklearn import metrics as reference
 from adaptsense.core.settings.search import SearchSettings
 from adaptsense.core.strategy import Trial
 from adaptsense.pipeline.catalogue import Catalogue
-from adaptsense.search import evidence, metrics
-from adaptsense.search.problem import Configuration, Validation
+from adaptsense.pipeline.space import Space
+from adaptsense.search import evidence
+from adaptsense.tuning import metrics
+from adaptsense.tuning.paper import Validation
 from tests.weka.tables import sample
 
-FOREST = Configuration(Catalogue().read({"predictor": "RandomForest"}))
+FOREST = Catalogue().read({"predictor": "RandomForest"})
+SPACE = Space(Catalogue(), sample().shape, SearchSettings(space="paper"))
 
 
 def folds_of(table, seconds=np.inf, **settings):
-    problem = Validation(table, SearchSettings(**settings), seconds, [FOREST.pipeline])
+    problem = Validation(None, table, SearchSettings(**settings), seconds, [FOREST])
     return [problem.fold(FOREST, index) for index in range(problem.folds)]
 
 
@@ -79,7 +82,7 @@ def test_a_long_history_is_sampled_and_keeps_its_winners():
         Trial(
             batch,
             number,
-            FOREST.pipeline.json(),
+            FOREST.json(),
             "outraced" if number else "complete",
             0,
             0,
@@ -88,6 +91,15 @@ def test_a_long_history_is_sampled_and_keeps_its_winners():
         for batch in range(20)
         for number in range(100)
     ]
-    earlier = evidence.recall(history, Catalogue())
+    earlier = evidence.recall(history, SPACE, ())
     assert len(earlier) == evidence.MOST_EARLIER
-    assert [one.age for one in earlier if one.leads] == list(range(1, 21))
+    assert [one.distance for one in earlier if one.leads] == list(range(1, 21))
+
+
+def test_an_old_search_on_data_like_todays_counts_for_more_than_a_later_one():
+    history = [
+        Trial(batch, 0, {"predictor": name}, "complete", 0, 0, {"estimate": 1, "data": [level]})
+        for batch, (name, level) in enumerate([("J48", 5), ("IBk", 1), ("SMO", 0), ("OneR", 2)])
+    ]
+    order = [one.configuration.summary for one in evidence.recall(history, SPACE, [5])]
+    assert order.index("J48") < order.index("SMO")

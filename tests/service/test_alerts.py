@@ -92,7 +92,7 @@ def test_one_mail_an_incident_with_several_processes_and_across_a_restart(tmp_pa
         finally:
             server.stop()
     assert subjects() == ["Do not use the latest value", "Recovered", "A lab result is held", "A test"]
-    assert "&lt;b&gt;a" in mails[0].get_body(("html",)).get_content()
+    assert "<b>a is missing" in mails[0].get_content() and mails[0].get_content_type() == "text/plain"
     assert tried.returncode == 2 and "alert address 1 (json)" in tried.stderr
     assert "s3cret-token" not in service.log.read_text() + tried.stderr
 

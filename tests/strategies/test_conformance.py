@@ -111,5 +111,5 @@ def test_copes_with_a_rough_plant(case):
 def test_takes_a_tiny_history_and_single_labels(case):
     result = case.run(case.dataset.head(8), train=3, batches=5)
     assert result.errors()["strategies"][case.name]["rows"] == 5
-    if case.strategy.traits.gathers:
+    if case.strategy.traits(case.settings).gathers:
         assert len(result.lanes[case.name].versions) == 1

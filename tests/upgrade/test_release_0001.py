@@ -80,7 +80,10 @@ def test_it_opens_whole_and_carries_on(kind, database_url, tmp_path):
 
         until(lambda: pinned()[0]["values"])
         for new, old in zip(pinned(), shown["pinned"], strict=True):
-            assert (new["version"], new["values"]) == (2, pytest.approx(old["values"], rel=1e-6))
+            # An export holds no models, so today's learners are fitted to that version's labels.
+            low, high = old["intervals"]["y"]
+            same = pytest.approx(old["values"], rel=1e-6, abs=(high - low) / 2 if kind == "export" else 0)
+            assert (new["version"], new["values"]) == (2, same)
         assert "spare" not in sensor.get()["tags"]
 
         if kind != "export":

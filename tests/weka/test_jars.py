@@ -13,7 +13,7 @@ from adaptsense.backtest.memory import MemoryLog
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.search import SearchSettings
 from adaptsense.pipeline.jars import load_catalogue
-from adaptsense.search.tables import search_table
+from adaptsense.tuning.tables import search_table
 from adaptsense.weka.children import Failure
 from adaptsense.weka.engine import Engine
 from tests.weka.tables import error, sample

@@ -12,7 +12,7 @@ from adaptsense.api import problems
 from adaptsense.api.common import Reply
 from adaptsense.api.gate import Gate
 from adaptsense.api.metrics import make_registry
-from adaptsense.api.routes import dashboard, exports, models, onboarding, sensors, system, tables
+from adaptsense.api.routes import dashboard, exports, insight, models, onboarding, sensors, system, tables
 from adaptsense.service.context import Service
 from adaptsense.strategies import NAMES
 
@@ -48,7 +48,7 @@ def make_app(service: Service) -> FastAPI:
     app.state.registry, seconds = make_registry(service)
     app.add_middleware(Gate, service=service, seconds=seconds)
     problems.install(app)
-    for module in (tables, sensors, onboarding, exports, models, system, dashboard):
+    for module in (tables, sensors, onboarding, exports, models, insight, system, dashboard):
         for router in module.routers:
             app.include_router(router)
     # The gate checks keys before FastAPI sees a request, so the document has to be told about them.

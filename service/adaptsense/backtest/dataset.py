@@ -10,7 +10,7 @@ from adaptsense.core.data import ALWAYS, Bools, Floats, Ints, Rows, Tag, Values
 from adaptsense.core.outputs import present
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.timing import match, spacing_of
+from adaptsense.core.timing import LONGEST_SAMPLE, MOST_SPAN, match, spacing_of
 from adaptsense.core.upload import LabResults, NewRows, Upload
 from adaptsense.view.fitting import misfits, refuse
 from adaptsense.view.labels import labels_of, usable
@@ -28,6 +28,7 @@ class Dataset:
     timed: bool = False
     unused: Mapping[str, Counter[str]] = field(default_factory=dict)  # by target and reason: lab results
     reported: Ints | None = None  # when each row's results were known, where the lab's table says so
+    spans: Mapping[str, Ints] = field(default_factory=dict)  # by target with composite samples, as in Window
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -53,6 +54,7 @@ class Dataset:
         position = np.argsort(order)
         sampled = rows.times.copy()
         reported = np.full(len(rows), ALWAYS[0])
+        spans = dict[str, Ints]()
         labelled = ~view.excluded(rows.times)
         results, unused = {}, {target: Counter[str]() for target in settings.targets}
         for target in settings.targets:
@@ -70,7 +72,12 @@ class Dataset:
                 )
                 times = rows.times[at] if given.times is None else given.times
                 counts = (at >= 0) & labelled[at] & usable(view, target, given.values, times)
-                found = np.flatnonzero(counts)
+                began = (
+                    times if given.began is None else np.where(given.began > ALWAYS[0], given.began, times)
+                )
+                found = np.flatnonzero(
+                    counts := counts & (began <= times) & (times - began <= LONGEST_SAMPLE)
+                )
                 found = found[np.argsort(times[found], kind="stable")]  # a row's latest sample wins
                 before = present(column).sum()
                 column[at[found]] = given.values[found]
@@ -78,6 +85,10 @@ class Dataset:
                 unused[target] += Counter(
                     {"on one row with a later result": int(len(found) + before - present(column).sum())}
                 )
+                if given.began is not None and new.times is not None:
+                    spans.setdefault(target, np.zeros(len(rows), np.int64))[at[found]] = _spans(
+                        rows, at[found], began[found]
+                    )
                 np.maximum.at(sampled, at[found], times[found])
                 if given.reported is not None and new.times is not None:
                     np.maximum.at(reported, at[found], given.reported[found])
@@ -85,7 +96,7 @@ class Dataset:
                 {"from when the plant was not running": int(present(column[~rows.running]).sum())}
             )
         return cls(
-            view.tags, rows, results, sampled, new.times is not None, unused, _known(sampled, reported)
+            view.tags, rows, results, sampled, new.times is not None, unused, _known(sampled, reported), spans
         )
 
     def head(self, count: int) -> "Dataset":
@@ -107,6 +118,10 @@ class Dataset:
                     f"no row has a usable label for {name!r}; `adaptsense inspect` shows how it was read"
                 )
         return labels
+
+
+def _spans(rows: Rows, at: Ints, began: Ints) -> Ints:
+    return np.clip(at - np.searchsorted(rows.times, began), 0, MOST_SPAN)
 
 
 def _known(sampled: Ints, reported: Ints) -> Ints | None:

@@ -42,7 +42,13 @@ class MemoryRecord:
     def labels(self, output: Output, *, after: int, through: int, last: int | None = None) -> Labels:
         learnt = self.learnt[output.name]
         keys = np.flatnonzero((learnt > after) & (learnt <= through))[-(last or 0) :]
-        return Labels(keys, self.values[output.name][keys], learnt[keys], self.seen[keys])
+        return Labels(
+            keys, self.values[output.name][keys], learnt[keys], self.seen[keys], self.spans(output, keys)
+        )
+
+    def spans(self, output: Output, keys: Ints) -> Ints | None:
+        spans = self.dataset.spans.get(output.name)
+        return None if spans is None else spans[keys]
 
     def lab(self, output: Output) -> LabState | None:
         return self.labs[output.name][self.batch]

@@ -55,7 +55,7 @@ def backtest(
     needed = np.minimum.accumulate(needed[::-1])[::-1]
     searches: dict[tuple[str, str], dict[int, MemoryLog]] = {}
     lanes = {
-        name: MemoryLane(name, searches, strategy.traits.search == "each")
+        name: MemoryLane(name, searches, strategy.traits(settings).initial)
         for name, strategy in strategies.items()
     }
     for name in lanes:

@@ -126,7 +126,7 @@ def _assign(fields: dict[str, Any], key: str, value: Any) -> None:
     by_column = key.startswith(
         ("limits.", "plausible.", "units.", "declared.", "aliases.", "formulas.", "sample_points.")
     )  # names may hold dots
-    *groups, last = key.split(".", 1 if by_column else 8)
+    *groups, last = key.split(".", 1 if by_column else 2 if key.startswith("signs.") else 8)
     for group in groups:
         fields = fields.setdefault(group, {})
         if not isinstance(fields, dict):

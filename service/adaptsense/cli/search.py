@@ -49,6 +49,10 @@ def search(
         int | None, _option(_BUDGET, "Each worker's Java heap. By default 1024.", metavar="MB", max=2**20)
     ] = None,
     seed: Annotated[int | None, _option(_BUDGET, "By default 0.")] = None,
+    engine_name: Annotated[
+        str | None,
+        _option(_SPACE, "Our own search, or the real Auto-WEKA.", "--engine", metavar="smac|auto-weka"),
+    ] = None,
     metric: Annotated[str | None, _option(_SPACE, _METRICS, metavar="NAME")] = None,
     validation: Annotated[
         str | None, _option(_SPACE, "By default shuffled.", metavar="shuffled|time-ordered")
@@ -74,6 +78,8 @@ def search(
     if seconds is not None and trials is not None:
         raise BadInput("give --seconds or --trials, not both")
     options = {
+        "space": "paper",
+        "engine": engine_name,
         "initial_seconds": seconds,
         "trials": trials,
         "seed": seed,
@@ -94,6 +100,11 @@ def search(
         assignments=assignments,
         extra={f"search.{key}": value for key, value in options.items()},
     )
+    if settings.search.space != "paper":
+        raise BadInput(
+            "`search` takes rows in any order, so it has no lags; `adaptsense "
+            "backtest` searches the plant's space"
+        )
     settings, table, filled = _tables(file, settings)
     site = installation()
     check_settings(settings, site.jars)
@@ -155,7 +166,7 @@ def _run(
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
     from adaptsense.backtest.memory import MemoryLog
-    from adaptsense.search.tables import search_table
+    from adaptsense.tuning.tables import search_table
 
     began, budget = clock.monotonic(), settings.initial_seconds
     columns = BarColumn(), TimeElapsedColumn(), "{task.description}"

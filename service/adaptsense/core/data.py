@@ -1,6 +1,7 @@
 """Tags, rows and labels as strategies see them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +19,8 @@ SECOND = 1_000_000
 DAY = 86_400 * SECOND
 ALWAYS = (-(2**62), 2**62)
 """Before and after every time."""
+SPREAD_ROWS = 48
+"""A composite sample is represented by at most this many of its rows, evenly spaced."""
 
 
 @dataclass(frozen=True)
@@ -62,20 +65,50 @@ class Window:
 
     rows: Rows
     at: Ints
+    # For composite samples: by wanted row, how many rows before it belong to it too. Each has its lookback.
+    spans: Ints | None = None
+    categorical: tuple[int, ...] = ()  # with spans, the tags that cannot be averaged
+    moments: Ints | None = None  # for made-up rows, the times at which they are to be predicted
 
     def __len__(self) -> int:
         return len(self.at)
 
     def __getitem__(self, index: slice | Ints | Bools) -> "Window":
-        return Window(self.rows, self.at[index])
+        spans, moments = (None if part is None else part[index] for part in (self.spans, self.moments))
+        return replace(self, at=self.at[index], spans=spans, moments=moments)
+
+    def spread(self) -> tuple["Window", Callable[[Floats], Floats]]:
+        """The single rows that composite samples stand for, and what averages values of those by sample."""
+        if self.spans is None or not self.spans.any():
+            return self, lambda values: values
+        spans = np.minimum(self.spans, self.at)
+        counts = np.minimum(spans + 1, SPREAD_ROWS)
+        owners = np.repeat(np.arange(len(self)), counts)
+        starts = np.cumsum(counts) - counts
+        back = (np.arange(len(owners)) - starts[owners] + 0.5) * ((spans + 1) / counts)[owners]
+
+        def mean(values: Floats) -> Floats:
+            given = ~np.isnan(values)
+            with np.errstate(invalid="ignore"):
+                return np.add.reduceat(np.where(given, values, 0), starts) / np.add.reduceat(
+                    given * 1, starts
+                )
+
+        return Window(self.rows, self.at[owners] - back.astype(np.int64)), mean
 
     @property
     def x(self) -> Floats:
-        return self.rows.x[self.at]
+        """A composite sample has the mean of its rows."""
+        if self.spans is None:
+            return self.rows.x[self.at]
+        single, mean = self.spread()
+        x = mean(self.rows.x[single.at])
+        x[:, self.categorical] = self.rows.x[self.at][:, self.categorical]
+        return x
 
     @property
     def times(self) -> Ints:
-        return self.rows.times[self.at]
+        return self.rows.times[self.at] if self.moments is None else self.moments
 
 
 @dataclass(frozen=True)
@@ -86,12 +119,14 @@ class Labels:
     y: Values
     batch: Ints  # the batch that first brought each label; the history is batch 0
     seen: Ints  # the batch whose version scores each row; -1 for a row that no version may score
+    spans: Ints | None = None  # as in Window; None where no sample is composite
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __getitem__(self, index: slice | Ints | Bools) -> "Labels":
-        return Labels(self.keys[index], self.y[index], self.batch[index], self.seen[index])
+        spans = None if self.spans is None else self.spans[index]
+        return Labels(self.keys[index], self.y[index], self.batch[index], self.seen[index], spans)
 
 
 @dataclass(frozen=True)

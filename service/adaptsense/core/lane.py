@@ -73,6 +73,9 @@ class LaneRecord(Record, Protocol):
     def rescored(self) -> Sequence[int]:
         """Earlier batches whose rows got other labels in this one."""
 
+    def spans(self, output: Output, keys: Ints) -> Ints | None:
+        """For these rows' labels, as in Window."""
+
     def truth(self, output: Output, keys: Ints) -> Values:
         """The labels that these rows are scored by, blank where there is none. Revisions leave them be."""
 

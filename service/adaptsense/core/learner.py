@@ -1,6 +1,7 @@
 """When and from what a lane's strategy learns: gathering, searches, corrections and revisions."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -12,7 +13,8 @@ from adaptsense.core.checks.watching import Believed
 from adaptsense.core.lane import INITIAL, Fit, Lane, LaneRecord, Version
 from adaptsense.core.outputs import Output
 from adaptsense.core.problems import UnreadableModel
-from adaptsense.core.strategy import Found, Model, SearchingStrategy, Step, Strategy
+from adaptsense.core.signs import signed_tags
+from adaptsense.core.strategy import Found, Model, SearchingStrategy, Step, Strategy, Traits
 
 REPLAY_BATCHES = 200
 """A rebuild replays this many of the latest batches one by one, and any earlier ones as a single batch."""
@@ -26,7 +28,7 @@ class Learner:
     def next_fit(self, record: LaneRecord, output: Output, current: Version | None) -> Fit | None:
         """The output's fit once the record's batch is learnt. It is the current one if nothing changes."""
         heard = -1
-        if self.strategy.traits.search == "background":
+        if self.strategy.traits(record.settings).search == "background":
             if current and self.lane.waits_for_searches:
                 self.search_in_background(record, output, current)
             found = self.lane.found(self.lane.name, output, before=record.batch)
@@ -49,7 +51,7 @@ class Learner:
 
     def refit(self, record: LaneRecord, version: Version) -> Version:
         """The same models again, from the rows, labels and settings of their time. The lane keeps them."""
-        if not self.strategy.traits.incremental:
+        if not self.strategy.traits(record.at(version.batch).settings).incremental:
             return self._again(record, version, None)
         try:
             return self._relive(record, version, trust=True)
@@ -76,7 +78,7 @@ class Learner:
             if (fit := version.fits.get(output.name)) is None:
                 continue
             fitting = _Fitting(self, record.at(fit.made), output, fit.heard, fit.watch.notes.mends)
-            if not self.strategy.traits.incremental:
+            if not fitting.traits.incremental:
                 watch = watching.restored(fitting.record, output, fit.through, fit.watch.notes)
                 again = (
                     fitting.start(fit.through, watch)
@@ -108,8 +110,12 @@ class _Fitting:
     heard: int  # background searches on later batches are unknown to it
     mends: bool = True  # False to refit a model that was made without the checks
 
+    @cached_property
+    def traits(self) -> Traits:
+        return self.learner.strategy.traits(self.record.settings)
+
     def next(self, current: Version | None) -> Fit | None:
-        batch, incremental = self.record.batch, self.learner.strategy.traits.incremental
+        batch, incremental = self.record.batch, self.traits.incremental
         if current is None:
             return self.start(batch)
         fit, reread = current.fits.get(self.output.name), self.record.reread(after=current.batch)
@@ -121,19 +127,23 @@ class _Fitting:
         outdated = revised is not None and revised <= fit.through
         if outdated and incremental:
             return self._rebuild(current)
-        if not self.learner.strategy.traits.adapts:
+        if not self.traits.adapts:
             return fit
         return self._adapt(fit, batch, search=True) or (self.redo(fit) if outdated else fit)
 
     def step(self, after: int, through: int, watch: Watch) -> Step:
-        return Step(self.record.settings, self.output, Believed(self.record, watch), after, through)
+        settings = self.record.settings
+        signs, hidden = signed_tags(settings, self.output, self.record.tags)
+        if not self.traits.keeps_signs:
+            signs, hidden = {}, (*hidden, *signs)
+        return Step(settings, self.output, Believed(self.record, watch, hidden), after, through, signs=signs)
 
     def start(self, batch: int, watch: Watch | None = None) -> Fit | None:
         if not len(self.record.labels(self.output, after=-1, through=batch, last=1)):
             return None
         watch = watch or self._survey(batch)
         step = self.step(-1, batch, watch)
-        if self.learner.strategy.traits.search in ("initial", "each"):
+        if self.traits.initial:
             found = self.learner.lane.found(INITIAL, self.output, before=1)
             if found is None and not self.record.batch:
                 found = self.search(INITIAL, None, step)
@@ -152,7 +162,7 @@ class _Fitting:
             fit = self.start(batches.pop(0))
         if fit is None:
             return None
-        for number in batches[-REPLAY_BATCHES - 1 :] if self.learner.strategy.traits.adapts else ():
+        for number in batches[-REPLAY_BATCHES - 1 :] if self.traits.adapts else ():
             fit = self._adapt(fit, number, search=False) or fit
         return fit
 
@@ -166,7 +176,7 @@ class _Fitting:
 
     @property
     def _needed(self) -> int:
-        return self.record.settings.min_rows if self.learner.strategy.traits.gathers else 1
+        return self.record.settings.min_rows if self.traits.gathers else 1
 
     def _adapt(self, fit: Fit, batch: int, *, search: bool) -> Fit | None:
         """None while too few new labels have gathered."""
@@ -175,20 +185,20 @@ class _Fitting:
             return None
         watch = self._watch(fit, batch)
         step = self.step(fit.through, batch, watch)
-        if strategy.traits.search == "each" and search:
+        if self.traits.search == "each" and search:
             step = replace(step, found=self.search(lane.name, fit.model, step))
-        elif strategy.traits.search == "background":
+        elif self.traits.search == "background":
             step = replace(step, found=lane.found(lane.name, self.output, before=min(batch, self.heard + 1)))
         model = strategy.adapt(fit.model, step)
         if model is not fit.model:
             return Fit(model, fit.through, batch, watch)
         # A label that could not be learnt still tells the watch something.
-        skipped = watch.notes.skipped != fit.watch.notes.skipped and strategy.traits.incremental
+        skipped = watch.notes.skipped != fit.watch.notes.skipped and self.traits.incremental
         return replace(fit, watch=watch) if skipped else fit
 
     @property
     def _mends(self) -> bool:
-        return self.mends and self.learner.strategy.traits.mends(self.record.settings)
+        return self.mends and self.traits.mends
 
     def _survey(self, batch: int) -> Watch:
         watch = watching.survey(self.record, self.output, batch)
@@ -203,7 +213,7 @@ class _Fitting:
         watched = Watched(strategy, fit.model, fit.watch, record.tags)
         watch = watching.examined(watched, record, self.output, new, record.at(batch).lab(self.output))
         # A strategy that refits from scratch must be able to make its norms again from its notes alone.
-        refits = strategy.traits.gathers and not strategy.traits.incremental
+        refits = self.traits.gathers and not self.traits.incremental
         if refits or watching.needs_survey(watch, record):
             return watching.survey(record, self.output, batch, watch.notes)
         return watch
@@ -238,7 +248,7 @@ class _Fitting:
             gathered += count
             if gathered >= self._needed:
                 after, through, gathered = through, batch, 0
-        if after < 0 or not self.learner.strategy.traits.adapts:
+        if after < 0 or not self.traits.adapts:
             return self.start(first[0])
         watch = self._survey(through)
         if old and (fit := self.redo(Fit(old.model, after, through, watch))).model is not old.model:

@@ -41,3 +41,15 @@ class UnreadableModel(Exception):
 def reason_of(error: BaseException) -> str:
     """Never blank, although an exception's message may be."""
     return str(error).strip() or type(error).__name__
+
+
+class Failure(Exception):
+    """A learner could not be fitted or scored.
+
+    `status` is "failed", "too slow", "out of memory" or "stopped".
+    """
+
+    def __init__(self, status: str, message: str, seconds: float = 0) -> None:
+        super().__init__(message)
+        self.status = status
+        self.seconds = seconds

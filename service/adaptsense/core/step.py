@@ -15,7 +15,7 @@ from adaptsense.core.learner import Learner
 from adaptsense.core.metrics import Tally, tally
 from adaptsense.core.outputs import Output
 from adaptsense.core.problems import Interrupted, UnreadableModel, reason_of
-from adaptsense.core.strategy import Estimates, Strategy
+from adaptsense.core.strategy import Estimates, Strategy, window_of
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +90,8 @@ def _predict_with(
     def predict(version: Version) -> tuple[Version, Estimates]:
         fit, source = version.fits[output.name], record.for_version(version.batch)
         watched = Watched(learner.strategy, fit.model, fit.watch, source.tags)
-        window, lab = source.window(keys, watched.lookback), record.at(seen).lab(output)
+        window = window_of(source, keys, record.spans(output, keys), watched.lookback)
+        lab = record.at(seen).lab(output)
         answers = answer(watched, window, output, record.settings, lab)
         return version, replace(answers.estimates, good=answers.levels == GOOD)
 
@@ -113,6 +114,8 @@ def _learn(learner: Learner, record: LaneRecord, failures: list[str]) -> Version
             fit = learner.next_fit(record, output, current)
             # A recipe that cannot be stored would stall the lane.
             json.dumps(fit and fit.model.recipe, allow_nan=False)
+            if fit and fit.model.failure and fit.made == record.batch:
+                failures.append(f"adaptation failed for {output.name}: {fit.model.failure}"[:1000])
         except Interrupted:
             raise
         except Exception as error:

@@ -1,9 +1,10 @@
 """The contract between a strategy and the step function."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from adaptsense.core.data import Bools, Examples, Floats, Ints, Json, Labels, Tag, Values, Window
@@ -24,6 +25,7 @@ class Model:
     lookback: int = 0  # earlier rows that a prediction needs
     matters: tuple[int, ...] | None = None  # the tags that have any weight in a prediction; None for all
     wants_search: bool = False  # asks for a background search on the data that this model saw
+    failure: str | None = None  # a part of it could not be renewed. The step reports that; it is not stored
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Estimates:
         None  # half the interval of an ordinary row at that time, if rows' intervals differ
     )
     good: Bools | None = None  # whether each row's quality is good. Strategies leave this to the checks
+    bias: Floats | None = None  # the part of `y` that comes from the latest labels and not from tags
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,14 @@ class Record(Protocol):
         """These rows, in the order given."""
 
 
+def window_of(record: Record, keys: Ints, spans: Ints | None, lookback: int) -> Window:
+    """As `record.window`, where samples may be composite."""
+    if spans is None or not spans.any():
+        return record.window(keys, lookback)
+    categorical = tuple(np.flatnonzero([tag.categorical for tag in record.tags]).tolist())
+    return replace(record.window(keys, lookback + int(spans.max())), spans=spans, categorical=categorical)
+
+
 @dataclass(frozen=True)
 class Step:
     """All that a strategy may know when it makes one output's model through batch `through`.
@@ -107,6 +118,9 @@ class Step:
     after: int  # the model being adapted has learnt the batches through this one; -1 at the start
     through: int
     found: Found | None = None
+    signs: Mapping[int, int] = field(
+        default_factory=dict
+    )  # by tag, 1 or -1: the sign that its gain must have
 
     @property
     def tags(self) -> tuple[Tag, ...]:
@@ -125,26 +139,30 @@ class Step:
         return self._examples(self.through, self.through + 1, None, 0)
 
     def _examples(self, after: int, through: int, last: int | None, lookback: int) -> Examples:
-        labels = self.record.labels(self.output, after=after, through=through, last=last)
-        return Examples(self.record.window(labels.keys, lookback), labels)
+        return self.examples(
+            self.record.labels(self.output, after=after, through=through, last=last), lookback
+        )
+
+    def examples(self, labels: Labels, lookback: int) -> Examples:
+        return Examples(window_of(self.record, labels.keys, labels.spans, lookback), labels)
 
 
 @dataclass(frozen=True)
 class Traits:
     """How the step function treats a strategy.
 
-    `search` says what `Step.found` holds; it is None where there is no such result.
-    - "initial": in `start`, the result of the sensor's initial search, which such lanes share.
-    - "each": the same, and in `adapt` the result of a search on that step, unless it was skipped.
-    - "background": the latest finished search that a model asked for with `wants_search`.
+    `Step.found` is None where there is no result. In `start` it is that of the initial search. In `adapt`:
+    - with `search` "each", that of a search on this very step, unless it was skipped;
+    - with "background", that of the latest finished search that a model asked for with `wants_search`.
     """
 
     gathers: bool = True  # adapts only once `min_rows` new labels have gathered
     incremental: bool = False  # builds on its last model's arrays, so a correction replays from a checkpoint
-    search: Literal["never", "initial", "each", "background"] = "never"
+    initial: bool = False  # starts from the sensor's initial search, which all such lanes share
+    search: Literal["never", "each", "background"] = "never"
     adapts: bool = True
-    # Whether, under these settings, suspect readings are replaced for it. Its quality is judged either way.
-    mends: Callable[[SensorSettings], bool] = lambda settings: True
+    mends: bool = True  # gets estimates in place of suspect readings. Its quality is judged either way
+    keeps_signs: bool = False  # obeys `Step.signs`. Otherwise it never sees a tag that has a sign
     foresees: bool = False
     numeric_only: bool = False
 
@@ -157,8 +175,7 @@ class Strategy(Protocol):
     withdrawals took them away. A strategy that is not incremental adapts from a model's recipe alone.
     """
 
-    @property
-    def traits(self) -> Traits: ...
+    def traits(self, settings: SensorSettings) -> Traits: ...
 
     def start(self, step: Step) -> Model: ...
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adaptsense.core.data import SECOND, Bools, Ints
+from adaptsense.core.data import ALWAYS, DAY, SECOND, Bools, Examples, Ints
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.times import microseconds
@@ -11,6 +11,9 @@ SPACING_ROWS = 50
 LEAST_TOLERANCE = 600 * SECOND
 RETIMED = 20 * 3600 * SECOND
 """A sample id that returns within this time is the same sample. Later, it may be a number used each day."""
+LONGEST_SAMPLE = 31 * DAY
+MOST_SPAN = 10_080
+"""A composite sample stands for at most this many rows, the last ones."""
 _MOST_STEPS = 10  # a step between rows of more than this many usual ones is an outage, not a slower pace
 
 
@@ -60,12 +63,41 @@ def _spacing_around(times: Ints, row: int) -> int:
     return int(max([usual, *beside[beside <= _MOST_STEPS * usual]]))
 
 
+def start_of(began: int | None, sampled: int | None) -> int | None:
+    """A composite sample's start, or None for any other. Raises ValueError for one that cannot be."""
+    if began is None or sampled is None or began <= ALWAYS[0] or began == sampled:
+        return None
+    if not 0 < sampled - began <= LONGEST_SAMPLE:
+        raise ValueError("a composite sample must start before its end, and by at most 31 days")
+    return began
+
+
 def seen_by(times: Ints, horizons: Ints, delay: int) -> Ints:
     """For rows whose arrival is unknown: the last batch whose labels were all known before each of them.
 
     `horizons[k]` is the latest sample time in batches 0 to k. The result is -1 before the history was known.
     """
     return np.searchsorted(horizons + delay, times, side="left") - 1
+
+
+def labels_ahead(examples: Examples, settings: SensorSettings) -> Ints:
+    """By label, how many labels back lies the latest one that was known when its row was predicted.
+
+    The history's labels take the pace of the live ones. Without any of those, `label_delay` decides.
+    """
+    labels, places = examples.labels, np.arange(len(examples))
+    live = labels.seen >= 0
+    if live.any():
+        arrived = np.minimum.accumulate(labels.batch[::-1])[::-1]
+        ahead = np.maximum(places - np.searchsorted(arrived, labels.seen, side="right") + 1, 1)
+        ahead[~live] = np.resize(ahead[live], (~live).sum())
+        return ahead
+    delay = settings.label_delay or 0
+    moments, delay = (
+        (labels.keys, delay) if isinstance(delay, int) else (examples.window.times, microseconds(delay))
+    )
+    moments = np.maximum.accumulate(moments)
+    return np.maximum(places - np.searchsorted(moments, moments - delay, side="left") + 1, 1)
 
 
 def within_lookback(count: int, at: Ints, lookback: int) -> Bools:

@@ -51,6 +51,7 @@ class LabResults:
     # When each was reported, if the table says so; far in the past where it does not.
     reported: Ints | None = None
     samples: Mapping[int, str] = field(default_factory=dict)  # by position, the lab's id of the sample
+    began: Ints | None = None  # when each composite sample was begun; far in the past for any other
 
     def __len__(self) -> int:
         return len(self.values)

@@ -1,5 +1,7 @@
 """The files that browsers load, and the policy that they run under."""
 
+import base64
+import hashlib
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -19,6 +21,7 @@ def files() -> dict[str, Path]:
     return {
         **{path.name: path for path in STATIC.iterdir()},
         "plotly.min.js": _installed("plotly", "package_data", "plotly.min.js"),
+        "vue.js": _installed("trame_client", "module", "vue3-www", "vue.global.js"),
         "swagger-ui-bundle.js": _installed("fastapi_offline", "static", "swagger-ui-bundle.js"),
         "swagger-ui.css": _installed("fastapi_offline", "static", "swagger-ui.css"),
     }
@@ -28,9 +31,10 @@ def _policy(*directives: str) -> str:
     return "; ".join(("default-src 'none'", "base-uri 'none'", "form-action 'none'", *directives))
 
 
+_IMPORT_MAP = b'{"imports": {"adaptsense/": "./static/"}}'  # as in index.html
 # Plotly and Swagger UI write styles inline. Those can load nothing, since no directive names another host.
 PAGE_POLICY = _policy(
-    "script-src 'self'",
+    f"script-src 'self' 'sha256-{base64.b64encode(hashlib.sha256(_IMPORT_MAP).digest()).decode()}'",
     "style-src 'self' 'unsafe-inline'",
     "img-src 'self' data: blob:",
     "connect-src 'self'",
@@ -38,6 +42,6 @@ PAGE_POLICY = _policy(
 )
 
 
-def report_policy(script_digest: str) -> str:
-    """For a file that runs the one script with this base64 SHA-256 digest, and loads nothing."""
-    return _policy(f"script-src 'sha256-{script_digest}'", "style-src 'unsafe-inline'", "img-src data: blob:")
+def report_policy(nonce: str) -> str:
+    """For a file that runs only its own scripts, and loads nothing."""
+    return _policy(f"script-src 'nonce-{nonce}'", "style-src 'unsafe-inline'", "img-src data: blob:")

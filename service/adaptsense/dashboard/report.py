@@ -1,23 +1,17 @@
 """A backtest as one HTML file, drawn by the dashboard's own scripts from data in the API's shapes."""
 
-import base64
-import hashlib
-import html
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import timedelta
-from string import Template
 
 import numpy as np
 import pandas as pd
-from pydantic_core import to_json
 
 from adaptsense.backtest import Result
 from adaptsense.backtest.memory import MemoryLane
 from adaptsense.core.data import Ints, Json, Values
 from adaptsense.core.outputs import Output, present
-from adaptsense.dashboard.assets import STATIC, files, report_policy
+from adaptsense.dashboard import offline
 from adaptsense.dashboard.recommendation import best_strategy, recommendation
 from adaptsense.pipeline import recipes
 
@@ -25,52 +19,14 @@ _POINTS = 800
 _SCORED = 1000
 _VERSIONS = 50
 _TRIALS = 500
-_MODULES = ("dom", "format", "strategies", "plot", "trend", "evidence", "recipes", "report")
-_PAGE = Template("""<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="$policy">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>$title</title>
-<link rel="icon" href="data:,">
-<style>$style</style>
-</head>
-<body>
-<header class="bar"><span class="brand">adaptsense</span><span>Backtest report</span></header>
-<main>
-<h1>$title</h1>
-<section class="card recommendation"><h2>$advice</h2><p>$reasons</p></section>
-</main>
-<script type="application/json" id="backtest">$data</script>
-<script>$script</script>
-</body>
-</html>
-""")
 
 
 def render(result: Result, *, title: str, units: Mapping[str, str], assumptions: Sequence[str] = ()) -> str:
     """A page that loads nothing else. `units` goes by target. The recommendation needs no JavaScript."""
     errors = result.errors()
     advice, _, reasons = recommendation(errors).partition(". ")
-    script = _script()
-    return _PAGE.substitute(
-        policy=report_policy(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
-        title=html.escape(title),
-        style=(STATIC / "style.css").read_text(encoding="utf-8"),
-        advice=html.escape(f"{advice}."),
-        reasons=html.escape(" ".join([reasons, *assumptions])),
-        # Without "<", no text in the data can end its element.
-        data=to_json(_data(result, errors, units), inf_nan_mode="null").decode().replace("<", "\\u003c"),
-        script=script,
-    )
-
-
-def _script() -> str:
-    """Plotly, then the modules joined into one scope; so their top-level names must differ."""
-    sources = [(STATIC / f"{name}.js").read_text(encoding="utf-8") for name in _MODULES]
-    joined = re.sub(r"^import [^;]*;\n|^export ", "", "\n".join(sources), flags=re.MULTILINE)
-    return f'{files()["plotly.min.js"].read_text(encoding="utf-8")}\n;(() => {{"use strict";\n{joined}}})();'
+    texts = {"title": title, "advice": f"{advice}.", "reasons": " ".join([reasons, *assumptions])}
+    return offline.page("report", _data(result, errors, units), kind="Backtest report", **texts)
 
 
 def _data(result: Result, errors: Json, units: Mapping[str, str]) -> Json:
@@ -125,7 +81,7 @@ def _lane(result: Result, lane: MemoryLane, output: Output) -> Json:
         "predictions": _buckets(result, output, keys, y, low=low, high=high),
         "scored": {"labels": truth[both].tolist(), "predictions": y[both].tolist()},
         "versions": versions,
-        "net": recipes.svg(latest) if recipes.has_pipeline(latest) else None,
+        "net": recipes.svg(latest) if "net" in latest else None,
         "similarity": {
             "versions": [version["version"] for version in piped],
             "matrix": recipes.similarity_matrix([version["recipe"] for version in piped]),

@@ -6,7 +6,7 @@ from typing import Any
 from adaptsense.core.problems import BadInput
 from adaptsense.pipeline.components import Choice, Component, Flag, Hyperparameter, Number, active
 from adaptsense.pipeline.entries import BUILT_IN
-from adaptsense.pipeline.parts import SLOTS, Part, Pipeline, Value
+from adaptsense.pipeline.parts import OWN_LEARNERS, PAPER_SLOTS, SLOTS, Part, Pipeline, Value
 from adaptsense.pipeline.table import Shape, Target
 
 _TARGET_WORDS = {"numeric": "numbers", "binary": "states", "nominal": "more than two states"}
@@ -93,6 +93,10 @@ class Catalogue:
 
     def objection(self, pipeline: Pipeline, shape: Shape) -> str | None:
         """Why WEKA could not fit this pipeline to such data, if it could not."""
+        if own := [part.method for part in pipeline.walk() if part.method in OWN_LEARNERS]:
+            others = [slot for slot in PAPER_SLOTS if slot != "predictor" and pipeline[slot]]
+            if others or not pipeline.is_own:
+                return f"{own[0]} prepares its own inputs, so only lags, memory and a bias go with it"
         meta = self[pipeline.meta.method] if pipeline.meta else None
         if meta and meta.base_needs and not getattr(self[pipeline.predictor.method], meta.base_needs):
             need = "takes weighted rows" if meta.base_needs == "weighted" else "is randomised"

@@ -16,6 +16,8 @@ def check_search(search: SearchSettings, catalogue: Catalogue, numeric: bool | N
                 catalogue.find(name, slot)
     for name in search.exclude:
         catalogue.find(name, *dict.fromkeys(component.kind for component in catalogue))
+    if search.engine == "auto-weka" and search.trials:
+        raise BadInput("Auto-WEKA goes by the clock, so give it seconds and not `search.trials`")
     start = None if search.start is None else read_given(catalogue, search.start)
     objections = []
     for numbers in (False, True) if numeric is None else (numeric,):
@@ -24,6 +26,8 @@ def check_search(search: SearchSettings, catalogue: Catalogue, numeric: bool | N
             objections.append(f"the metric {search.metric} is not for {'numbers' if numbers else 'states'}")
         elif start and (objection := catalogue.objection(start, shape)):
             objections.append(f"the start pipeline does not suit the task: {objection}")
+        elif start and search.space == "paper" and (start.is_own or start.plain() != start):
+            objections.append("the start pipeline has parts that only search.space=plant has")
         elif not Space(catalogue, shape, search).defaults():
             objections.append("search.only and search.exclude leave no pipeline that suits the task")
         else:

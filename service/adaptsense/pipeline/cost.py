@@ -162,6 +162,10 @@ def _predictor(part: Part, n: float, p: int, states: int) -> Cost:
             cost = Cost(
                 (8e-9 * cells * p + 3e-7 * cells) * {"none": 1, "greedy": p}.get(part["selection"], 1 + p / 5)
             )
+        case "ridge":
+            cost = Cost(3e-3 + 1e-8 * cells * p + (0.012 + 3e-5 * n if part["surface"] else 0))
+        case "gaussian-process":
+            cost = Cost(0.015 + 1.5e-6 * min(n, 300) ** 2)
         case "IBk":
             row = 5e-9 * n * (p + 4) * (1 + part["neighbours"] / 40)
             cost = Cost(row * n if part["choose_neighbours"] else 3e-8 * cells, row, 8 * cells)

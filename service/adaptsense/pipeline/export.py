@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from adaptsense.pipeline.net import SINK, SOURCE, Net, Transition
 
 _PNML = "http://www.pnml.org/version-2009/grammar"
-_CAPTIONS = {"missing": "missing values", "meta": "meta-predictor", "split": ""}
+_CAPTIONS = {"missing": "missing values", "meta": "meta-predictor", "split": "", "bias": "bias update"}
 _RADIUS, _HEIGHT, _ROW, _GAP, _LETTER, _MARGIN = 9, 46, 62, 20, 8, 6
 
 

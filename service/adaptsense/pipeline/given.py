@@ -107,6 +107,7 @@ def _part(catalogue: Catalogue, words: Sequence[str], kind: str) -> Json:
 
 def _options(catalogue: Catalogue, component: Component, words: Sequence[str]) -> tuple[Json, list[str]]:
     """A component's JSON, and the words of the predictor that it wraps."""
+    words = _kernel_joined(catalogue, words) if component.name == "GaussianProcesses" else words
     cut = words.index("--") if "--" in words else len(words)
     options, tail = iter(words[:cut]), list(words[cut + 1 :])
     by_flag = {each.flag: each for each in component.hyperparameters}
@@ -142,6 +143,22 @@ def _options(catalogue: Catalogue, component: Component, words: Sequence[str]) -
     if tail and not (component.name == "BayesNet" and tail == _BAYES_DEFAULTS):
         raise BadInput(f"the catalogue has no options {' '.join(tail)[:200]!r} for {component.name}")
     return part, base
+
+
+def _kernel_joined(catalogue: Catalogue, words: Sequence[str]) -> list[str]:
+    """Auto-WEKA can print a kernel's options after those of GaussianProcesses, and not within their
+    quotes.
+    """
+    if "-K" not in words[:-1] or " " in words[at := words.index("-K") + 1]:
+        return list(words)
+    kernel = catalogue.find(words[at], "kernel")
+    flags = {*(each.flag for each in kernel.hyperparameters), *kernel.fixed}
+    own, inner = list(words[: at - 1]), [words[at]]
+    for option in re.split(r" (?=-[A-Za-z])", " ".join(words[at + 1 :])):
+        flag, *values = option.split() or [""]
+        noise = flag == "-L" and values  # the kernel's -L takes no value
+        (inner if flag in flags and not noise else own).extend([flag, *values])
+    return [*own, "-K", " ".join(inner)]
 
 
 def _plain(component: Component, each: Hyperparameter, word: str) -> float | str:

@@ -1,7 +1,7 @@
 """Pipelines as Petri nets: well-handled, acyclic workflow nets (equation 1 of Martin Salvador et al.)."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from itertools import combinations
@@ -35,14 +35,14 @@ class Net:
         def fire(slot: str, part: Part, inputs: list[str], outputs: int = 1) -> list[str]:
             values = {name: value for name, value in part.json().items() if name not in ("method", "others")}
             transitions.append(Transition(name := f"t{len(transitions) + 1}", slot, part.method, values))
-            last = slot == ("meta" if pipeline.meta else "predictor")
+            last = slot == ("bias" if pipeline.bias else "meta" if pipeline.meta else "predictor")
             made = [SINK] if last else [f"p{len(places) + branch}" for branch in range(outputs)]
             places.extend(made)
             arcs.extend([*((place, name) for place in inputs), *((name, place) for place in made)])
             return made
 
         ends = [SOURCE]
-        for slot in PREPROCESSING:
+        for slot in ("lags", "memory", *PREPROCESSING):
             if part := pipeline[slot]:
                 ends = fire(slot, part, ends)
         if len(pipeline.predictors) > 1:
@@ -51,10 +51,26 @@ class Net:
             fire("predictor", part, [end])[0] for part, end in zip(pipeline.predictors, ends, strict=True)
         ]
         if pipeline.meta:
-            fire("meta", pipeline.meta, ends)
+            ends = fire("meta", pipeline.meta, ends)
+        if pipeline.bias:
+            fire("bias", pipeline.bias, ends)
         net = cls(tuple(places), tuple(transitions), tuple(arcs))
         net.check()
         return net
+
+    @classmethod
+    def of_blend(cls, learners: Sequence[str], bias_update: bool) -> "Net":
+        """`auto`'s: lags, a branch for each learner, their weights, and the bias updates."""
+        first, *others = (Part(name) for name in learners)
+        weights = Part("weights", (("others", tuple(others)),))
+        return cls.of(
+            Pipeline(
+                lags=Part("lag-bands"),
+                predictor=first,
+                meta=weights,
+                bias=Part("residuals") if bias_update else None,
+            )
+        )
 
     @classmethod
     def read(cls, stored: Json) -> "Net":

@@ -1,14 +1,18 @@
 """A pipeline as a frozen value."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias, get_args
 
 from adaptsense.core.data import Json
 from adaptsense.core.settings.search import Slot
 
 SLOTS: tuple[Slot, ...] = get_args(Slot)
-PREPROCESSING = SLOTS[:5]
+DYNAMICS: tuple[Slot, ...] = ("lags", "memory", "bias")
+PAPER_SLOTS = tuple(slot for slot in SLOTS if slot not in DYNAMICS)
+PREPROCESSING = PAPER_SLOTS[:5]
+OWN_LEARNERS = ("ridge", "gaussian-process")
 
 Value: TypeAlias = "bool | int | float | str | Part | tuple[Part, ...] | None"
 
@@ -41,8 +45,10 @@ class Part:
 
 @dataclass(frozen=True, kw_only=True)
 class Pipeline:
-    """The seven slots. Get one from `Catalogue.read`, which checks it."""
+    """The paper's seven slots, and three for dynamics. Get one from `Catalogue.read`, which checks it."""
 
+    lags: Part | None = None
+    memory: Part | None = None
     missing: Part | None = None
     outliers: Part | None = None
     transformation: Part | None = None
@@ -50,9 +56,26 @@ class Pipeline:
     sampling: Part | None = None
     predictor: Part
     meta: Part | None = None
+    bias: Part | None = None
 
     def __getitem__(self, slot: str) -> Part | None:
         return getattr(self, slot)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash(tuple(map(self.__getitem__, SLOTS)))
+
+    @property
+    def is_own(self) -> bool:
+        """Whether its predictor is one of our own learners, which need no WEKA."""
+        return self.predictor.method in OWN_LEARNERS
+
+    def plain(self, otherwise: "Pipeline | None" = None) -> "Pipeline":
+        """Without its dynamics. `otherwise` takes its place if WEKA cannot run it."""
+        return otherwise if otherwise and self.is_own else replace(self, lags=None, memory=None, bias=None)
 
     @property
     def predictors(self) -> tuple[Part, ...]:
@@ -63,8 +86,9 @@ class Pipeline:
     def summary(self) -> str:
         """One short line, such as `standardise → pca → Bagging(J48)`."""
         learner = ", ".join(part.method for part in self.predictors)
-        steps = [part.method for slot in PREPROCESSING if (part := self[slot])]
-        return " → ".join([*steps, f"{self.meta.method}({learner})" if self.meta else learner])
+        steps = [part.method for slot in SLOTS[:-3] if (part := self[slot])]
+        steps.append(f"{self.meta.method}({learner})" if self.meta else learner)
+        return " → ".join([*steps, self.bias.method] if self.bias else steps)
 
     def walk(self, slots: tuple[str, ...] = SLOTS) -> Iterator[Part]:
         for slot in slots:
@@ -72,7 +96,7 @@ class Pipeline:
                 yield from part.walk()
 
     def json(self) -> Json:
-        return {slot: _json(self[slot]) for slot in SLOTS}
+        return {slot: _json(self[slot]) for slot in SLOTS if slot in PAPER_SLOTS or self[slot]}
 
 
 def _json(value: Value) -> Any:

@@ -7,9 +7,9 @@ from adaptsense.pipeline import export
 from adaptsense.pipeline.catalogue import Catalogue
 from adaptsense.pipeline.commands import command_line
 from adaptsense.pipeline.net import Net
-from adaptsense.pipeline.parts import PREPROCESSING, Pipeline
+from adaptsense.pipeline.parts import DYNAMICS, PREPROCESSING, Pipeline
 
-WEIGHTS: dict[str, float] = {**dict.fromkeys(PREPROCESSING, 1), "predictor": 2, "meta": 1.5}
+WEIGHTS: dict[str, float] = {**dict.fromkeys((*PREPROCESSING, *DYNAMICS), 1), "predictor": 2, "meta": 1.5}
 
 
 def describe(catalogue: Catalogue, pipeline: Pipeline, *, numeric: bool, seed: int) -> Json:
@@ -17,7 +17,7 @@ def describe(catalogue: Catalogue, pipeline: Pipeline, *, numeric: bool, seed: i
     return {
         "summary": pipeline.summary,
         "pipeline": pipeline.json(),
-        "command": command_line(catalogue, pipeline, numeric=numeric, seed=seed),
+        "command": None if pipeline.is_own else command_line(catalogue, pipeline, numeric=numeric, seed=seed),
         "net": Net.of(pipeline).json(),
     }
 
@@ -42,10 +42,12 @@ def similarity(one: Json, other: Json) -> float:
 def similarity_matrix(recipes: Sequence[Json]) -> list[list[float]]:
     """Figure 2 of Martin Salvador et al."""
     methods = [_methods(recipe["pipeline"]) for recipe in recipes]
-    total = sum(WEIGHTS.values())
+    dynamic = any(one[slot] for one in methods for slot in DYNAMICS)
+    weights = {slot: weight for slot, weight in WEIGHTS.items() if dynamic or slot not in DYNAMICS}
+    total = sum(weights.values())
     return [
         [
-            sum(weight for slot, weight in WEIGHTS.items() if one[slot] == other[slot]) / total
+            sum(weight for slot, weight in weights.items() if one[slot] == other[slot]) / total
             for other in methods
         ]
         for one in methods

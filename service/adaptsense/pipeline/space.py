@@ -1,15 +1,17 @@
 """The conditional space of pipelines that suit some data: drawing from it, and moving about in it."""
 
-import math
 from dataclasses import replace
 from random import Random
 from typing import Any
 
 from adaptsense.core.data import Json
+from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.search import SearchSettings
+from adaptsense.pipeline import portfolio
 from adaptsense.pipeline.catalogue import Catalogue
 from adaptsense.pipeline.components import Choice, Flag, Hyperparameter, Number, Option, active
-from adaptsense.pipeline.parts import SLOTS, Part, Pipeline, Value
+from adaptsense.pipeline.features import features, position
+from adaptsense.pipeline.parts import DYNAMICS, OWN_LEARNERS, PAPER_SLOTS, SLOTS, Part, Pipeline, Value
 from adaptsense.pipeline.table import Shape, Target
 
 EMPTY = "none"
@@ -21,34 +23,12 @@ _FILLED = {
     "sampling": 0.15,
     "meta": 0.4,
 }
-_MOVES = (*SLOTS, "predictor", "predictor", "predictor", "meta")
+_MOVES = (*PAPER_SLOTS, "predictor", "predictor", "predictor", "meta")
+_DYNAMIC_MOVES = (*DYNAMICS, "memory", "bias", "predictor", "predictor")
 _ATTEMPTS = 200
 
-_RBF = {"method": "RBFKernel", "gamma": 2.0}
-_FOR_STATES: tuple[Json, ...] = (
-    {"predictor": "RandomForest"},
-    {"predictor": "IBk"},
-    {"predictor": "J48"},
-    {"predictor": {"method": "Logistic", "ridge": 0.01, "iterations": 50}},
-    {"predictor": "RandomTree", "meta": {"method": "RandomCommittee", "iterations": 20}},
-    {"predictor": {"method": "IBk", "neighbours": 7, "inverse_distance": True}},
-    {"predictor": {"method": "SMO", "complexity": 10.0, "kernel": _RBF}},
-    {"predictor": "J48", "meta": "AdaBoostM1"},
-)
-_FOR_NUMBERS: tuple[Json, ...] = (
-    {"predictor": {"method": "RandomForest", "leaf": 3}},
-    {"predictor": {"method": "LinearRegression", "selection": "none", "keep_collinear": True, "ridge": 0.1}},
-    {"predictor": {"method": "IBk", "neighbours": 3, "inverse_distance": True}},
-    {"predictor": "M5P"},
-    {"predictor": {"method": "GaussianProcesses", "noise": 0.1, "kernel": _RBF}},
-    {"predictor": "RandomTree", "meta": {"method": "RandomCommittee", "iterations": 20}},
-    {
-        "predictor": {"method": "REPTree", "depth": 5},
-        "meta": {"method": "AdditiveRegression", "shrinkage": 0.3},
-    },
-    {"predictor": {"method": "SGD", "loss": "squared", "epochs": 50}},
-)
-STRONG_DEFAULTS = len(_FOR_STATES)
+_DYNAMICS_FILLED = {"lags": 0.85, "memory": 0.6, "bias": 1.0}
+_STRONG = 8
 
 
 class Space:
@@ -60,11 +40,16 @@ class Space:
         self._excluded = {
             c.name for c in catalogue if c.name in settings.exclude or c.weka in settings.exclude
         }
+        self._dynamic = settings.space == "plant"
+        if not self._dynamic:
+            self._excluded |= {*OWN_LEARNERS, *(name for slot in DYNAMICS for name in catalogue.names(slot))}
         self._allowed: dict[str, list[str]] = {}
         for slot in SLOTS:
             names = settings.only.get(slot, [*catalogue.names(slot), EMPTY]) or [EMPTY]
             names = [name if name == EMPTY else catalogue.find(name, slot).name for name in names]
             self._allowed[slot] = [name for name in names if name not in self._excluded]
+            if slot in DYNAMICS and not self._dynamic:
+                self._allowed[slot] = [EMPTY]
         self._offered: dict[tuple[str, Target], list[str]] = {}
 
     def __contains__(self, pipeline: Pipeline) -> bool:
@@ -78,8 +63,24 @@ class Space:
     def defaults(self) -> list[Pipeline]:
         """Strong, cheap pipelines, the soundest first; then each other predictor as WEKA sets it up."""
         forced = {slot: names[0] for slot, names in self._allowed.items() if names and EMPTY not in names}
-        strong = _FOR_STATES if self.shape.states else _FOR_NUMBERS
-        given = [*strong, *({"predictor": name} for name in self.catalogue.names("predictor"))]
+        if self._dynamic:
+            strong = portfolio.PLANT_STATES if self.shape.states else portfolio.PLANT_NUMBERS
+        else:
+            strong = portfolio.PAPER_STATES if self.shape.states else portfolio.PAPER_NUMBERS
+        usual = portfolio.DYNAMICS if self._dynamic else {}
+        given = [*strong, *(usual | {"predictor": name} for name in self.catalogue.names("predictor"))]
+        fixed = {
+            slot: None if names[0] == EMPTY else names[0]
+            for slot in DYNAMICS
+            if (names := self._allowed[slot])
+        }
+        given = [
+            {
+                slot: part if slot not in fixed or _name(part) in self._allowed[slot] else fixed[slot]
+                for slot, part in one.items()
+            }
+            for one in given
+        ]
         pipelines = [each for each in (self.catalogue.read(forced | one) for one in given) if each in self]
         if not pipelines and (drawn := self.draw(Random(0))):
             return [drawn]
@@ -92,6 +93,9 @@ class Space:
             target = self._base_target(parts["meta"])
             if names := [predictor] if predictor else self.offered("predictor", target):
                 pipeline = Pipeline(**parts, predictor=self._part(rng.choice(names), target, rng))
+                if self._dynamic:
+                    dynamics: dict[str, Any] = {slot: self._fill(slot, rng) for slot in DYNAMICS}
+                    pipeline = _tidied(replace(pipeline, **dynamics))
                 if pipeline in self:
                     return pipeline
         return None
@@ -99,21 +103,47 @@ class Space:
     def neighbour(self, pipeline: Pipeline, rng: Random) -> Pipeline | None:
         """The pipeline with one method or one hyperparameter changed."""
         for _ in range(_ATTEMPTS // 10):
-            slot = rng.choice(_MOVES)
+            slot = rng.choice(
+                _DYNAMIC_MOVES if self._dynamic and (pipeline.is_own or rng.random() < 0.5) else _MOVES
+            )
             part = pipeline[slot]
             target = self._base_target(pipeline.meta) if slot == "predictor" else self.shape.target
             changed: Any = None
             if part and part.values and rng.random() < 0.7:
                 changed = self._moved(part, target, rng)
             elif (names := self.offered(slot, target)) and (
-                slot == "predictor" or not part or rng.random() < 0.5
+                slot in ("predictor", "bias") or not part or rng.random() < 0.5
             ):
                 changed = self._part(rng.choice(names), target, rng)
             elif slot == "predictor":
                 continue
-            if changed != part and (result := replace(pipeline, **{slot: changed})) in self:
+            if (
+                changed != part
+                and (result := _tidied(replace(pipeline, **{slot: changed}))) in self
+                and result != pipeline
+            ):
                 return result
         return None
+
+    strong = _STRONG
+
+    def families(self) -> list[str]:
+        return self.offered("predictor", self.shape.target)
+
+    def family(self, pipeline: Pipeline) -> str:
+        return pipeline.predictor.method
+
+    def features(self, pipeline: Pipeline) -> dict[str, float]:
+        return features(pipeline, self.catalogue)
+
+    def write(self, pipeline: Pipeline) -> tuple[Json, str]:
+        return pipeline.json(), pipeline.summary
+
+    def read(self, stored: Json) -> Pipeline | None:
+        try:
+            return self.catalogue.read(stored)
+        except BadInput:
+            return None
 
     def offered(self, kind: str, target: Target) -> list[str]:
         """The methods of one kind that are worth trying here."""
@@ -136,7 +166,7 @@ class Space:
 
     def _fill(self, slot: str, rng: Random) -> Part | None:
         names = self.offered(slot, self.shape.target)
-        if not names or (EMPTY in self._allowed[slot] and rng.random() > _FILLED[slot]):
+        if not names or (EMPTY in self._allowed[slot] and rng.random() > (_FILLED | _DYNAMICS_FILLED)[slot]):
             return None
         return self._part(rng.choice(names), self.shape.target, rng)
 
@@ -153,7 +183,9 @@ class Space:
         """Defaults are drawn often, since they are often good."""
         if isinstance(each, Choice):
             names = [
-                name for name in each.searched or self.offered(each.kind, target) if self._suits(name, target)
+                name
+                for name in each.searched or self.offered(each.kind, target)
+                if self._suits(name, target) and name not in OWN_LEARNERS
             ]
             if not names:
                 return () if each.most else each.default and self.catalogue.part(each.default, each.kind)
@@ -189,18 +221,29 @@ class Space:
         return self._part(part.method, target, rng, values)
 
 
-def position(number: Number, value: float) -> float:
-    """Where a value lies in the searched range, from 0 to 1."""
-    value = min(max(value, number.low), number.high)
-    if number.log:
-        return math.log(value / number.low) / math.log(number.high / number.low)
-    return (value - number.low) / (number.high - number.low)
-
-
 def _number(number: Number, at: float) -> float:
     low, high, at = number.low, number.high, min(max(at, 0), 1)
     value = low * (high / low) ** at if number.log else low + at * (high - low)
     return round(value) if number.whole else float(round(value) if number.rounded else f"{value:.3g}")
+
+
+def _tidied(pipeline: Pipeline) -> Pipeline:
+    """Our own learners take no preprocessing, and find their dead times themselves.
+
+    Equal ones must look equal.
+    """
+    if not pipeline.is_own:
+        return pipeline
+    lags, memory, process = pipeline.lags, pipeline.memory, pipeline.predictor.method == "gaussian-process"
+    if lags and (process or lags.method == "filtered-lags"):
+        lags = Part("lag-bands")
+    if process and memory and memory.method == "detrended":
+        memory = None
+    return Pipeline(lags=lags, memory=memory, predictor=pipeline.predictor, bias=pipeline.bias)
+
+
+def _name(part: Any) -> str:
+    return part["method"] if isinstance(part, dict) else part
 
 
 def _method(part: Part | None) -> str:

@@ -1,1 +1,1 @@
-"""Searching for pipelines: SMAC's forest proposes, and races decide. Only `forest` imports SMAC3."""
+"""SMAC's method over a space, a cost, a history and a budget. It knows nothing of WEKA, or of pipelines."""

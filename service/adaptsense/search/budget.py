@@ -3,14 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 
-from adaptsense.pipeline.cost import Cost, estimate
-from adaptsense.pipeline.table import Shape
-from adaptsense.search.problem import Configuration, Problem
+from adaptsense.core.threads import safety_seconds
+from adaptsense.search.problem import Configuration, Cost, Space
 from adaptsense.search.score import TrialScore
-from adaptsense.weka.engine import safety_seconds
 
 _CHEAP_SHARE = 0.4  # of a timed search goes to cheap pipelines, which show the forest most of the space
 _LEAST_CAP = 0.3  # a class's first use in a JVM takes this long
@@ -21,10 +18,8 @@ class Budget:
 
     samples = False  # whether slow candidates are first tried on a sample
 
-    def __init__(self, problem: Problem, default: Configuration) -> None:
-        self._problem = problem
-        self._sizes: dict[object, tuple[Shape, int]] = {}
-        self._estimate = lru_cache(4096)(self._estimated)
+    def __init__(self, cost: Cost, default: Configuration) -> None:
+        self._estimate = lru_cache(4096)(cost.expected)
         self.limit = max(0.05, 3 * self.expected(default))
         """The most that a proposal's fold may be expected to take."""
 
@@ -39,12 +34,12 @@ class Budget:
 
     def expected(self, configuration: Configuration) -> float:
         """Seconds for one fold; infinite where the model would be too large or too slow to serve."""
-        cost, seconds = self._estimate(configuration)
-        return seconds if cost.servable else math.inf
+        seconds, servable = self._estimate(configuration)
+        return seconds if servable else math.inf
 
     def cap(self, configuration: Configuration, first: bool) -> float:
         """When a fold is given up."""
-        return safety_seconds(self._estimate(configuration)[1])
+        return safety_seconds(self._estimate(configuration)[0])
 
     def worth_a_sample(self, configuration: Configuration) -> bool:
         return self.samples and self.expected(configuration) > self.limit / 6
@@ -55,29 +50,18 @@ class Budget:
     def follow(self, best: TrialScore) -> None:
         """This is the best complete score so far."""
 
-    def _estimated(self, configuration: Configuration) -> tuple[Cost, float]:
-        if configuration.choices not in self._sizes:
-            fold = self._problem.fold(configuration, 0)
-            self._sizes[configuration.choices] = (
-                replace(fold.table.shape, rows=len(fold.train)),
-                len(fold.test),
-            )
-        shape, tested = self._sizes[configuration.choices]
-        cost = estimate(configuration.pipeline, shape)
-        return cost, cost.fold(tested)
-
 
 class Timed(Budget):
     """For a budget in seconds: caps follow the best pipeline's time, and estimates learn from timings."""
 
     samples = True
 
-    def __init__(self, problem: Problem, default: Configuration, seconds: float) -> None:
-        self._seconds = seconds
+    def __init__(self, space: Space, cost: Cost, default: Configuration, seconds: float) -> None:
+        self._seconds, self._family = seconds, space.family
         self._surprises: dict[str | None, tuple[float, int]] = defaultdict(
             lambda: (0.0, 0)
         )  # sum of logs, count
-        super().__init__(problem, default)
+        super().__init__(cost, default)
         self.limit = seconds / 24
         self._spent = {True: 0.0, False: 0.0}  # by whether the pipeline was cheap
 
@@ -88,7 +72,7 @@ class Timed(Budget):
         return self.cheap if spent[True] < _CHEAP_SHARE * sum(spent.values()) else self.limit
 
     def expected(self, configuration: Configuration) -> float:
-        overall, own = self._surprises[None], self._surprises[configuration.pipeline.predictor.method]
+        overall, own = self._surprises[None], self._surprises[self._family(configuration)]
         pace = (own[0] + 2 * overall[0] / (overall[1] + 5)) / (own[1] + 2)
         return super().expected(configuration) * math.exp(pace)
 
@@ -97,10 +81,10 @@ class Timed(Budget):
 
     def observe(self, configuration: Configuration, seconds: float) -> None:
         self._spent[self.expected(configuration) <= self.cheap] += seconds
-        estimated = self._estimate(configuration)[1]
+        estimated = self._estimate(configuration)[0]
         if max(seconds, estimated) > self.limit / 20:  # shorter times are mostly overhead, and matter little
             surprise = math.log((seconds + 1e-3) / estimated)
-            for key in (None, configuration.pipeline.predictor.method):
+            for key in (None, self._family(configuration)):
                 total, count = self._surprises[key]
                 self._surprises[key] = total + surprise, count + 1
 

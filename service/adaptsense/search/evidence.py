@@ -1,4 +1,4 @@
-"""Trials as the forest learns them: features of configurations, and losses that compare across searches."""
+"""Trials as the forest learns them: losses that compare across searches."""
 
 import math
 from collections.abc import Sequence
@@ -10,12 +10,7 @@ import numpy as np
 
 from adaptsense.core.data import Floats
 from adaptsense.core.strategy import Trial
-from adaptsense.pipeline.catalogue import Catalogue
-from adaptsense.pipeline.components import Number
-from adaptsense.pipeline.filters import spaced
-from adaptsense.pipeline.parts import SLOTS, Part
-from adaptsense.pipeline.space import position
-from adaptsense.search.problem import Configuration
+from adaptsense.search.problem import Configuration, Space
 from adaptsense.search.score import COMPLETE, OUT_OF_TIME, TrialScore
 
 MOST_EARLIER = 400
@@ -32,7 +27,7 @@ class Known:
 
     configuration: Configuration
     regret: float
-    age: int = 0  # in searches; 0 is this one
+    distance: float = 0  # of its search's data from today's
     leads: bool = False  # among the best complete ones of an earlier search
 
 
@@ -54,56 +49,46 @@ def ranked(scores: Sequence[TrialScore]) -> list[Known]:
     scores = [score for score in scores if score.status != OUT_OF_TIME]
     regret = regrets([score.estimate for score in scores])
     best, rest = np.split(np.argsort(regret, kind="stable"), [_MOST_CURRENT // 2])
-    kept = np.concatenate([best, rest[spaced(len(rest), _MOST_CURRENT // 2)]])
+    kept = np.concatenate([best, rest[:: 1 + 2 * len(rest) // _MOST_CURRENT]])
     return [Known(scores[at].configuration, regret[at]) for at in kept]
 
 
-def recall(history: Sequence[Trial], catalogue: Catalogue) -> list[Known]:
-    """A bounded sample of a lane's history, the latest search first and each search's best first."""
+def recall(history: Sequence[Trial], space: Space, signature: Sequence[float]) -> list[Known]:
+    """A bounded sample of a lane's history: the search whose data is most like today's first, and its best
+    first.
+    """
     useful = (trial for trial in history if trial.status != OUT_OF_TIME)
-    searches = [list(trials) for _, trials in groupby(useful, lambda trial: trial.batch)]
+    searches = [list(trials) for _, trials in groupby(useful, lambda trial: trial.batch)][::-1]
+    distances = _distances([trials[-1].detail.get("data") for trials in searches], signature)
     entries, weakness, rng = [], [], Random(0)
-    for age, trials in enumerate(reversed(searches), 1):
+    for search in np.argsort(distances, kind="stable").tolist():
+        trials, distance = searches[search], float(distances[search])
         regret = regrets([trial.detail.get("estimate") for trial in trials])
         for place, at in enumerate(
             np.lexsort(np.array([regret, [trial.status != COMPLETE for trial in trials]]))
         ):
             leads = place < 3 and trials[at].status == COMPLETE
-            entries.append((trials[at], float(regret[at]), age, leads))
-            # The chance of staying falls with age, so that the sample follows the plant.
-            weakness.append(math.sqrt(age) * (0.02 if leads else rng.random()))
+            entries.append((trials[at], float(regret[at]), distance, leads))
+            weakness.append(math.sqrt(distance) * (0.02 if leads else rng.random()))
     kept = (entries[at] for at in np.sort(np.argsort(weakness, kind="stable")[:MOST_EARLIER]))
     return [
-        Known(score.configuration, regret, age, leads)
-        for trial, regret, age, leads in kept
-        if (score := TrialScore.of(trial, catalogue))
+        Known(score.configuration, regret, distance, leads)
+        for trial, regret, distance, leads in kept
+        if (score := TrialScore.of(trial, space))
     ]
 
 
-def features(configuration: Configuration, catalogue: Catalogue) -> dict[str, float]:
-    """One feature for each method in use, and for each of its active hyperparameters."""
-    pipeline = configuration.pipeline
-    named = {f"{name}={value!r}": 1.0 for name, value in configuration.choices}
-    named[f"family={catalogue[pipeline.predictor.method].family}"] = 1
-    for slot in SLOTS:
-        if part := pipeline[slot]:
-            named[slot] = 1
-            _describe(part, catalogue, named)
-    return named
+def _distances(signatures: Sequence[Sequence[float] | None], today: Sequence[float]) -> Floats:
+    """For searches from the latest back.
 
-
-def _describe(part: Part, catalogue: Catalogue, named: dict[str, float]) -> None:
-    named[part.method] = 1
-    for each in catalogue[part.method].hyperparameters:
-        name, value = f"{part.method}.{each.name}", part[each.name]
-        if isinstance(each, Number):
-            named[name] = 2 if value is None else position(each, value)
-        elif isinstance(value, bool):
-            named[name] = value
-        elif isinstance(value, str):
-            named[f"{name}={value}"] = 1
-        elif isinstance(value, Part) and catalogue[value.method].kind != "predictor":
-            _describe(value, catalogue, named)
-        elif value:
-            members = value if isinstance(value, tuple) else (value,)
-            named |= {f"{name}={member.method}": 1 for member in members}
+    Half is age, and half how unlike the data is; 1 is one search ago.
+    """
+    ages = np.arange(1.0, len(signatures) + 1)
+    known = [at for at, own in enumerate(signatures) if own and len(own) == len(today)]
+    if len(known) < 2:
+        return ages
+    table = np.array([signatures[at] for at in known]) - today
+    unlike = np.abs(table / (table.std(axis=0) + 1e-12)).mean(axis=1)
+    ranks = ages.copy()
+    ranks[known] = ages[known][np.argsort(np.argsort(unlike, kind="stable"))]
+    return (ages + ranks) / 2

@@ -1,4 +1,6 @@
-"""What to try next: given pipelines and strong defaults, then the forest's picks between explorations."""
+"""What to try next: given configurations and strong defaults, then the forest's picks between
+explorations.
+"""
 
 import importlib
 import math
@@ -13,11 +15,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from adaptsense.pipeline.space import STRONG_DEFAULTS, Space
 from adaptsense.search import evidence
 from adaptsense.search.budget import Budget
 from adaptsense.search.evidence import Known
-from adaptsense.search.problem import Choices, Configuration, Problem
+from adaptsense.search.problem import Configuration, Space
 from adaptsense.search.score import TrialScore
 
 A = TypeVar("A")
@@ -55,7 +56,6 @@ class Proposer:
     def __init__(
         self,
         space: Space,
-        problem: Problem,
         budget: Budget,
         given: Sequence[Configuration],
         earlier: Sequence[Known],
@@ -63,12 +63,12 @@ class Proposer:
         trials: int | None,
         guided: bool,
     ) -> None:
-        self._space, self._problem, self._budget = space, problem, budget
+        self._space, self._budget = space, budget
         self._given, self._trials, self._guided = given, trials, guided
-        self._earlier = [one for one in earlier if self._offers(one.configuration)]
+        self._earlier = [one for one in earlier if one.configuration in space]
         self._leaders = list(dict.fromkeys(one.configuration for one in self._earlier if one.leads))
         self._defaults = space.defaults()
-        self._features = lru_cache(4096)(lambda one: evidence.features(one, space.catalogue))
+        self._features = lru_cache(4096)(lambda one: dict(space.features(one)))
         self.remembered = 0
         """How many earlier trials have trained the forest."""
 
@@ -77,10 +77,7 @@ class Proposer:
     ) -> list[Proposal]:
         """Up to `count` configurations that are not in `tried`; none once the space is exhausted."""
         rng, taken, current = Random(seed), dict.fromkeys(tried), evidence.ranked(scores)
-        choices = (current[0].configuration if current else self._given[0]).choices
-        proposals = [Proposal(one, favoured=True) for one in self._opening(choices) if one not in taken][
-            :count
-        ]
+        proposals = [Proposal(one, favoured=True) for one in self._opening() if one not in taken][:count]
         if proposals and not self._trials:
             return proposals  # so that the forest's first picks already know of these
         taken |= dict.fromkeys(proposal.configuration for proposal in proposals)
@@ -89,69 +86,69 @@ class Proposer:
         while len(proposals) < count:
             allowed, proposal = self._budget.allowance([one.configuration for one in proposals]), None
             if (len(taken) + 1) % _EXPLORE_EVERY:
-                # One forest makes all of these picks, so only some may share a predictor.
+                # One forest makes all of these picks, so only some may be of one family.
                 fresh = (
                     one
                     for one in picks
-                    if one not in taken and uses[one.pipeline.predictor.method] < max(2, count // 3)
+                    if one not in taken and uses[self._space.family(one)] < max(2, count // 3)
                 )
                 proposal = next(
                     (Proposal(one) for one in fresh if self._budget.expected(one) <= allowed), None
                 )
-            if (proposal := proposal or self._explore(taken, choices, allowed, rng)) is None:
+            if (proposal := proposal or self._explore(taken, allowed, rng)) is None:
                 break
             proposals.append(proposal)
             taken[proposal.configuration] = None
-            uses[proposal.configuration.pipeline.predictor.method] += 1
+            uses[self._space.family(proposal.configuration)] += 1
         return proposals
 
-    def _opening(self, choices: Choices) -> list[Configuration]:
+    def _opening(self) -> list[Configuration]:
         """The given ones; then the best earlier ones, or else the strong defaults."""
         trials = self._trials or 100
         if self._leaders:
             others = [one for one in self._leaders if one not in self._given][: min(_RESCORED, trials // 4)]
         else:
-            strong = self._defaults[: min(STRONG_DEFAULTS, max(4, trials // 2))]
-            others = [Configuration(pipeline, choices) for pipeline in strong]
+            others = list(self._defaults[: min(self._space.strong, max(4, trials // 2))])
         affordable = (one for one in others if self._budget.expected(one) <= 1.5 * self._budget.limit)
         return list(dict.fromkeys([*self._given, *affordable]))
 
-    def _explore(
-        self, taken: Collection[Configuration], choices: Choices, allowed: float, rng: Random
-    ) -> Proposal | None:
-        """A strong default; else each predictor once, as WEKA sets it up if that is affordable; else any."""
+    def _explore(self, taken: Collection[Configuration], allowed: float, rng: Random) -> Proposal | None:
+        """A strong default; else each family once, by its default if that is affordable; else any."""
         limit, expected = self._budget.limit, self._budget.expected
-        defaults = [Configuration(pipeline, choices) for pipeline in self._defaults]
-        for one in defaults[:STRONG_DEFAULTS]:
+        defaults = self._defaults
+        taken = dict.fromkeys(
+            [*taken, *(one.configuration for one in self._earlier)]
+        )  # the history goes on exploring
+        for one in defaults[: self._space.strong]:
             if one not in taken and expected(one) <= allowed:
                 return Proposal(one, favoured=True)
-        uses = Counter(one.pipeline.predictor.method for one in taken)
-        names = self._space.offered("predictor", self._space.shape.target)
+        uses = Counter(self._space.family(one) for one in taken)
+        names = self._space.families()
         names = sorted(names, key=lambda name: uses[name] + rng.random())
         for name in [name for name in names if not uses[name]][:3]:
-            plain = [one for one in defaults if one.pipeline.predictor.method == name]
+            plain = [one for one in defaults if self._space.family(one) == name]
             for most in (limit / 3, limit / 2, limit):
                 if new := self._first(plain, name, taken, most, rng):
                     return Proposal(new, favoured=True)
-        # None is any predictor, also one that suits the data only under a meta-predictor.
+        # None is any configuration, also one of no family that suits the data by itself.
         order = [None, *names] if rng.random() < 0.4 else [*names, None]
         for most in (min(allowed, limit / 3), limit, math.inf):
-            for predictor in order:
-                if drawn := self._first([], predictor, taken, most, rng):
+            for family in order:
+                if drawn := self._first([], family, taken, most, rng):
                     return Proposal(drawn)
         return None
 
     def _first(
         self,
         preferred: Sequence[Configuration],
-        predictor: str | None,
+        family: str | None,
         taken: Collection[Configuration],
         most: float,
         rng: Random,
     ) -> Configuration | None:
         """The first that is new and cheap enough, of those preferred and then of a few random ones."""
         for attempt in range(12):
-            one = preferred[attempt] if attempt < len(preferred) else self._drawn(rng, predictor)
+            one = preferred[attempt] if attempt < len(preferred) else self._space.draw(rng, family)
             if one and one not in taken and self._budget.expected(one) <= most:
                 return one
         return None
@@ -172,18 +169,18 @@ class Proposer:
         ]
         if not (self._trials or loading_forest().done()):
             return [one for one in candidates if one]
-        features = [self._features(one.configuration) | {"age": one.age} for one in known]
+        features = [self._features(one.configuration) | {"distance": one.distance} for one in known]
         regrets = np.array([one.regret for one in known])
         forest = loading_forest().result().Forest(features, regrets, rng.randrange(2**31))
         self.remembered, leaders = len(self._earlier), self._leaders[:12]
         candidates += [*leaders, *self._around(leaders, 3 * len(leaders), rng)]
-        candidates += [self._drawn(rng) for _ in range(_DRAWN)]
+        candidates += [self._space.draw(rng) for _ in range(_DRAWN)]
         worth: dict[Configuration, float] = {}
 
         def rank(more: Iterable[Configuration | None]) -> list[Configuration]:
             new = [one for one in dict.fromkeys(more) if one and one not in taken and one not in worth]
             if new := [one for one in new if expected(one) <= limit]:
-                gains = forest.improvement([self._features(one) | {"age": 0} for one in new], _NEAR_BEST)
+                gains = forest.improvement([self._features(one) | {"distance": 0} for one in new], _NEAR_BEST)
                 costs = np.array([expected(one) for one in new]) + limit / 10
                 worth.update(zip(new, gains / costs**0.25, strict=True))
             return sorted(worth, key=worth.__getitem__, reverse=True)
@@ -194,26 +191,5 @@ class Proposer:
         self, parents: Sequence[Configuration], count: int, rng: Random
     ) -> list[Configuration | None]:
         """Neighbours, more of them around the first parents."""
-        neighbours: list[Configuration | None] = []
-        for _ in range(count if parents else 0):
-            parent = parents[int(len(parents) * rng.random() ** 2)]
-            if parent.choices and rng.random() < 0.4:
-                name = rng.choice(parent.choices)[0]
-                choices = dict(parent.choices) | {name: rng.choice(self._problem.choices[name])}
-                neighbours.append(
-                    Configuration.of(parent.pipeline, choices) if self._offers(parent) else None
-                )
-            else:
-                pipeline = self._space.neighbour(parent.pipeline, rng)
-                neighbours.append(Configuration(pipeline, parent.choices) if pipeline else None)
-        return neighbours
-
-    def _drawn(self, rng: Random, predictor: str | None = None) -> Configuration | None:
-        pipeline = self._space.draw(rng, predictor)
-        choices = {name: rng.choice(values) for name, values in sorted(self._problem.choices.items())}
-        return Configuration.of(pipeline, choices) if pipeline else None
-
-    def _offers(self, configuration: Configuration) -> bool:
-        offered, choices = self._problem.choices, dict(configuration.choices)
-        same = choices.keys() == offered.keys() and all(choices[name] in offered[name] for name in choices)
-        return same and configuration.pipeline in self._space
+        chosen = (parents[int(len(parents) * rng.random() ** 2)] for _ in range(count if parents else 0))
+        return [self._space.neighbour(parent, rng) for parent in chosen]

@@ -7,17 +7,13 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from statistics import fmean
 
 from adaptsense.core.data import Json
-from adaptsense.core.problems import BadInput
-from adaptsense.core.settings.search import SearchSettings
 from adaptsense.core.strategy import SearchLog, Trial
-from adaptsense.pipeline.space import Space
 from adaptsense.search.budget import Budget, Timed
 from adaptsense.search.evidence import recall
-from adaptsense.search.problem import Configuration, Problem
+from adaptsense.search.problem import Configuration, Cost, Space
 from adaptsense.search.proposals import Proposal, Proposer, in_thread, loading_forest
 from adaptsense.search.race import Race
 from adaptsense.search.score import COMPLETE, OUT_OF_TIME, TrialScore
-from adaptsense.weka.engine import Engine
 
 _ROUND = 8  # trials that race against the same bar, under a budget in trials
 _LOOK_SECONDS = 0.5  # between two looks at the log, to record trials and to see a cancellation
@@ -25,12 +21,14 @@ _WIND_DOWN_SECONDS = 0.06  # for interrupted trials to report the folds that the
 
 
 def search(
-    engine: Engine,
-    problem: Problem,
-    settings: SearchSettings,
+    space: Space,
+    cost: Cost,
     log: SearchLog,
-    seconds: float,
     *,
+    seconds: float,
+    trials: int | None = None,
+    workers: int = 1,
+    seed: int = 0,
     batch: int = 0,
     given: Sequence[Configuration] = (),
     best: int = 1,
@@ -39,39 +37,33 @@ def search(
     budget: Budget | None = None,
     hurdle: Callable[[float], float] = lambda error: 0,
 ) -> Json:
-    """Search for `settings.trials` trials if that is set, or else for `seconds`.
+    """Search for that many trials if they are given, or else for `seconds`.
 
     `given` are scored first, led by the incumbent, which only a gain of `hurdle(its error)` unseats.
     Without `constants`, a pipeline that ignores the tags cannot win. Without `guided`, this is random
     search. `budget` replaces the usual limits on one fold. The result holds
-    - "best": up to `best` entries, at least one, of "pipeline", "validation_error" and any "choices";
+    - "best": up to `best` entries, at least one, of "pipeline" (as stored) and "validation_error";
     - "trials": how many pipelines were scored on a whole fold or more;
     - "history": how many earlier trials trained the forest;
     - "note", where there is something to tell.
     """
     began = time.monotonic()
-    space = Space(engine.catalogue, problem.shape, settings)
-    choices = {name: values[0] for name, values in problem.choices.items()}
-    defaults = [Configuration.of(pipeline, choices) for pipeline in space.defaults()[:1]]
-    if not (given or defaults):
-        raise BadInput("search.only and search.exclude leave no pipeline that suits the data")
+    defaults = list(space.defaults()[:1])
     default = (defaults or given)[0]
-    budget = budget or (Budget(problem, default) if settings.trials else Timed(problem, default, seconds))
-    earlier = recall(log.history(), engine.catalogue)
-    proposer = Proposer(
-        space, problem, budget, given or defaults, earlier, trials=settings.trials, guided=guided
-    )
-    race = Race(engine, problem, budget, settings.seed, constants)
-    running = _Search(race, proposer, budget, log, batch, best, f"{settings.seed} {batch}")
+    budget = budget or (Budget(cost, default) if trials else Timed(space, cost, default, seconds))
+    earlier = recall(log.history(), space, cost.signature)
+    proposer = Proposer(space, budget, given or defaults, earlier, trials=trials, guided=guided)
+    race = Race(cost, budget, constants)
+    running = _Search(space, race, proposer, budget, log, batch, best, f"{seed} {batch}", cost.signature)
     resumed = log.resumed()
-    running.resume(resumed, [TrialScore.of(trial, engine.catalogue) for trial in resumed])
-    threads = ThreadPoolExecutor(engine.workers, "trial")
+    running.resume(resumed, [TrialScore.of(trial, space) for trial in resumed])
+    threads = ThreadPoolExecutor(workers, "trial")
     try:
-        if settings.trials:
-            running.in_rounds(threads, settings.trials)
+        if trials:
+            running.in_rounds(threads, trials)
         else:
             spent = max((trial.detail.get("at", 0) for trial in resumed), default=0)
-            running.until(threads, engine.workers, began - spent, seconds, guided)
+            running.until(threads, workers, began - spent, seconds, guided)
     finally:
         race.stop.set()
         threads.shutdown(wait=False, cancel_futures=True)
@@ -80,8 +72,18 @@ def search(
 
 class _Search:
     def __init__(
-        self, race: Race, proposer: Proposer, budget: Budget, log: SearchLog, batch: int, best: int, seed: str
+        self,
+        space: Space,
+        race: Race,
+        proposer: Proposer,
+        budget: Budget,
+        log: SearchLog,
+        batch: int,
+        best: int,
+        seed: str,
+        signature: Sequence[float],
     ) -> None:
+        self._space, self._signature = space, [float(f"{value:.4g}") for value in signature]
         self._race, self._proposer, self._budget, self._log = race, proposer, budget, log
         self._batch, self._best, self._seed = batch, best, seed
         self._tried: list[Configuration] = []
@@ -179,8 +181,7 @@ class _Search:
         if short := sum(score.status == "out of memory" for score in self._scores):
             notes.append(f"{short} of the trials ran out of memory; a larger heap would let them run.")
         best = [
-            {"pipeline": score.configuration.pipeline.json(), "validation_error": score.error}
-            | ({"choices": dict(score.configuration.choices)} if score.configuration.choices else {})
+            {"pipeline": self._space.write(score.configuration)[0], "validation_error": score.error}
             for score in leaders
         ]
         trials = sum(bool(score.losses) for score in self._scores)
@@ -203,9 +204,11 @@ class _Search:
             if len(self._leaders) == self._best:
                 self._race.bar = self._leaders[-1]
 
-    def _record(self, scores: Sequence[TrialScore], **detail: float) -> None:
+    def _record(self, scores: Sequence[TrialScore], **when: float) -> None:
         if scores:
-            detail["history"] = self._proposer.remembered
+            detail = when | {"history": self._proposer.remembered, "data": self._signature}
             numbered = enumerate(scores, self._recorded)
-            self._log.record([score.trial(self._batch, number, **detail) for number, score in numbered])
+            self._log.record(
+                [score.trial(self._space, self._batch, number, detail) for number, score in numbered]
+            )
             self._recorded += len(scores)

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from adaptsense.core.data import Json
-from adaptsense.core.problems import BadInput
 from adaptsense.core.strategy import Trial
-from adaptsense.pipeline.catalogue import Catalogue
-from adaptsense.search.problem import Configuration
+from adaptsense.search.problem import Configuration, Space
 
 COMPLETE = "complete"
 OUT_OF_TIME = "out of time"
@@ -27,27 +25,21 @@ class TrialScore:
     def error(self) -> float | None:
         return fmean(self.losses) if self.losses else None
 
-    def trial(self, batch: int, number: int, **detail: float) -> Trial:
-        configuration = self.configuration
-        fields: Json = {"summary": configuration.pipeline.summary, "folds": list(self.losses), **detail}
+    def trial(self, space: Space, batch: int, number: int, detail: Json) -> Trial:
+        stored, summary = space.write(self.configuration)
+        fields: Json = {"summary": summary, "folds": list(self.losses), **detail}
         optional = {"estimate": self.estimate, "sample": self.sample, "message": self.message}
         fields |= {name: value for name, value in optional.items() if value is not None}
-        if configuration.choices:
-            fields["choices"] = dict(configuration.choices)
-        return Trial(
-            batch, number, configuration.pipeline.json(), self.status, self.error, self.seconds, fields
-        )
+        return Trial(batch, number, stored, self.status, self.error, self.seconds, fields)
 
     @classmethod
-    def of(cls, trial: Trial, catalogue: Catalogue) -> "TrialScore | None":
-        """None where the catalogue no longer has the trial's pipeline."""
-        try:
-            pipeline = catalogue.read(trial.pipeline)
-        except BadInput:
+    def of(cls, trial: Trial, space: Space) -> "TrialScore | None":
+        """None where the space no longer knows the trial's configuration."""
+        if (configuration := space.read(trial.pipeline)) is None:
             return None
         detail = trial.detail
         return cls(
-            Configuration.of(pipeline, detail.get("choices", {})),
+            configuration,
             trial.status,
             tuple(detail.get("folds", ())),
             detail.get("estimate"),

@@ -18,7 +18,9 @@ _HAS_VALUE = labels.c.number.is_not(None) | labels.c.text.is_not(None)
 
 
 _STANDING = select(
-    *labels.c["id", "output", "row_key", "time", "seen", "number", "text", "first_batch", "came", "held"]
+    *labels.c[
+        "id", "output", "row_key", "time", "seen", "number", "text", "first_batch", "came", "held", "span"
+    ]
 )
 
 
@@ -57,7 +59,7 @@ def to_score(
     connection: Connection, sensor_id: int, output: Output, keys: Sequence[int], *, at: int
 ) -> dict[int, Stored]:
     """By row, its latest label through that batch that no revision of the settings made."""
-    query = select(*labels.c["id", "row_key", "number", "text"]).where(
+    query = select(*labels.c["id", "row_key", "number", "text", "span"]).where(
         labels.c.sensor_id == sensor_id, labels.c.output + "" == output.name, labels.c.scored, at >= _BATCH
     )
     found = [
@@ -98,7 +100,7 @@ def usable(
     last: int | None,
 ) -> Labels:
     value = labels.c.number if output.numeric else labels.c.text
-    query = select(labels.c.row_key, value, labels.c.first_batch, labels.c.seen).where(
+    query = select(labels.c.row_key, value, *labels.c["first_batch", "seen", "span"]).where(
         _at(sensor_id, at),
         ~labels.c.held,
         value.is_not(None),
@@ -112,12 +114,13 @@ def usable(
         query = query.where(labels.c.batch.between(after + 1, at), labels.c.output + "" == output.name)
         query = query.order_by((labels.c.time + 0).desc(), (labels.c.row_key + 0).desc())
     found = connection.execute(query.limit(last)).all()[::-1]
-    keys, y, batch, seen = zip(*found, strict=True) if found else ((), (), (), ())
+    keys, y, batch, seen, spans = zip(*found, strict=True) if found else [()] * 5
     return Labels(
         np.array(keys, np.int64),
         to_values(y, numeric=output.numeric),
         np.array(batch, np.int64),
         np.array(seen, np.int64),
+        np.array(spans, np.int64) if any(spans) else None,
     )
 
 

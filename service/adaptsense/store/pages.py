@@ -7,6 +7,7 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, exists, func, lite
 from adaptsense.core.data import ALWAYS
 from adaptsense.core.outputs import Output
 from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.core.timing import LEAST_TOLERANCE
 from adaptsense.store.database import Stored
 from adaptsense.store.results import is_result
 from adaptsense.store.tables import batches, labels, results, rows
@@ -32,9 +33,13 @@ def rows_after(
     return list(connection.execute(query.where(_past(order, place)).order_by(*order).limit(limit)))
 
 
-def last_rows(connection: Connection, sensor_id: int, limit: int) -> list[Stored]:
+def last_rows(
+    connection: Connection, sensor_id: int, limit: int, *, through: int = ALWAYS[1]
+) -> list[Stored]:
     """Newest first."""
-    query = select(*rows.c["key", "id", "time", "served"]).where(rows.c.sensor_id == sensor_id)
+    query = select(*rows.c["key", "id", "time", "served"]).where(
+        rows.c.sensor_id == sensor_id, rows.c.time <= through
+    )
     return list(connection.execute(query.order_by(rows.c.time.desc(), rows.c.key.desc()).limit(limit)))
 
 
@@ -50,6 +55,7 @@ def results_after(
     revisions: bool,
     waiting: bool | None,
     held: bool | None,
+    newest: bool = False,
 ) -> list[Stored]:
     """In order of sample time and id. Those that wait for a row id have no time, and come first."""
     time = func.coalesce(results.c.sampled, literal(ALWAYS[0], BigInteger))
@@ -76,6 +82,8 @@ def results_after(
         query = query.where(is_held if held else ~is_held)
     if waiting is not None:
         query = query.where(results.c.row_key.is_(None) if waiting else results.c.row_key.is_not(None))
+    if newest:
+        return list(connection.execute(query.order_by(time.desc(), results.c.id.desc()).limit(limit)))[::-1]
     return list(connection.execute(query.order_by(time, results.c.id).limit(limit)))
 
 
@@ -116,14 +124,40 @@ def served_buckets(
 
 
 def label_buckets(
-    connection: Connection, sensor_id: int, output: Output, span: Span, width: int
+    connection: Connection, sensor_id: int, output: Output, span: Span, width: int, settings: SensorSettings
 ) -> list[Stored]:
-    """The same for labels, which have no intervals."""
+    """The same for labels, which have no intervals. Numbers also have the sample times of their extremes."""
+    if output.numeric:
+        return _result_buckets(connection, sensor_id, output, span, width, settings)
     within = (
         (labels.c.sensor_id == sensor_id) & (labels.c.output == output.name) & labels.c.replaced.is_(None)
     )
-    cells = {"value": labels.c.number} if output.numeric else {"state": labels.c.text}
-    return _buckets(connection, labels.c.time, within & labels.c.time.between(*span), span, width, **cells)
+    return _buckets(
+        connection, labels.c.time, within & labels.c.time.between(*span), span, width, state=labels.c.text
+    )
+
+
+def _result_buckets(
+    connection: Connection, sensor_id: int, output: Output, span: Span, width: int, settings: SensorSettings
+) -> list[Stored]:
+    time, value = results.c.sampled, results.c.number
+    bucket = (time - literal(span[0], BigInteger)) // literal(width, BigInteger)
+    mine = (results.c.sensor_id == sensor_id) & (results.c.target + "" == output.name) & results.c.current
+    # A sample may be taken after the last row.
+    mine &= (
+        time.between(span[0], span[1] + LEAST_TOLERANCE)
+        & results.c.row_key.is_not(None)
+        & is_result(settings)
+    )
+    ends = (
+        func.first_value(time).over(partition_by=bucket, order_by=order).label(name)
+        for name, order in (("min_time", value), ("max_time", value.desc()))
+    )
+    points = select(bucket.label("bucket"), time, value, *ends).where(mine).subquery().c
+    first = func.min(points.sampled).label("time")
+    extremes = func.min(points.number).label("min"), func.max(points.number).label("max")
+    times = (func.min(points[name]).label(name) for name in ("min_time", "max_time"))
+    return list(connection.execute(select(first, *extremes, *times).group_by(points.bucket).order_by(first)))
 
 
 def _buckets(

@@ -119,8 +119,16 @@ class StoredRecord:
     def rescored(self) -> Sequence[int]:
         return sorted({row.batch for row in self._touched if 0 < row.batch < self.batch})
 
+    def spans(self, output: Output, keys: Ints) -> Ints | None:
+        spans = [label.span if label else 0 for label in self._to_score(output, keys)]
+        return np.array(spans, np.int64) if any(spans) else None
+
     def truth(self, output: Output, keys: Ints) -> Values:
+        return to_values(
+            [label and value_of(label) for label in self._to_score(output, keys)], numeric=output.numeric
+        )
+
+    def _to_score(self, output: Output, keys: Ints) -> list[Stored | None]:
         with self.connect() as connection:
             found = labels.to_score(connection, self.sensor.id, output, keys.tolist(), at=self.batch)
-        values = [value_of(found[key]) if key in found else None for key in keys.tolist()]
-        return to_values(values, numeric=output.numeric)
+        return list(map(found.get, keys.tolist()))

@@ -138,6 +138,7 @@ results = Table(
     Column("row_key", BigInteger),  # None while it waits for its row
     Column("row_id", Text),  # the id that it waited for
     Column("sampled", BigInteger),
+    Column("began", BigInteger),  # of a composite sample, which then ends at `sampled`
     Column("sample", Text),  # the lab's id of it
     _required("accepted", Boolean, server_default=false()),  # by a person, so it is never held
     _required("by_time", Boolean, server_default=false()),  # its row was found by `sampled`
@@ -164,6 +165,7 @@ labels = Table(
     _required("seen", Integer),  # of the row
     Column("number", Double),
     Column("text", Text),
+    _required("span", Integer, server_default="0"),  # the earlier rows that a composite sample also covers
     _required("first_batch", Integer),  # the first that lanes learn it in
     _required("came", Integer, server_default="0"),  # the batch that first brought a result for it
     _required("held", Boolean, server_default=false()),  # scored, but not learnt

@@ -46,5 +46,5 @@ def lanes_of(settings: SensorSettings) -> list[str]:
 
 
 def check_strategy(name: str, strategy: Strategy, settings: SensorSettings) -> None:
-    if strategy.traits.numeric_only and settings.task == "classify":
+    if strategy.traits(settings).numeric_only and settings.task == "classify":
         raise BadInput(f"{name} predicts numbers, so it cannot run when the task is classify")

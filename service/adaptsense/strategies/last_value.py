@@ -3,11 +3,13 @@
 import numpy as np
 
 from adaptsense.core.data import Window
+from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.strategy import Estimates, Model, Step, Traits
 
 
 class LastValue:
-    traits = Traits(gathers=False)
+    def traits(self, settings: SensorSettings) -> Traits:
+        return Traits(gathers=False)
 
     def start(self, step: Step) -> Model:
         return Model({"value": step.known(last=1).y.tolist()[0]}, matters=())

@@ -1,111 +1,129 @@
-"""The five strategies of Martin Salvador et al. (their Table 2), over WEKA pipelines."""
+"""`baseline`, `batch`, `cumulative`, `batch-smac` and `cumulative-smac`, in whichever space a sensor
+searches.
+"""
 
-import time
+from dataclasses import replace
 
-import numpy as np
-
-from adaptsense.core.data import Examples, Floats, Json, Window
-from adaptsense.core.settings.search import SearchSettings
+from adaptsense.core.data import Json, Window
+from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.strategy import Estimates, Model, SearchLog, Step, Traits
-from adaptsense.pipeline.parts import Pipeline
-from adaptsense.pipeline.recipes import describe
-from adaptsense.pipeline.table import HOLD_ROWS, Table, held
-from adaptsense.search.problem import holds
-from adaptsense.search.tables import default_pipeline, search_table, start_pipeline
-from adaptsense.weka.children import Failure
+from adaptsense.modelling.designs import NO_TAGS, Design, Estimator
+from adaptsense.pipeline import recipes
+from adaptsense.strategies.adaptive import Adaptive, Fit, Progress, Work
+from adaptsense.strategies.paper import PaperPipelines
+from adaptsense.tuning.designs import WekaEstimator, design_of, first_pipeline, with_dynamics
 from adaptsense.weka.engine import Engine
 
 
-class PipelineStrategy:
-    """`baseline`, `batch`, `cumulative`, `batch-smac` or `cumulative-smac`."""
+class PlantPipelines(Adaptive):
+    """One pipeline with its lags, memory and bias update.
+
+    It gives way to the last lab value where that does better.
+    """
+
+    search_growth = 1.1
 
     def __init__(self, name: str, engine: Engine) -> None:
         self._name, self._engine = name, engine
-        self.traits = Traits(
-            search="each" if name.endswith("-smac") else "initial", adapts=name != "baseline"
-        )
+        self._forgets, self._searches = name.startswith("batch"), name.endswith("-smac")
 
-    def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
-        began = time.monotonic()
-        table, filled = self._table(step, model), None
-        if table.shape.gaps:
-            filled = self._table(step, model, hold=True)
-        return search_table(
-            self._engine,
-            table,
-            step.settings.search,
-            log,
-            seconds - (time.monotonic() - began),
-            batch=step.through,
-            incumbent=self._pipeline_of(model) if model else None,
-            held=filled,
-            steady=model is not None,
+    def traits(self, settings: SensorSettings) -> Traits:
+        traits = Traits(
+            gathers=False, incremental=True, initial=True, adapts=self._name != "baseline", keeps_signs=True
         )
+        return replace(traits, search="background") if self._searches else traits
 
-    def start(self, step: Step) -> Model:
-        return self._fit(step, None, start_pipeline(self._engine.catalogue, step.settings.search))
+    def designs(self, step: Step, pipeline: Json | None) -> list[Design]:
+        catalogue, seed = self._engine.catalogue, step.settings.search.seed
+        own = catalogue.read(pipeline)
+        design = design_of(self._engine, own, seed)
+        if self._name == "baseline":
+            return [replace(design, updates=(0,))]
+        # A winner on past labels can lose on later ones. So it shares the work with the pipeline that
+        # searches start from, and later labels decide the shares.
+        if self._searches and (usual := first_pipeline(catalogue, step)) != own:
+            return [NO_TAGS, replace(design_of(self._engine, usual, seed), name="default pipeline"), design]
+        return [NO_TAGS, design]
+
+    def estimator(self) -> Estimator | None:
+        return WekaEstimator(self._engine)
+
+    def first_pipeline(self, step: Step) -> Json:
+        if step.found:
+            return self._of_result(step.found.result)
+        return first_pipeline(self._engine.catalogue, step).json()
+
+    def _of_result(self, result: Json) -> Json:
+        return self._engine.catalogue.read(result["best"][0]["pipeline"]).json()
+
+    def pipeline_of(self, model: Model) -> Json:
+        """One from the paper's space gets the usual lags and bias update."""
+        catalogue, pipeline = self._engine.catalogue, model.recipe["pipeline"]
+        return (
+            pipeline
+            if "progress" in model.recipe
+            else with_dynamics(catalogue, catalogue.read(pipeline)).json()
+        )
 
     def adapt(self, model: Model, step: Step) -> Model:
-        if not self.traits.adapts or not len(self._examples(step, model, 0)):
-            return model
-        return self._fit(step, model, self._pipeline_of(model))
+        return model if self._name == "baseline" else super().adapt(model, step)
+
+    def is_due(self, progress: Progress, step: Step) -> bool:
+        return progress.labels - progress.fitted >= step.settings.min_rows
+
+    def searches(self, step: Step) -> int | None:
+        return step.settings.min_rows if self._searches else None
+
+    def refitted(self, work: Work, fit: Fit, gathered: int) -> Fit:
+        latest = max(gathered, work.step.settings.min_rows) if self._forgets else None
+        return Fit(work.fit(fit.pipeline, len(work.history.examples), fit.state, latest), fit.pipeline)
+
+    def considered(self, work: Work, fit: Fit, result: Json) -> Fit | None:
+        if (pipeline := self._of_result(result)) == fit.pipeline:
+            return None
+        return Fit(work.replay(pipeline, result.get("latest")).continuing(fit.state), pipeline)
+
+    def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
+        from adaptsense.tuning.forward import search_forward  # serving never needs the search
+
+        latest = None
+        if model and self._forgets:
+            latest = max(
+                len(step.record.labels(step.output, after=step.after, through=step.through)),
+                step.settings.min_rows,
+            )
+        incumbent = self.pipeline_of(model) if model else None
+        return search_forward(self._engine, step, log, seconds, incumbent=incumbent, latest=latest) | {
+            "latest": latest
+        }
+
+    def recipe(self, step: Step, pipeline: Json | None, summary: Json) -> Json:
+        catalogue, seed = self._engine.catalogue, step.settings.search.seed
+        note = step.found and step.after < 0 and step.found.result.get("note")
+        own = recipes.describe(catalogue, catalogue.read(pipeline), numeric=step.output.numeric, seed=seed)
+        return summary | own | ({"note": note} if note else {})
+
+
+class PipelineStrategy:
+    """The settings choose how it learns. A version predicts in the way that it was made."""
+
+    def __init__(self, name: str, engine: Engine) -> None:
+        self._plant, self._paper = PlantPipelines(name, engine), PaperPipelines(name, engine)
+
+    def _under(self, settings: SensorSettings) -> PlantPipelines | PaperPipelines:
+        return self._plant if settings.search.space == "plant" else self._paper
+
+    def traits(self, settings: SensorSettings) -> Traits:
+        return self._under(settings).traits(settings)
+
+    def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
+        return self._under(step.settings).search(model, step, log, seconds)
+
+    def start(self, step: Step) -> Model:
+        return self._under(step.settings).start(step)
+
+    def adapt(self, model: Model, step: Step) -> Model:
+        return self._under(step.settings).adapt(model, step)
 
     def predict(self, model: Model, window: Window) -> Estimates:
-        predicted = self._engine.predict(model.arrays, _cells(window, hold=model.lookback > 0))
-        if predicted.ndim == 1:
-            return Estimates(predicted)
-        states = model.arrays["states"].tolist()
-        chosen = np.array(states, dtype=object)[predicted.argmax(axis=1)]
-        return Estimates(chosen, probabilities=dict(zip(states, predicted.T, strict=True)))
-
-    def _examples(self, step: Step, model: Model | None, lookback: int) -> Examples:
-        forgets = model is not None and self._name.startswith("batch")
-        return step.new(lookback=lookback) if forgets else step.known(lookback=lookback)
-
-    def _table(self, step: Step, model: Model | None, *, hold: bool = False) -> Table:
-        examples = self._examples(step, model, HOLD_ROWS * hold)
-        return Table.of(_cells(examples.window, hold), examples.y, step.tags)
-
-    def _pipeline_of(self, model: Model) -> Pipeline:
-        """The lane's own pipeline, also where a stand-in had to be fitted in its place."""
-        return self._engine.catalogue.read(model.recipe.get("instead_of", model.recipe["pipeline"]))
-
-    def _fit(self, step: Step, model: Model | None, pipeline: Pipeline | None) -> Model:
-        catalogue, settings = self._engine.catalogue, step.settings.search
-        extra: Json = {}
-        notes = []
-        if step.found:
-            pipeline = catalogue.read(step.found.result["best"][0]["pipeline"])
-            notes.append(step.found.result.get("note"))
-        table = self._table(step, model, hold=pipeline is not None and holds(pipeline))
-        wanted = pipeline or default_pipeline(catalogue, table.shape, settings)
-        for pipeline in _with_stand_ins(self._engine, wanted, table, settings):
-            try:
-                fitted = self._engine.fit(pipeline, table, seed=settings.seed)
-                break
-            except Failure as failure:
-                notes.append(f"{pipeline.summary} could not be fitted to these rows: {failure}.")
-                extra["instead_of"] = wanted.json()
-        else:
-            raise RuntimeError(notes[-1])
-        if fitted.rows < len(table):
-            notes.append(f"To bound time and memory, it learnt from a sample of the {len(table):,} rows.")
-        if any(notes):
-            extra["note"] = " ".join(filter(None, notes))
-        recipe = describe(catalogue, pipeline, numeric=step.output.numeric, seed=settings.seed)
-        lookback = HOLD_ROWS * holds(pipeline)
-        return Model(recipe | {"rows": fitted.rows} | extra, fitted.arrays, lookback, fitted.matters)
-
-
-def _with_stand_ins(
-    engine: Engine, wanted: Pipeline, table: Table, settings: SearchSettings
-) -> list[Pipeline]:
-    """A pipeline can stop suiting the data, as a two-state predictor does when a third state appears."""
-    stand_ins = (
-        default_pipeline(engine.catalogue, table.shape, each) for each in (settings, SearchSettings())
-    )
-    return list(dict.fromkeys([wanted, *stand_ins]))
-
-
-def _cells(window: Window, hold: bool) -> Floats:
-    return held(window) if hold else window.x
+        return (self._plant if "progress" in model.recipe else self._paper).predict(model, window)

@@ -1,7 +1,7 @@
 """Whether settings fit a sensor's columns, and what they settle about its schema."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from adaptsense.core.names import listing, name_key, word_key
 from adaptsense.core.problems import BadInput
@@ -65,6 +65,12 @@ def misfits(view: View, *, timed: bool | None) -> list[tuple[str, str]]:
             found.append(
                 ("critical", f"{name!r} is no tag; there are {listing([tag.name for tag in view.tags])}")
             )
+    numeric = [tag.name for tag in view.tags if not tag.categorical]
+    for name in (name for signs in getattr(settings, "signs", {}).values() for name in signs):
+        if name_key(name) not in map(name_key, numeric):
+            found.append(("signs", f"{name!r} is no tag of numbers; there are {listing(numeric)}"))
+    if timed is False and isinstance(getattr(settings, "ramp", None), timedelta):
+        found.append(("ramp", "the sensor's rows have no times, so give a number of rows"))
     for rescaling in settings.rescale:
         known = view.known.get(name_key(rescaling.tag))
         if known is None or known.categorical or name_key(rescaling.tag) in view.formulas:

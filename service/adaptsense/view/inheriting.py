@@ -53,4 +53,6 @@ def doubts_about(view: View, origin: Origin, today: SensorSettings) -> list[str]
     own = origin.settings
     if today.task == "classify" and (own.targets, own.limits) != (today.targets, today.limits):
         reasons.append("the model predicts the states of earlier limits or targets")
+    if any(signs.items() - own.signs.get(target, {}).items() for target, signs in today.signs.items()):
+        reasons.append("the model predates the setting `signs`")
     return reasons

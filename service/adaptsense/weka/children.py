@@ -17,7 +17,7 @@ from multiprocessing import Pipe
 from pathlib import Path
 
 from adaptsense.core.data import Json
-from adaptsense.core.problems import Interrupted
+from adaptsense.core.problems import Failure, Interrupted
 from adaptsense.core.threads import ONE_THREAD
 from adaptsense.weka import wire
 from adaptsense.weka.wire import Arrays
@@ -27,15 +27,6 @@ _GRACE = 1.5  # an interrupted child has this long to answer: about what a new o
 _START_SECONDS = 300
 _ATTEMPTS = 10
 _FROM_OUTSIDE = {-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGINT}
-
-
-class Failure(Exception):
-    """WEKA could not do it. `status` is "failed", "too slow", "out of memory" or "stopped"."""
-
-    def __init__(self, status: str, message: str, seconds: float = 0) -> None:
-        super().__init__(message)
-        self.status = status
-        self.seconds = seconds
 
 
 class _Killed(Exception):

@@ -12,7 +12,8 @@ from typing import Self
 import numpy as np
 
 from adaptsense.core.data import Floats, Ints, Json
-from adaptsense.core.problems import BadInput, Interrupted, UnreadableModel
+from adaptsense.core.problems import BadInput, Failure, Interrupted, UnreadableModel
+from adaptsense.core.threads import safety_seconds
 from adaptsense.pipeline.commands import Writer
 from adaptsense.pipeline.cost import affordable_rows, estimate
 from adaptsense.pipeline.jars import jar_folder, load_catalogue
@@ -20,7 +21,7 @@ from adaptsense.pipeline.parts import PREPROCESSING, Pipeline
 from adaptsense.pipeline.prepare import Prepared
 from adaptsense.pipeline.table import Table
 from adaptsense.weka.cache import Cache
-from adaptsense.weka.children import ChildPool, Failure
+from adaptsense.weka.children import ChildPool
 from adaptsense.weka.outputs import Decoder
 from adaptsense.weka.wire import Arrays
 
@@ -77,7 +78,8 @@ class Engine:
             raise BadInput("a search needs at least one worker")
         self.workers = workers or _usable_cores()
         self.catalogue = load_catalogue(jars)
-        folder = jar_folder(jars)
+        self.jars = folder = jar_folder(jars)
+        self.heap_mb = heap_mb
         setup = {
             "heap_mb": heap_mb,
             "jars": sorted(map(str, folder.glob("*.jar"))) if folder else [],
@@ -215,11 +217,6 @@ class Engine:
             "selection": selection,
             "learner": writer.learner(pipeline),
         }
-
-
-def safety_seconds(estimated: float) -> float:
-    """When to give up on work that no budget in seconds limits. Generous, since a machine may be loaded."""
-    return 60 + 20 * estimated
 
 
 def _arrays(table: Table) -> Arrays:

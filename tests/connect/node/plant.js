@@ -39,7 +39,14 @@ async function main() {
 
   // `keeps` stores a written status, `drops` takes the value alone, and `refuses` is like some controllers.
   for (const manner of ["keeps", "drops", "refuses"])
-    for (const [type, initial] of Object.entries({ Float: 7, Double: 7, Int16: 2, SByte: 0, Boolean: true, String: "" })) {
+    for (const [type, initial] of Object.entries({
+      Float: 7,
+      Double: 7,
+      Int16: 2,
+      SByte: 0,
+      Boolean: true,
+      String: "",
+    })) {
       const name = `${manner}.${type}`;
       let held = new ua.Variant({ dataType: type, value: initial });
       const keep = (variant) => {
@@ -69,13 +76,16 @@ async function main() {
 
   let counting = false;
   setInterval(() => counting && set("count", Date.now() / 1000), 50);
-  readline.createInterface({ input: process.stdin }).on("close", process.exit).on("line", (line) => {
-    const command = JSON.parse(line);
-    const time = command.time ? new Date(command.time * 1000) : new Date();
-    for (const [name, value] of Object.entries(command.set ?? {})) set(name, value, StatusCodes.Good, time);
-    if (command.bad) set(command.bad, 0, StatusCodes.BadSensorFailure);
-    counting = command.count ?? counting;
-  });
+  readline
+    .createInterface({ input: process.stdin })
+    .on("close", process.exit)
+    .on("line", (line) => {
+      const command = JSON.parse(line);
+      const time = command.time ? new Date(command.time * 1000) : new Date();
+      for (const [name, value] of Object.entries(command.set ?? {})) set(name, value, StatusCodes.Good, time);
+      if (command.bad) set(command.bad, 0, StatusCodes.BadSensorFailure);
+      counting = command.count ?? counting;
+    });
   await server.start();
   say({ certificate: server.certificateFile });
 }

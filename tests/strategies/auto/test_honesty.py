@@ -12,9 +12,9 @@ from adaptsense.backtest.run import record_of
 from adaptsense.core.settings.auto import AutoSettings
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.strategy import Step
+from adaptsense.modelling.bias import TREND, biases
+from adaptsense.modelling.weights import Evidence
 from adaptsense.strategies import make_strategy
-from adaptsense.strategies.auto.bias import biases
-from adaptsense.strategies.auto.weights import Evidence
 from tests.strategies.auto.plants import TREES, delayed, lane, noise, stepped, tags
 
 
@@ -35,7 +35,7 @@ def test_no_candidate_uses_a_label_before_it_is_known(task, engine):
 @given(st.integers(0, 10**6), st.integers(0, 98))
 def test_a_bias_rests_on_nothing_after_its_origin(seed, origin):
     residuals = np.random.default_rng(seed).normal(size=(100, 2, 1))
-    arguments = np.array([origin]), np.array([5.0])
+    arguments = np.array([origin]), np.array([5.0]), (TREND, 0, 1, 6, 48)
     cut = biases(residuals[: origin + 1], np.arange(origin + 1), *arguments)
     assert np.array_equal(biases(residuals, np.arange(100), *arguments), cut)
 
@@ -43,7 +43,7 @@ def test_a_bias_rests_on_nothing_after_its_origin(seed, origin):
 @given(st.integers(0, 10**6), st.integers(1, 40), st.integers(-30, 30))
 def test_weights_are_a_mix_whatever_the_errors(seed, count, exponent):
     rng = np.random.default_rng(seed)
-    evidence = Evidence.empty(2)
+    evidence = Evidence.empty(12)
     made = rng.standard_cauchy((count, evidence.weights.shape[1], 1)) * 10.0**exponent
     made[:, rng.integers(2, 8)], made[:, 9] = 0, made[:, 8]
     evidence.learn(0, made, np.zeros((count, 1)), np.ones(count), np.ones(count), AutoSettings())

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adaptsense.core.data import Rows, Tag, Window
-from adaptsense.strategies.auto.lags import Lags
+from adaptsense.modelling.lags import Lags
 
 COUNT = 80
 

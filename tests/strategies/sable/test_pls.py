@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from sklearn.cross_decomposition import PLSRegression
 
 from adaptsense.core.settings.sable import SableSettings
+from adaptsense.modelling.pls import STORED_ROWS, Summary, pls
 from adaptsense.strategies.sable.experts import Trainer
 from adaptsense.strategies.sable.mechanisms import candidates, first_pool
-from adaptsense.strategies.sable.pls import STORED_ROWS, Summary, pls
 
 seeds = st.integers(0, 10_000)
 

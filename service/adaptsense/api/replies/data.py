@@ -89,3 +89,9 @@ class Preview(ReplyModel):
     suspicious: list[dict[Literal["tag", "target", "reason"], str | None]]
     rejected: list[Rejection]
     notes: list[str]
+
+
+class TagTrends(ReplyModel):
+    checked: bool
+    """False where the range holds too many rows to judge each one."""
+    tags: dict[str, dict[Literal["readings", "suspect"], dict[str, list[float | str | None]]]]

@@ -1,7 +1,9 @@
 """Versions, pipelines and searches."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import Field
 
 from adaptsense.api.replies import ReplyModel
 from adaptsense.core.strategy import Trial
@@ -29,7 +31,7 @@ class VersionList(ReplyModel):
 
 
 class PipelineDocument(ReplyModel):
-    pipeline: dict[str, Any]
+    pipeline: dict[str, Any] | None
     net: dict[str, Any]
     command: Any
 
@@ -68,3 +70,56 @@ class SearchList(ReplyModel):
 
 class CancelledSearches(ReplyModel):
     cancelled: int
+
+
+class StepResponse(ReplyModel):
+    """Times are in seconds or, where the sensor's rows have none, in rows."""
+
+    gain: float
+    """In the target's unit for each unit of the tag."""
+    dead_time: float | None
+    time_constant: float | None
+    unit: str | None
+    at: float
+    """The tag's value at the operating point."""
+    effect: float
+    """How far an ordinary movement of the tag moves the target."""
+    moves_with: dict[str, float]
+    """The tags whose gains cannot be told apart from this one's, with their correlations."""
+    step: dict[Literal["time", "value"], list[float]]
+
+
+class EquationTerm(ReplyModel):
+    tag: str
+    gain: float
+    centre: float
+    dead_time: float
+    time_constant: float
+
+
+class Equation(ReplyModel):
+    """constant + bias + the sum of gain * (the delayed and filtered reading - centre)"""
+
+    constant: float
+    bias: float
+    bias_gain: float
+    terms: list[EquationTerm]
+    time_unit: Literal["s", "rows"]
+    labels: int
+    """On which the errors were measured."""
+    mae: dict[Literal["equation", "model", "last_value"], float | None]
+
+
+class Movement(ReplyModel):
+    start: float = Field(alias="from")
+    to: float
+    tags: dict[str, float]
+    other: float
+
+
+class Difference(ReplyModel):
+    start: datetime | int = Field(alias="from")
+    to: datetime | int
+    strategy: str
+    version: int
+    targets: dict[str, Movement]

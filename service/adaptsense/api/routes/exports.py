@@ -85,11 +85,19 @@ def get_labels(
         str | None,
         Query(pattern=PRINTABLE, description="Only this one; it may be a former target, or another analyte"),
     ] = None,
+    newest: Annotated[bool, Query(description="The last `limit` of the range, and not the first")] = False,
     format: Format = None,
 ) -> Response:
     """Lab results by sample time, one per target."""
     page = stored_data.labels(
-        service_of(request), name, selection, revisions=revisions, waiting=waiting, target=target, held=held
+        service_of(request),
+        name,
+        selection,
+        revisions=revisions,
+        waiting=waiting,
+        target=target,
+        held=held,
+        newest=newest,
     )
     return _reply(request, "labels", page, format)
 

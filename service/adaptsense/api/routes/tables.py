@@ -97,10 +97,16 @@ _TAKES_LABELS: dict[str, Any] = {
 
 @write.post("/v1/sensors/{name}/predict", response_model=Predictions, openapi_extra=_OWN_OPTIONS)
 async def predict(
-    request: Request, name: Name, dry_run: DryRun = False, idempotency_key: IdempotencyKey = None
+    request: Request,
+    name: Name,
+    dry_run: DryRun = False,
+    explain: Annotated[
+        bool, Query(description="Split each value into a base, a bias and the tags' parts")
+    ] = False,
+    idempotency_key: IdempotencyKey = None,
 ) -> Response:
     """Store rows of tags, and predict them."""
-    return Reply(await _receive(request, name, "predict", idempotency_key, dry_run=dry_run))
+    return Reply(await _receive(request, name, "predict", idempotency_key, dry_run=dry_run, explain=explain))
 
 
 @write.post("/endpoints/{name}/invocations", include_in_schema=False)  # where MLflow's own client posts

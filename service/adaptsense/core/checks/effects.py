@@ -62,13 +62,29 @@ class Watched:
             _IMPORTANCE[self.model] = importance
         return _IMPORTANCE[self.model]
 
+    def predict(self, window: Window) -> Estimates:
+        """A composite sample gets the mean of its rows' predictions or, for states, its last row's."""
+        single, mean = window.spread()
+        made = self.strategy.predict(self.model, single)
+        if single is window:
+            return made
+        if made.y.dtype == object:
+            return self.strategy.predict(self.model, replace(window, spans=None))
+        low, high, usual, bias = (
+            None if part is None else mean(part) for part in (made.low, made.high, made.usual, made.bias)
+        )
+        return Estimates(mean(made.y), low, high, usual=usual, bias=bias)
+
     def examine(self, window: Window) -> "Effects":
         """The window needs this object's lookback."""
         through = self.watch.notes.through
         since = through if len(window) and window.times.min() > through else ALWAYS[0]
         screened = screen(window.rows, self.tags, self.watch, since)
         return Effects(
-            self, window.at, screened if self.watch.notes.mends else replace(screened, rows=window.rows)
+            self,
+            window.at,
+            screened if self.watch.notes.mends else replace(screened, rows=window.rows),
+            window.spans,
         )
 
 
@@ -79,11 +95,12 @@ class Effects:
     watched: Watched
     at: Ints
     screened: Screened
+    spans: Ints | None = None  # of composite samples
 
     @cached_property
     def made(self) -> Estimates:
         """From the believed readings."""
-        return self.watched.strategy.predict(self.watched.model, Window(self.screened.rows, self.at))
+        return self.watched.predict(Window(self.screened.rows, self.at, self.spans))
 
     @cached_property
     def half_widths(self) -> Floats:
@@ -113,7 +130,10 @@ class Effects:
 
     def doubts_by_tag(self, rows: Ints) -> Floats:
         """For some of the wanted rows, each tag's own part in `doubt`."""
-        part, doubted = replace(self, at=self.at[rows]), self._doubted
+        part, doubted = (
+            replace(self, at=self.at[rows], spans=None if self.spans is None else self.spans[rows]),
+            self._doubted,
+        )
         tags = np.flatnonzero(part.touched(doubted).any(axis=0))
         doubts = np.zeros((len(rows), doubted.shape[1]))
         for tag in tags.tolist():
@@ -131,9 +151,7 @@ class Effects:
         """The predictions for some of the wanted rows, with other values in these cells."""
         x = self.screened.rows.x.copy()
         x[:, : cells.shape[1]][cells] = values[cells]
-        return self.watched.strategy.predict(
-            self.watched.model, Window(replace(self.screened.rows, x=x), self.at[rows])
-        )
+        return self.watched.predict(Window(replace(self.screened.rows, x=x), self.at, self.spans)[rows])
 
     @property
     def _believed(self) -> Floats:

@@ -13,7 +13,7 @@ from adaptsense.core.checks.voting import voted
 from adaptsense.core.checks.watch import Finding, Notes, Watch
 from adaptsense.core.data import ALWAYS, Floats, Ints, Labels, Tag, Window
 from adaptsense.core.outputs import Output
-from adaptsense.core.strategy import Record
+from adaptsense.core.strategy import Record, window_of
 
 _LABELS = 5000  # whose rows give the ranges
 _ROWS, _CELLS = 20_000, 600_000  # that a survey or an examination reads, at most
@@ -30,6 +30,7 @@ class Believed:
 
     record: Record
     watch: Watch
+    hidden: tuple[int, ...] = ()  # tags that the strategy may not use
 
     @property
     def tags(self) -> tuple[Tag, ...]:
@@ -42,7 +43,10 @@ class Believed:
 
     def window(self, keys: Ints, lookback: int) -> Window:
         window = self.record.window(keys, lookback)
-        return replace(window, rows=for_learning(window.rows, self.watch))
+        rows = for_learning(window.rows, self.watch)
+        if self.hidden:
+            rows = replace(rows, x=np.where(np.isin(np.arange(rows.x.shape[1]), self.hidden), np.nan, rows.x))
+        return replace(window, rows=rows)
 
 
 def survey(record: Record, output: Output, through: int, notes: Notes | None = None) -> Watch:
@@ -93,7 +97,7 @@ def examined(watched: Watched, record: Record, output: Output, new: Labels, lab:
     watch, notes = watched.watch, watched.watch.notes
     notes = replace(notes, labels=notes.labels + len(new))
     new = new[-max(_row_limit(record) // _rows_between(new), 1) :]
-    window = record.window(new.keys, watched.lookback)
+    window = window_of(record, new.keys, new.spans, watched.lookback)
     later = window.times > notes.through
     if not later.any():
         return replace(watch, notes=notes)
@@ -130,7 +134,9 @@ def needs_survey(watch: Watch, record: Record) -> bool:
 def _again(watched: Watched, watch: Watch, window: Window) -> Effects:
     """The same rows, by the findings as they now stand."""
     other = replace(watched, watch=watch)
-    return Effects(other, window.at, screen(window.rows, other.tags, watch, watch.notes.through))
+    return Effects(
+        other, window.at, screen(window.rows, other.tags, watch, watch.notes.through), window.spans
+    )
 
 
 def _scored(notes: Notes, effects: Effects, settled: Effects, labels: Labels, silent: bool) -> Notes:

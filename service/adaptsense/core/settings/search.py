@@ -7,13 +7,29 @@ from pydantic import Field
 from adaptsense.core.settings.base import Settings
 
 Slot: TypeAlias = Literal[
-    "missing", "outliers", "transformation", "reduction", "sampling", "predictor", "meta"
+    "lags",
+    "memory",
+    "missing",
+    "outliers",
+    "transformation",
+    "reduction",
+    "sampling",
+    "predictor",
+    "meta",
+    "bias",
 ]
 Metric: TypeAlias = Literal["error-rate", "balanced-error", "kappa", "log-loss", "mae", "rmse"]
 NUMERIC_METRICS = ("mae", "rmse")
 
 
 class SearchSettings(Settings):
+    space: Literal["plant", "paper"] = "plant"
+    """`plant` adds lags, memory and a bias update, and validates forward in time.
+
+    `paper` is Martin Salvador et al.'s.
+    """
+    engine: Literal["smac", "auto-weka"] = "smac"
+    """Our own search, or the real Auto-WEKA, whose package must be in the folder of jars."""
     initial_seconds: float = Field(60, gt=0, le=604_800)
     """Budget of the first search, shared between the targets."""
     batch_seconds: float = Field(10, gt=0, le=604_800)
@@ -23,7 +39,8 @@ class SearchSettings(Settings):
     seed: int = Field(0, ge=0, lt=2**31)
     """Seed of everything random."""
     validation: Literal["shuffled", "time-ordered"] = "shuffled"
-    """Whether folds are drawn at random, or each is predicted from the rows before it."""
+    """In the paper's space: whether folds are drawn at random, or each is predicted from the rows before it.
+    """
     folds: int | None = Field(None, ge=2, le=100)
     """By default five, of which a short budget on many rows scores only some."""
     metric: Metric | None = None

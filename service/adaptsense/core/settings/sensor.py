@@ -1,6 +1,6 @@
 """A sensor's settings as a whole."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -14,7 +14,7 @@ from adaptsense.core.settings.search import SearchSettings
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 JUDGEMENTS = (
     *("targets", "limits", "plausible", "missing", "tags", "ignore", "running", "label_tolerance"),
-    *("aliases", "rescale", "exclude", "formulas"),
+    *("aliases", "rescale", "exclude", "formulas", "signs"),
 )
 """The settings that decide what models see. A change to one holds for all stored data."""
 
@@ -24,6 +24,10 @@ class SensorSettings(ReadingSettings):
     """How long after its sample a label counts as known in backtests and backfills: rows, or a duration."""
     label_tolerance: Duration | None = None
     """How long before a sample its row may be. By default 10 minutes, or the rows' spacing if longer."""
+    signs: dict[str, dict[str, Literal["+", "-"]]] = Field(default_factory=dict, max_length=20)
+    """By target and tag, the sign of the tag's steady-state gain."""
+    ramp: Annotated[int, Field(ge=0, le=10**9)] | Duration | None = None
+    """The time, or the rows, over which a step from a new bias or model is spread in the served value."""
     min_rows: int = Field(30, ge=1, le=1_000_000)
     """New labels that must gather before a strategy that needs many of them adapts."""
     strategies: list[str] | None = Field(None, min_length=1, max_length=30)
@@ -45,6 +49,9 @@ class SensorSettings(ReadingSettings):
                 raise ValueError(f"limits name {target!r}, which is not a target")
             if low > high:
                 raise ValueError(f"the limits of {target!r} must be given low first, then high")
+        for target in self.signs:
+            if target not in self.targets or self.task == "classify":
+                raise ValueError(f"signs name {target!r}, which is not a target whose value is predicted")
         return self
 
     @property

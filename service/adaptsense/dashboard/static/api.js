@@ -1,5 +1,5 @@
 // The REST API, as the signed-in key sees it.
-import { NONE, duration } from "./format.js";
+import { NONE, duration } from "adaptsense/format.js";
 
 const STORED_KEY = "adaptsense.key";
 const TIMEOUT_MS = 60000;
@@ -15,6 +15,9 @@ export const session = {
     this.who = null;
     if (key) sessionStorage.setItem(STORED_KEY, key);
     else sessionStorage.removeItem(STORED_KEY);
+  },
+  get writes() {
+    return this.operates || this.who?.scope === "write";
   },
   get operates() {
     return this.who?.scope === "admin";
@@ -41,7 +44,9 @@ export const ago = (time) => (time ? `${duration(secondsSince(time))} ago` : NON
 
 /** Resolves to `{status, headers, text}`, and throws a Problem. `body` is a file or a form, or else is sent as JSON. */
 export async function call(method, path, { query = {}, body, headers } = {}) {
-  const parameters = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null));
+  const parameters = new URLSearchParams(
+    Object.entries(query).flatMap(([name, values]) => [values ?? []].flat().map((value) => [name, value])),
+  );
   let reply, text;
   try {
     reply = await fetch(`v1/${path}${parameters.size ? `?${parameters}` : ""}`, {

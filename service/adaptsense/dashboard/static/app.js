@@ -1,20 +1,25 @@
 // Signing in, choosing the page by the address, and polling.
 // A page is `{node, poll}`. It gets `refresh`, which polls again at once.
-import { Problem, get, session } from "./api.js";
-import { connectPage } from "./connect.js";
-import { newSensorPage } from "./create.js";
-import { el, field, fill, notice } from "./dom.js";
-import { sentence } from "./format.js";
-import { modelsPage } from "./models.js";
-import { overviewPage } from "./overview.js";
-import { dropCharts } from "./plot.js";
-import { sensorPage } from "./sensor.js";
+import { Problem, get, session } from "adaptsense/api.js";
+import { connectPage } from "adaptsense/connect.js";
+import { newSensorPage } from "adaptsense/create.js";
+import { el, field, fill, notice } from "adaptsense/dom.js";
+import { sentence } from "adaptsense/format.js";
+import { labPage } from "adaptsense/lab.js";
+import { modelsPage } from "adaptsense/models.js";
+import { overviewPage } from "adaptsense/overview.js";
+import { dropCharts } from "adaptsense/plot.js";
+import { sensorPage } from "adaptsense/sensor.js";
+import { settingsPage } from "adaptsense/settings.js";
 
 const POLL_MS = 2000;
+const HUNG_MS = 5000;
 const ROUTES = [
   [/^#\/new$/, newSensorPage],
   [/^#\/sensors\/(\w[\w.-]*)$/, sensorPage],
   [/^#\/sensors\/(\w[\w.-]*)\/models$/, modelsPage],
+  [/^#\/sensors\/(\w[\w.-]*)\/lab$/, labPage],
+  [/^#\/sensors\/(\w[\w.-]*)\/settings$/, settingsPage],
   [/^#\/sensors\/(\w[\w.-]*)\/connect$/, connectPage],
   [/^/, overviewPage],
 ];
@@ -54,6 +59,8 @@ async function poll() {
   if (mine.polling) return void (mine.again = true);
   clearTimeout(mine.timer);
   [mine.polling, mine.again] = [true, false];
+  const hung = new Problem(0, { detail: "the service does not answer" });
+  const alarm = setTimeout(() => mine === visit && failed(hung), HUNG_MS);
   try {
     await mine.page.poll();
     mine.answered = new Date();
@@ -61,6 +68,7 @@ async function poll() {
   } catch (error) {
     if (mine === visit) failed(error);
   }
+  clearTimeout(alarm);
   mine.polling = false;
   if (mine === visit) mine.timer = setTimeout(() => document.hidden || poll(), mine.again ? 0 : POLL_MS);
 }

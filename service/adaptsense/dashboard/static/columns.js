@@ -1,6 +1,6 @@
 // How a file was read, from the reply of POST /v1/inspect.
-import { el, notice, select, small, table } from "./dom.js";
-import { NONE, count, moment, number, range, sentence } from "./format.js";
+import { el, notice, select, small, table } from "adaptsense/dom.js";
+import { NONE, count, moment, number, range, sentence } from "adaptsense/format.js";
 
 const LISTED = 5;
 
@@ -83,14 +83,13 @@ export function columnTable(columns, draft, changed) {
     if (!draft.limits.has(name)) draft.limits.set(name, ["", ""]);
     const input = (end, index) => {
       const keep = (event) => (draft.limits.get(name)[index] = event.target.value);
-      const node = el("input.limit", {
+      return el("input.limit", {
+        value: draft.limits.get(name)[index],
         inputmode: "decimal", // a field of type number drops a decimal comma
         placeholder: end,
         "aria-label": `${end} limit of ${name}`,
         oninput: keep,
       });
-      node.value = draft.limits.get(name)[index];
-      return node;
     };
     return el("div.tools", ["Low", "High"].map(input));
   }

@@ -1,11 +1,11 @@
 // Watch a sensor train, and see how to connect the plant to it.
-import { download } from "./actions.js";
-import { call, feed, get, send, session } from "./api.js";
-import { card, el, fill, notice, small, table } from "./dom.js";
-import { NONE, count, sentence } from "./format.js";
-import { sensorFrame, verdict } from "./frame.js";
-import { laneState } from "./models.js";
-import { strategyName } from "./strategies.js";
+import { download } from "adaptsense/actions.js";
+import { call, feed, get, send, session } from "adaptsense/api.js";
+import { card, el, fill, notice, small, table } from "adaptsense/dom.js";
+import { NONE, count, sentence } from "adaptsense/format.js";
+import { sensorFrame, verdict } from "adaptsense/frame.js";
+import { laneState } from "adaptsense/models.js";
+import { strategyName } from "adaptsense/strategies.js";
 
 export function connectPage(name, refresh) {
   const frame = sensorFrame(name, "Connect", refresh);
@@ -43,11 +43,11 @@ function keyCard(name) {
       const { key } = await send("POST", "keys", { body: { name: "plant", scope: "write", sensor: name } });
       fill(shown, el("pre", `export ADAPTSENSE_API_KEY=${key}`), small("It cannot be shown again."));
     } catch (error) {
-      fill(shown, notice("bad", "No key was made", sentence(error.message)), button());
+      fill(shown, notice("bad", "No key was made", sentence(error.message)), offer());
     }
   }
-  const button = () => el("div.toolbar", el("button", { onclick: make }, "Make a key"));
-  fill(shown, session.creates ? button() : el("p", "Ask whoever has an admin key for all sensors."));
+  const offer = () => el("div.toolbar", el("button", { onclick: make }, "Make a key"));
+  fill(shown, session.creates ? offer() : el("p", "Ask whoever has an admin key for all sensors."));
   const hint = "It can only feed and read this sensor. The commands below take it from ADAPTSENSE_API_KEY.";
   return card("Make a key for the plant", hint, shown);
 }

@@ -1,10 +1,10 @@
 // A new sensor from files: see how they are read, choose targets and limits, and start the training.
-import { session, upload } from "./api.js";
-import { columnTable, newDraft, suspiciousColumns } from "./columns.js";
-import { card, el, field, fill, notice, select, small } from "./dom.js";
-import { limitsOf, pairing, questions } from "./outlook.js";
-import { allColumns, newSource, ordered, refusal } from "./sources.js";
-import { LAST_VALUE } from "./strategies.js";
+import { session, upload } from "adaptsense/api.js";
+import { columnTable, newDraft, suspiciousColumns } from "adaptsense/columns.js";
+import { card, el, field, fill, notice, select, small } from "adaptsense/dom.js";
+import { limitsOf, pairing, questions } from "adaptsense/outlook.js";
+import { allColumns, newSource, ordered, refusal } from "adaptsense/sources.js";
+import { LAST_VALUE } from "adaptsense/strategies.js";
 
 const FORMS =
   "CSV, xlsx, JSON or ARFF, gzipped or not. The lab's results may be in files or sheets of their own.";

@@ -1,48 +1,40 @@
 // Elements from plain values. A string is always text, never markup.
 
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+const recipes = new WeakMap(); // by element, what it was made from
 
 /** `el("p.note", {title}, ...children)`. Attributes are optional; empty children and attributes are dropped. */
 export function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
+  const given = {
+    class: classes.join(" ") || null,
+    ...(children[0]?.constructor === Object && children.shift()),
+  };
+  const attributes = Object.entries(given).filter(([, value]) => value != null && value !== false);
   const node = document.createElement(tag);
-  if (classes.length) node.className = classes.join(" ");
-  const attributes = children[0]?.constructor === Object ? children.shift() : {};
-  for (const [name, value] of Object.entries(attributes)) {
+  for (const [name, value] of attributes) {
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
-    else if (value != null && value !== false) node.setAttribute(name, value === true ? "" : value);
+    else node.setAttribute(name, value === true ? "" : value);
   }
   node.append(...present(children));
+  recipes.set(node, [tag, attributes, present(children)]);
   return node;
 }
 
 /**
- * Give a node these children, but leave in place whatever is unchanged, so that focus, scrolling and selected
- * text outlive a poll. A kept control keeps its old listener: let its attributes name all that it acts on.
+ * Make an empty node show these children, now and at each later call. Vue changes only what differs, listeners
+ * included, so focus, scrolling and selected text outlive a poll. The node gets copies: keep no child to change it.
  */
 export function fill(node, ...children) {
-  const label = node.contains(document.activeElement) && document.activeElement.getAttribute("aria-label");
-  merge(node, [...el("div", children).childNodes]);
-  // A control that went with its row is found again by its label.
-  if (label && !node.contains(document.activeElement))
-    node.querySelector(`[aria-label="${CSS.escape(label)}"]`)?.focus();
+  Vue.render(Vue.h(Vue.Fragment, present(children).map(virtual)), node);
 }
 
-function merge(node, fresh) {
-  const old = [...node.childNodes];
-  fresh.forEach((child, index) => {
-    const twin = old[index];
-    if (!twin) return node.append(child);
-    if (child instanceof HTMLDetailsElement) child.open = twin.open;
-    if (twin.isEqualNode(child)) return;
-    const container = child instanceof Element && !child.matches("button, select");
-    if (container && twin.cloneNode().isEqualNode(child.cloneNode()))
-      return merge(twin, [...child.childNodes]);
-    const focused = twin === document.activeElement && twin.tagName === child.tagName;
-    twin.replaceWith(child);
-    if (focused) child.focus();
-  });
-  old.slice(fresh.length).forEach((child) => child.remove());
+function virtual(child) {
+  if (!recipes.has(child)) return String(child);
+  const [tag, attributes, children] = recipes.get(child);
+  const prop = (name) => (name.startsWith("on") ? `on${name[2].toUpperCase()}${name.slice(3)}` : name);
+  const props = Object.fromEntries(attributes.map(([name, value]) => [prop(name), value]));
+  return Vue.h(tag, props, children.map(virtual));
 }
 
 export function card(title, hint, ...body) {
@@ -106,6 +98,8 @@ export const notice = (level, title, ...lines) =>
     el("h2", title),
     present(lines).map((line) => el("p", line)),
   );
+
+export const button = (text, onclick, more) => el("button", { type: "button", onclick, ...more }, text);
 
 export const field = (label, control, hint) => el("label.field", label, control, hint && small(hint));
 

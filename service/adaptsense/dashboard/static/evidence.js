@@ -1,8 +1,8 @@
 // How the strategies did, from the errors document. The sensor page and the report both show these.
-import { badge, card, choices, el, empty, fill, heading, small, table } from "./dom.js";
-import { NONE, count, entry, errorOf, number, percent, sortedStates, titled } from "./format.js";
-import { MUTED, SHADES, axis, chart, namedAxis, plain } from "./plot.js";
-import { LAST_VALUE, SIGNIFICANCE, colourOf, dashOf, strategyName } from "./strategies.js";
+import { badge, card, choices, el, empty, fill, heading, small, table } from "adaptsense/dom.js";
+import { NONE, count, entry, errorOf, number, percent, sortedStates, titled } from "adaptsense/format.js";
+import { MUTED, SHADES, axis, chart, namedAxis, plain } from "adaptsense/plot.js";
+import { LAST_VALUE, SIGNIFICANCE, colourOf, dashOf, strategyName } from "adaptsense/strategies.js";
 
 const SMOOTHED_BATCHES = 10;
 const LISTED_FAILURES = 50;

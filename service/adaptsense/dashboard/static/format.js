@@ -14,11 +14,33 @@ export function number(value, digits = 4) {
   );
 }
 
+/** With enough digits to tell apart two values that lie `width` apart, such as an interval's ends. */
+export function precise(value, width) {
+  const more = Math.floor(Math.log10(Math.abs(value))) - Math.floor(Math.log10(width)) + 2;
+  return number(value, Number.isFinite(more) ? Math.min(Math.max(more, 4), 12) : 4);
+}
+
+/** A prediction's value, with as many digits as its interval or else its limits call for. */
+export function valueOf(prediction, output) {
+  const [low, high] = entry(prediction.intervals, output.name) ?? output.limits ?? [];
+  return precise(entry(prediction.values, output.name), high - low);
+}
+
+/** Reads 66,5 and 66.5 alike, and refuses anything with a thousands mark beside a decimal one. */
+export function typedNumber(text, what) {
+  const typed = text.trim().replace(",", ".").replace("−", "-");
+  if (!/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(typed))
+    throw new Error(`${what} is no number such as 66.5`);
+  return Number(typed);
+}
+
+export const signed = (value) => `${value > 0 ? "+" : value < 0 ? "−" : ""}${number(Math.abs(value), 3)}`;
 export const count = (amount, one, many = `${one}s`) =>
   `${amount.toLocaleString("en")} ${amount === 1 ? one : many}`;
 export const percent = (share, decimals = 0) =>
   share == null ? NONE : `${(100 * share).toFixed(decimals)}%`;
-export const range = (ends) => (ends ? `${number(ends[0])} to ${number(ends[1])}` : NONE);
+export const range = (ends) =>
+  ends ? ends.map((end) => precise(end, ends[1] - ends[0])).join(" to ") : NONE;
 export const titled = (name, unit) => (unit ? `${name} (${unit})` : name);
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
 
@@ -92,4 +114,10 @@ export function instantOf(clock, zone) {
   return naive - offsetIn(zone)(naive - offsetIn(zone)(naive));
 }
 
+/** A time or a row number, as charts place it. */
+export const placeIn = (sensor) => (time) => (sensor.timed ? wallClock(time, sensor.zone) : time);
+/** The same as the API takes it, from milliseconds or a row number. */
+export const positionIn = (sensor) => (end) =>
+  sensor.timed ? new Date(end).toISOString() : Math.max(1, Math.round(end));
+export const when = (time, sensor) => (sensor.timed ? moment(time, sensor.zone) : `row ${time}`);
 export const moment = (time, zone) => (time ? `${wallClock(time, zone).slice(0, 16)} ${zone}` : NONE);

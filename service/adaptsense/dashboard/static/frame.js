@@ -1,11 +1,14 @@
 // What the pages of one sensor share: the title, the tabs, the choice of target, and the verdict.
-import { get } from "./api.js";
-import { el, fill, notice, select } from "./dom.js";
-import { outputsOf } from "./format.js";
+import { download } from "adaptsense/actions.js";
+import { call, get } from "adaptsense/api.js";
+import { button, el, fill, notice, select } from "adaptsense/dom.js";
+import { outputsOf } from "adaptsense/format.js";
 
 const TABS = [
   ["", "Sensor"],
+  ["/lab", "Lab"],
   ["/models", "Models"],
+  ["/settings", "Settings"],
   ["/connect", "Connect"],
 ];
 const chosenTargets = new Map();
@@ -15,23 +18,20 @@ export function sensorFrame(name, tab, refresh) {
   const link = ([path, text]) =>
     el("a", { href: `#/sensors/${name}${path}`, "aria-current": text === tab && "page" }, text);
   const choose = (target) => (chosenTargets.set(name, target), refresh());
-  let offered = null;
+  const save = async () =>
+    download(`${name}-review.html`, (await call("GET", `sensors/${name}/report`)).text);
+  const review = button("Review report", save, { title: "Save this sensor's state as one file" });
   document.title = `${name} · adaptsense`;
   return {
-    node: el("div.toolbar", el("h1", name), el("nav.tabs", TABS.map(link)), targets),
+    node: el("div.toolbar", el("h1", name), el("nav.tabs", TABS.map(link)), targets, review),
     /** The sensor as it is now, and the output that the user looks at. */
     async load() {
       const sensor = await get(`sensors/${name}`);
       const outputs = outputsOf(sensor);
       const output = outputs.find((each) => each.name === chosenTargets.get(name)) ?? outputs[0];
       const options = outputs.map((each) => [each.name, each.title]);
-      if (String(options) !== offered && tab !== "Connect") {
-        fill(
-          targets,
-          options.length > 1 && el("label", "Target", select("Target", options, output.name, choose)),
-        );
-        offered = String(options);
-      }
+      const several = options.length > 1 && tab !== "Connect";
+      fill(targets, several && el("label", "Target", select("Target", options, output.name, choose)));
       return { sensor, output };
     },
   };

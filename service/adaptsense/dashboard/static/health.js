@@ -1,7 +1,7 @@
 // What is wrong with the data: tags' faults, rejected rows, and lab results that wait for their row.
-import { ago, feed, get } from "./api.js";
-import { badge, card, el, empty, fill, small, table } from "./dom.js";
-import { NONE, count, moment, number, percent, range } from "./format.js";
+import { ago, feed, get } from "adaptsense/api.js";
+import { badge, card, el, empty, fill, small, table } from "adaptsense/dom.js";
+import { NONE, count, moment, number, percent, range } from "adaptsense/format.js";
 
 const LISTED = 50;
 const BAD_TEXTS = 3;
@@ -68,7 +68,7 @@ export function healthCards(name) {
   };
 }
 
-function tagTable({ tags, rows }) {
+export function tagTable({ tags, rows }) {
   const urgency = (tag) => (tag.faults.length ? 2 : 0) + tag.matters;
   const cells = (tag) => [
     tag.name,

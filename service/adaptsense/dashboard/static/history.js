@@ -1,9 +1,12 @@
 // The sensor page's trend: which stretch of time it shows, and fetching that.
-import { feed, get } from "./api.js";
-import { choices, el, fill, heading } from "./dom.js";
-import { count, instantOf, outputsOf } from "./format.js";
-import { chart } from "./plot.js";
-import { drawTrend } from "./trend.js";
+import { feed, get, session } from "adaptsense/api.js";
+import { choices, el, fill, heading } from "adaptsense/dom.js";
+import { count, instantOf, outputsOf, positionIn } from "adaptsense/format.js";
+import { openResultAt } from "adaptsense/lab.js";
+import { chart } from "adaptsense/plot.js";
+import { excludePeriod } from "adaptsense/settings.js";
+import { drawTrend } from "adaptsense/trend.js";
+import { whyCard } from "adaptsense/why.js";
 
 const HOUR = 3600000;
 const TIMES = [
@@ -16,15 +19,42 @@ const TIMES = [
 const ROWS = [200, 2000, 20000].map((rows) => [rows, count(rows, "row")]);
 const DEFAULT_ROWS = 1999; // the page opens on the shortest range that holds more than this many
 const POINTS = 800; // per target; fewer where there are more than three
-const HINT = "What clients were served, and what the lab found. Drag to zoom, and double-click to return.";
+const HINTS = {
+  zoom: "What clients were served, and what the lab found. Drag to zoom, and double-click to return.",
+  why: "Drag from one moment to another, to see what made the difference.",
+  exclude: "Drag over the period that the models should not learn from.",
+};
 
-export function historyCard(name) {
+export function historyCard(name, refresh) {
   let [width, zoom, resets, current] = [null, null, 0, null];
-  const [plot, tools] = [chart(330, zoomed), el("div")];
+  let mode = "zoom";
+  const plot = chart(330, { onZoom: zoomed, onSelect: selected, onClick: clicked });
+  const [tools, hint, why] = [el("div.toolbar"), el("span"), whyCard(name)];
+  const instants = (ends) =>
+    ends.map((end) => (current.sensor.timed ? instantOf(end, current.sensor.zone) : end));
+
+  function selected(ends) {
+    const { sensor, output } = current;
+    const [from, to] = instants(ends)
+      .sort((a, b) => a - b)
+      .map(positionIn(sensor));
+    if (mode === "why") why.show(sensor, output, from, to);
+    else excludePeriod(sensor, { from, to }, refresh);
+    use("zoom");
+  }
+
+  function clicked({ data, customdata }) {
+    if (data.name === "Lab result" && customdata && session.writes)
+      openResultAt(current.sensor, current.output, customdata, refresh);
+  }
+
+  function use(chosen) {
+    [mode, resets] = [chosen, resets + 1];
+    self.show(current.sensor, current.output);
+  }
 
   function zoomed(ends) {
-    const { timed, zone } = current.sensor;
-    zoom = ends && ends.map((end) => (timed ? instantOf(end, zone) : end));
+    zoom = ends && instants(ends);
     resets += 1;
     plot.node.setAttribute("aria-busy", "true");
     self.show(current.sensor, current.output);
@@ -40,11 +70,23 @@ export function historyCard(name) {
     const { predictions = {}, labels = {} } = outputs[output.name] ?? {};
     if (!predictions.time?.length && !labels.time?.length)
       return plot.say("There is no prediction or lab result in this range. Choose another.");
-    drawTrend(plot, about, { sensor, output, strategy: sensor.serve, predictions, labels, span });
+    drawTrend(plot, about, {
+      sensor,
+      output,
+      strategy: sensor.serve,
+      predictions,
+      labels,
+      span,
+      selecting: mode !== "zoom",
+    });
   });
 
   const self = {
-    node: el("section.card", { "aria-label": "Trend" }, heading("Trend", HINT, tools), plot.node),
+    node: el(
+      "div.stack",
+      el("section.card.wraps", { "aria-label": "Trend" }, heading("Trend", hint, tools), plot.node),
+      why.node,
+    ),
     show(sensor, output) {
       current = { sensor, output };
       if (!sensor.span) return plot.say("There are no rows yet. The Connect page shows how to send some.");
@@ -56,11 +98,25 @@ export function historyCard(name) {
       const shown =
         width ??
         widths.find(([size]) => size === Infinity || (sensor.rows * size) / (last - first) > DEFAULT_ROWS)[0];
-      fill(tools, choices("Range", widths, zoom ? null : shown, choose));
+      const modes = [
+        ["zoom", "Zoom"],
+        output.numeric && ["why", "Why it moved"],
+        session.operates && ["exclude", "Exclude"],
+      ];
+      fill(
+        tools,
+        choices("Dragging", modes.filter(Boolean), mode, use),
+        choices("Range", widths, zoom ? null : shown, choose),
+      );
+      fill(
+        hint,
+        HINTS[mode],
+        mode === "zoom" && session.writes && output.numeric && " Click a lab result to mend it.",
+      );
       const start = Math.max(first, last - shown);
       const margin = (last - start) / 200;
       const span = zoom ?? (margin ? [start - margin, last + margin] : undefined);
-      const position = (end) => (sensor.timed ? new Date(end).toISOString() : Math.max(1, Math.round(end)));
+      const position = positionIn(sensor);
       const query = {
         from: position(zoom?.[0] ?? start),
         to: zoom && position(zoom[1] + 1),
@@ -73,6 +129,7 @@ export function historyCard(name) {
         sensor.batches,
         sensor.label_received,
         sensor.serve,
+        sensor.revision,
       ];
       series(about, stamp, async () => ({
         about,

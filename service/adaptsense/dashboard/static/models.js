@@ -1,11 +1,19 @@
 // A sensor's lanes and versions: what is inside them, and which one serves.
-import { confirm, download } from "./actions.js";
-import { call, feed, get, send, session } from "./api.js";
-import { badge, el, empty, fill, heading, small, table } from "./dom.js";
-import { NONE, count, entry, errorText, moment } from "./format.js";
-import { sensorFrame } from "./frame.js";
-import { blend, mechanisms, petriNet, searchProgress, similarityMatrix, summaryOf } from "./recipes.js";
-import { meaningOf, strategyName } from "./strategies.js";
+import { confirm, download } from "adaptsense/actions.js";
+import { call, feed, get, send, session } from "adaptsense/api.js";
+import { badge, el, empty, fill, heading, small, table } from "adaptsense/dom.js";
+import { NONE, count, entry, errorText, moment } from "adaptsense/format.js";
+import { sensorFrame } from "adaptsense/frame.js";
+import {
+  blend,
+  mechanisms,
+  petriNet,
+  searchProgress,
+  similarityMatrix,
+  summaryOf,
+} from "adaptsense/recipes.js";
+import { equationCard, responseCard } from "adaptsense/responses.js";
+import { meaningOf, strategyName } from "adaptsense/strategies.js";
 
 const PAGE = 50;
 const TRIALS_MS = 5000; // between looks at a running search
@@ -22,6 +30,7 @@ export function modelsPage(name, refresh) {
     searchProgress(),
     similarityMatrix(),
   ];
+  const [steps, equation] = [responseCard(), equationCard()];
   let view = {}; // the user's choice of `strategy`, `version`, and the page of versions `before` a number
   const look = (next) => ((view = next), refresh());
 
@@ -34,9 +43,23 @@ export function modelsPage(name, refresh) {
   });
   const trials = feed((found) => search.show(...found));
   const alike = feed((found) => similarity.show(...found));
-  const lineage = feed(({ sensor, strategy, output, listed }) => {
+  const insight = feed(({ file, sensor, chosen, responses, equations, fetchEquation }) => {
+    steps.show(
+      file,
+      sensor,
+      chosen,
+      typeof responses === "string" ? responses : entry(responses, chosen.name),
+    );
+    equation.show(sensor, chosen, entry(equations, chosen.name));
+    const save = (format) => async () => download(`${file}-equation.${format}`, await fetchEquation(format));
+    fill(
+      equation.tools,
+      ["csv", "json"].map((format) => el("button", { onclick: save(format) }, format.toUpperCase())),
+    );
+  });
+  const lineage = feed(({ sensor, strategy, output, chosen, listed, serving }) => {
     const wanted = (each) => (view.version ? each.version === view.version : each.serving);
-    const shown = listed.find(wanted) ?? listed[0] ?? { recipe: {} };
+    const shown = listed.find(wanted) ?? serving ?? listed[0] ?? { recipe: {} };
     fill(versions, versionList(sensor, strategy, listed, shown, view, look, operate));
     weights.show(shown);
     adaptations.show(strategy, listed.toReversed());
@@ -50,6 +73,25 @@ export function modelsPage(name, refresh) {
       fetchAs,
       svg: shown.recipe.net && (await fetchAs("svg")),
     }));
+    // It follows the version that serves, but not at every step, since it takes a while.
+    insight(
+      [query, view.version, sensor.pinned && sensor.version, Boolean(shown.version)],
+      file,
+      async () => {
+        const ask = (part, format) =>
+          call("GET", `${path}/versions/${shown.version}/${part}`, { query: { strategy, format } });
+        const fetchEquation = async (format) => (await ask("equation", format)).text;
+        const found = { file, sensor, chosen, fetchEquation };
+        if (!chosen.numeric || !shown.version) return found;
+        if (shown.pruned)
+          return { ...found, responses: "This version's model was pruned. Pinning it fits it again." };
+        return {
+          ...found,
+          responses: JSON.parse((await ask("response")).text),
+          equations: JSON.parse(await fetchEquation("json")),
+        };
+      },
+    );
     const piped = listed.some((each) => each.recipe.pipeline);
     alike([query, piped], sensor.lanes[strategy].version, async () => [
       strategy,
@@ -63,6 +105,8 @@ export function modelsPage(name, refresh) {
       frame.node,
       el("section.card", { "aria-label": "Strategies" }, serving, lanes),
       versions,
+      steps.node,
+      equation.node,
       weights.node,
       net.node,
       adaptations.node,
@@ -81,11 +125,11 @@ export function modelsPage(name, refresh) {
         [lane.version, sensor.version],
         async () => {
           const found = await get(`${path}/versions`, { strategy, before: view.before, limit: PAGE });
-          const listed = found.versions.map((each) => ({
-            ...each,
-            recipe: entry(each.outputs, output.name)?.recipe ?? {},
-          }));
-          return { sensor, ...query, listed };
+          const described = (each) => ({ ...each, recipe: entry(each.outputs, output.name)?.recipe ?? {} });
+          // A pinned version may be too old to be on this page of versions.
+          const pinned = sensor.pinned && strategy === sensor.serve && !view.before;
+          const serving = pinned ? described(await get(`${path}/versions/${sensor.version}`)) : null;
+          return { sensor, ...query, chosen: output, listed: found.versions.map(described), serving };
         },
       );
       const searching = sensor.started && (lane.pending || lane.searching);
@@ -103,10 +147,11 @@ function operations(name, refresh) {
   const ask = (title, text, verb, method, part, body) =>
     confirm({ title, text, verb, act: async () => (await send(method, path + part, { body }), refresh()) });
   return {
-    serve: (strategy) =>
+    serve: (strategy, { pinned, version, serve }) =>
       ask(
         `Serve ${strategy}?`,
-        "Its latest version answers from the next row on, and it keeps adapting.",
+        "Its latest version answers from the next row on, and it keeps adapting." +
+          (pinned ? ` This ends the pin on version ${version} of ${serve}.` : ""),
         "Serve",
         "PATCH",
         "",
@@ -191,7 +236,7 @@ function laneTable(sensor, output, chosen, look, operate) {
                 {
                   disabled: !lane.version,
                   "aria-label": `Serve ${strategy}`,
-                  onclick: () => operate.serve(strategy),
+                  onclick: () => operate.serve(strategy, sensor),
                 },
                 "Serve",
               ),
@@ -218,13 +263,8 @@ export function laneState(sensor, lane) {
 function versionList(sensor, strategy, listed, shown, view, look, operate) {
   const oldest = listed.at(-1)?.version;
   const paging = [
-    view.before && el("button", { "data-strategy": strategy, onclick: () => look({ strategy }) }, "Newest"),
-    oldest > 1 &&
-      el(
-        "button",
-        { "data-page": `${strategy} ${oldest}`, onclick: () => look({ strategy, before: oldest }) },
-        "Older",
-      ),
+    view.before && el("button", { onclick: () => look({ strategy }) }, "Newest"),
+    oldest > 1 && el("button", { onclick: () => look({ strategy, before: oldest }) }, "Older"),
   ];
   const action = ({ version, serving }) => {
     const verb = strategy === sensor.serve && version < sensor.version ? "Roll back" : "Pin";
@@ -247,7 +287,6 @@ function versionList(sensor, strategy, listed, shown, view, look, operate) {
       el(
         "button.link",
         {
-          "data-page": `${strategy} ${view.before}`,
           onclick: () => look({ strategy, before: view.before, version: each.version }),
         },
         `Version ${each.version}`,

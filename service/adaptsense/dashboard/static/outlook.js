@@ -1,17 +1,9 @@
 // What to know before a sensor is made: which results found a row, and what looks like a mistake.
-import { notice } from "./dom.js";
-import { count, range } from "./format.js";
+import { notice } from "adaptsense/dom.js";
+import { count, range, typedNumber } from "adaptsense/format.js";
 
 const ENOUGH_RESULTS = 30;
 const MOST_STATES = 20;
-
-/** Reads 66,5 and 66.5 alike, and refuses anything with a thousands mark beside a decimal one. */
-function limitOf(text, target) {
-  const typed = text.trim().replace(",", ".").replace("−", "-");
-  if (!/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(typed))
-    throw new Error(`the limit ${text} of ${target} is no number such as 66.5`);
-  return Number(typed);
-}
 
 export function limitsOf(draft) {
   const given = draft.targets
@@ -19,7 +11,12 @@ export function limitsOf(draft) {
     .filter(([, ends]) => ends.some(Boolean));
   const half = given.find(([, ends]) => !ends.every(Boolean));
   if (half) throw new Error(`give both limits of ${half[0]}, or neither`);
-  return Object.fromEntries(given.map(([target, ends]) => [target, ends.map((end) => limitOf(end, target))]));
+  return Object.fromEntries(
+    given.map(([target, ends]) => [
+      target,
+      ends.map((end) => typedNumber(end, `the limit ${end} of ${target}`)),
+    ]),
+  );
 }
 
 /** Each must be confirmed before the sensor is made. */

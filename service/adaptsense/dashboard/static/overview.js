@@ -1,15 +1,15 @@
 // Every sensor at a glance, those that need attention first.
-import { get, secondsSince, session } from "./api.js";
-import { badge, el, fill, small, table } from "./dom.js";
-import { NONE, count, duration, entry, errorText, number, outputsOf } from "./format.js";
-import { LAST_VALUE } from "./strategies.js";
-import { alarms, qualityOf, severity } from "./trust.js";
+import { get, secondsSince, session } from "adaptsense/api.js";
+import { badge, el, fill, small, table } from "adaptsense/dom.js";
+import { NONE, count, duration, errorText, moment, outputsOf, valueOf } from "adaptsense/format.js";
+import { LAST_VALUE } from "adaptsense/strategies.js";
+import { alarms, qualityOf, severity } from "adaptsense/trust.js";
 
 const HEADINGS = [
   "Sensor",
   "Verdict",
   "Latest prediction",
-  "Served error, and last-value's",
+  "Served error",
   "Time since",
   "Backlog and failures",
 ];
@@ -55,27 +55,31 @@ function row(sensor, finding) {
       small(sensor.ready ? `${sensor.serve}, version ${sensor.version}` : sensor.serve),
     ],
     [badge(finding.level, finding.title), finding.level !== "good" && small(finding.text)],
-    sensor.latest ? latest(sensor.latest, outputs) : NONE,
+    sensor.latest ? [latest(sensor.latest, outputs), small(age(sensor))] : NONE,
     outputs.map((output) => [
       el("div", el("strong", errorText(sensor.served, output))),
       sensor.lanes[LAST_VALUE]?.errors.rows > 0 &&
-        small(`against ${errorText(sensor.lanes[LAST_VALUE].errors, output)}`),
+        small(`last-value: ${errorText(sensor.lanes[LAST_VALUE].errors, output)}`),
+      sensor.verdict.recent.served.rows > 0 &&
+        small(`recently: ${errorText(sensor.verdict.recent.served, output)}`),
     ]),
     [received("row", sensor.row_received), received("label", sensor.label_received)],
     troubles.length ? troubles : el("span.hint", "none"),
   ];
 }
 
+const age = ({ latest, zone }) => (latest.time ? moment(latest.time, zone) : `row ${latest.id}`);
 const received = (what, time) =>
   el("div.nowrap", time ? `${what}: ${duration(secondsSince(time))}` : `no ${what}`);
 
 function latest(prediction, outputs) {
   const value = (output) =>
-    output.numeric
-      ? `${number(entry(prediction.values, output.name))} ${output.unit ?? ""}`
-      : prediction.state;
+    output.numeric ? `${valueOf(prediction, output)} ${output.unit ?? ""}` : prediction.state;
   return outputs.map((output) => [
     el("div", el("strong.nowrap", value(output)), " ", alarms(prediction, output)),
-    small(output.numeric ? output.name : output.title, qualityOf(prediction, output) === "good" && ", quality good"),
+    small(
+      output.numeric ? output.name : output.title,
+      qualityOf(prediction, output) === "good" && ", quality good",
+    ),
   ]);
 }

@@ -1,5 +1,5 @@
 // The one place that calls Plotly.
-import { el, empty, fill } from "./dom.js";
+import { el, empty, fill } from "adaptsense/dom.js";
 
 export const INK = "#1d2733";
 export const MUTED = "#5d6b7a";
@@ -34,6 +34,11 @@ export const axis = (title, more) => ({
   ...more,
 });
 
+export const timeAxis = (sensor, more) =>
+  sensor.timed
+    ? axis(`Time (${sensor.zone})`, { type: "date", hoverformat: "%Y-%m-%d %H:%M:%S", ...more })
+    : axis("Row", { type: "linear", tickformat: ",d", ...more });
+
 /** An axis whose positions 0, 1, … stand for these names, which so are never read as numbers or dates. */
 export const namedAxis = (title, names, more) =>
   axis(title, {
@@ -47,8 +52,9 @@ export const namedAxis = (title, names, more) =>
 /**
  * A chart that can be drawn again on every poll: it does nothing if nothing changed, keeps the user's zoom and
  * hidden lines, and waits while they drag or hover. `onZoom` gets the x range, or null when the zoom is reset.
+ * `onSelect` gets the x range that was dragged over in the mode "select", and `onClick` a point.
  */
-export function chart(height, onZoom) {
+export function chart(height, { onZoom, onSelect, onClick } = {}) {
   const [canvas, message] = [el("div"), el("div")];
   const node = el("div.chart", canvas, message);
   let [drawn, subject, movedAt, dragging, postponed] = [null, null, -Infinity, false, null];
@@ -99,6 +105,9 @@ export function chart(height, onZoom) {
       };
       Plotly.react(canvas, traces, whole, PLOT_CONFIG);
       if (onZoom && !drawn) canvas.on("plotly_relayout", zoomed);
+      if (onClick && !drawn) canvas.on("plotly_click", ({ points }) => onClick(points[0]));
+      if (onSelect && !drawn)
+        canvas.on("plotly_selected", (event) => event?.range && onSelect(event.range.x));
       [drawn, subject] = [wanted, about];
     },
     say(...text) {

@@ -1,8 +1,8 @@
 // What is inside a lane's versions. The models page and the report both show these; each hides where it does not apply.
-import { card, el, empty, fill, heading, small, table } from "./dom.js";
-import { NONE, count, number, percent } from "./format.js";
-import { INK, SHADES, axis, chart, namedAxis, plain } from "./plot.js";
-import { colourOf } from "./strategies.js";
+import { card, el, empty, fill, heading, small, table } from "adaptsense/dom.js";
+import { NONE, count, number, percent } from "adaptsense/format.js";
+import { INK, SHADES, axis, chart, namedAxis, plain } from "adaptsense/plot.js";
+import { colourOf } from "adaptsense/strategies.js";
 
 const MECHANISMS = {
   AM0: "no change",
@@ -24,6 +24,14 @@ export function summaryOf(recipe) {
 const setting = ([name, value]) =>
   `${name} = ${typeof value === "number" ? number(value) : JSON.stringify(value)}`;
 
+function whyNoNet(version, recipe) {
+  if ("value" in recipe) return `Version ${version} only repeats a lab result, so it has no pipeline.`;
+  if ("experts" in recipe) return `Version ${version} is a pool of local experts, and not a pipeline.`;
+  return recipe.candidates
+    ? `Version ${version} was made before auto drew its blend.`
+    : `Version ${version} has no model for this target.`;
+}
+
 /** The net is an image, in which no script runs and nothing loads. `tools` is for the caller's buttons. */
 export function petriNet() {
   const [body, hint, tools] = [el("div"), el("span"), el("div.tools")];
@@ -37,12 +45,10 @@ export function petriNet() {
     node,
     tools,
     show({ version, recipe }, svg) {
-      node.hidden = !svg;
-      if (!svg) return;
-      const what = recipe.candidates
-        ? `The searched pipeline among the candidates of version ${version}`
-        : `Version ${version}`;
-      fill(hint, `${what}, as a Petri net: circles hold data, and boxes change it.`);
+      node.hidden = !version;
+      tools.hidden = !svg;
+      if (!svg) return (fill(hint), fill(body, empty(whyNoNet(version, recipe))));
+      fill(hint, `Version ${version}, as a Petri net: circles hold data, and boxes change it.`);
       const image = el("img", {
         src: `data:image/svg+xml,${encodeURIComponent(svg)}`,
         alt: summaryOf(recipe),
@@ -56,7 +62,8 @@ export function petriNet() {
         body,
         el("div.scroll.net", image),
         el("details", el("summary", "Hyperparameters"), table(["Step", "Values"], rows)),
-        el("details", el("summary", "WEKA command line"), el("pre", recipe.command)),
+        recipe.searched && el("p", `The searched pipeline is ${recipe.searched.summary ?? recipe.command}.`),
+        recipe.command && el("details", el("summary", "WEKA command line"), el("pre", recipe.command)),
       );
     },
   };
@@ -242,7 +249,11 @@ export function searchProgress() {
       const line = { color: "#d5dce3", width: 1 };
       plot.draw(strategy, traces, {
         showlegend: true,
-        xaxis: axis("Trial (a vertical line starts a new search)", { showgrid: false, tickformat: "d" }),
+        xaxis: axis("Trial (a vertical line starts a new search)", {
+          showgrid: false,
+          tickformat: "d",
+          dtick: trials.length < 12 ? 1 : undefined,
+        }),
         yaxis: axis("Validation score", { range: [Math.min(0, errors[0]), 1.08 * top] }),
         shapes: starts.map((x) => ({
           type: "line",

@@ -1,11 +1,11 @@
-// The backtest report, below its recommendation. report.py joins this module with those that it imports.
-import { card, el, fill, pairs, select, tile } from "./dom.js";
-import { agreement, batchErrors, failureList, leaderboard } from "./evidence.js";
-import { count, duration, outputsOf } from "./format.js";
-import { chart } from "./plot.js";
-import { blend, mechanisms, petriNet, searchProgress, similarityMatrix } from "./recipes.js";
-import { meaningOf } from "./strategies.js";
-import { drawTrend } from "./trend.js";
+// The backtest report, below its recommendation.
+import { card, el, fill, pairs, select, tile } from "adaptsense/dom.js";
+import { agreement, batchErrors, failureList, leaderboard } from "adaptsense/evidence.js";
+import { count, duration, outputsOf } from "adaptsense/format.js";
+import { chart } from "adaptsense/plot.js";
+import { blend, mechanisms, petriNet, searchProgress, similarityMatrix } from "adaptsense/recipes.js";
+import { meaningOf } from "adaptsense/strategies.js";
+import { drawTrend } from "adaptsense/trend.js";
 
 function showReport({ sensor, errors, outputs: results }) {
   const outputs = outputsOf(sensor);
@@ -64,7 +64,8 @@ function showReport({ sensor, errors, outputs: results }) {
         "Label delay",
         delay?.seconds ? duration(delay.seconds) : delay ? count(delay.rows, "row") : stated,
         !delay &&
-          !sensor.reported && "If lab results take time to come, these errors are too low: set the label delay.",
+          !sensor.reported &&
+          "If lab results take time to come, these errors are too low: set the label delay.",
       ),
     ),
     el(
@@ -102,4 +103,4 @@ function showReport({ sensor, errors, outputs: results }) {
   show();
 }
 
-showReport(JSON.parse(document.getElementById("backtest").textContent));
+showReport(JSON.parse(document.getElementById("data").textContent));

@@ -1,19 +1,19 @@
 // One sensor: whether it can be trusted, and the evidence.
-import { ago, errorsOf, feed, get } from "./api.js";
-import { el, fill, tile } from "./dom.js";
-import { agreement, batchErrors, failureList, leaderboard } from "./evidence.js";
-import { NONE, count, entry, errorText, moment, number, percent, range } from "./format.js";
-import { sensorFrame, verdict } from "./frame.js";
-import { healthCards } from "./health.js";
-import { historyCard } from "./history.js";
-import { LAST_VALUE, strategyName } from "./strategies.js";
-import { alarms, qualityOf } from "./trust.js";
+import { ago, errorsOf, feed, get } from "adaptsense/api.js";
+import { el, fill, tile } from "adaptsense/dom.js";
+import { agreement, batchErrors, failureList, leaderboard } from "adaptsense/evidence.js";
+import { NONE, count, entry, errorText, moment, percent, range, valueOf } from "adaptsense/format.js";
+import { sensorFrame, verdict } from "adaptsense/frame.js";
+import { healthCards } from "adaptsense/health.js";
+import { historyCard } from "adaptsense/history.js";
+import { LAST_VALUE, strategyName } from "adaptsense/strategies.js";
+import { alarms, qualityOf } from "adaptsense/trust.js";
 
 const BATCHES = 200;
 
 export function sensorPage(name, refresh) {
   const frame = sensorFrame(name, "Sensor", refresh);
-  const [summary, trend, health] = [el("div.stack"), historyCard(name), healthCards(name)];
+  const [summary, trend, health] = [el("div.stack"), historyCard(name, refresh), healthCards(name)];
   const [board, perBatch, againstLab, failures] = [leaderboard(), batchErrors(), agreement(), failureList()];
   const loadErrors = errorsOf(name, BATCHES);
   const scored = feed((found) => againstLab.show(...found));
@@ -61,12 +61,10 @@ export function sensorPage(name, refresh) {
   };
 }
 
-function latestTile({ latest, zone, auto }, output) {
+export function latestTile({ latest, zone, auto }, output) {
   const title = `Latest ${output.numeric ? output.name : output.title}`;
   if (!latest) return tile(title, NONE, "No prediction yet");
-  const value = output.numeric
-    ? [number(entry(latest.values, output.name)), el("span.unit", output.unit)]
-    : latest.state;
+  const value = output.numeric ? [valueOf(latest, output), el("span.unit", output.unit)] : latest.state;
   const interval = entry(latest.intervals, output.name);
   const [likeliest] = Object.entries(entry(latest.probabilities, output.name) ?? {}).sort(
     ([, a], [, b]) => b - a,
@@ -85,7 +83,7 @@ function latestTile({ latest, zone, auto }, output) {
   );
 }
 
-function errorTile({ served, lanes }, output) {
+export function errorTile({ served, lanes }, output) {
   const reference = lanes[LAST_VALUE]?.errors;
   const coverage = entry(served.coverage, output.name);
   const within = coverage === undefined ? "" : `, ${percent(coverage)} within the interval`;
@@ -97,7 +95,7 @@ function errorTile({ served, lanes }, output) {
   );
 }
 
-function servingTile(sensor) {
+export function servingTile(sensor) {
   const lanes = Object.values(sensor.lanes);
   const failures = lanes.reduce((sum, lane) => sum + lane.failures, 0);
   return tile(

@@ -1,13 +1,14 @@
 // The files that a new sensor is made from. Each is read with options of its own.
-import { upload } from "./api.js";
-import { readingSummary } from "./columns.js";
-import { el, field, fill, heading, notice, select } from "./dom.js";
-import { sentence } from "./format.js";
+import { upload } from "adaptsense/api.js";
+import { readingSummary } from "adaptsense/columns.js";
+import { el, field, fill, heading, notice, select } from "adaptsense/dom.js";
+import { sentence } from "adaptsense/format.js";
 
 /** One file, or one sheet of it. `page` has `changed()`, `remove(source)` and `addSheet(file, sheet)`. */
 export function newSource(file, page, sheet = "") {
   const options = readingOptions(page.changed, sheet);
-  const [summary, sheets] = [el("div.stack", el("p.hint", "Reading the file…")), el("div.toolbar")];
+  const [summary, sheets] = [el("div.stack"), el("div.toolbar")];
+  fill(summary, el("p.hint", "Reading the file…"));
   const remove = el("button", { type: "button", onclick: () => page.remove(source) }, "Remove");
   const title = sheet ? `${file.name}, sheet ${sheet}` : file.name;
   let asked = null;

@@ -1,5 +1,5 @@
 // Each strategy's colour and meaning, the same on every page.
-import { el } from "./dom.js";
+import { el } from "adaptsense/dom.js";
 
 export const LAST_VALUE = "last-value";
 export const SIGNIFICANCE = 0.05;
@@ -36,7 +36,6 @@ export function dashOf(strategy) {
 }
 
 export function strategyName(strategy) {
-  const swatch = el(`span.swatch.${dashOf(strategy)}`);
-  swatch.style.color = colourOf(strategy);
+  const swatch = el(`span.swatch.${dashOf(strategy)}`, { style: `color: ${colourOf(strategy)}` });
   return el("span.strategy", { title: meaningOf(strategy) }, swatch, strategy);
 }

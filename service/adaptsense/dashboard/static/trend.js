@@ -1,29 +1,50 @@
 // Predictions, their interval, lab results and limits over time, from buckets as GET /series gives them.
-import { number, sortedStates, wallClock } from "./format.js";
-import { INK, MUTED, axis, namedAxis, plain } from "./plot.js";
-import { colourOf } from "./strategies.js";
+import { placeIn, precise, sortedStates } from "adaptsense/format.js";
+import { INK, MUTED, axis, namedAxis, plain, timeAxis } from "adaptsense/plot.js";
+import { colourOf } from "adaptsense/strategies.js";
 
 const GAP = 12; // usual steps without a prediction, after which the line breaks
 const LAB_MARKER = { color: "#fff", size: 5.5, line: { color: INK, width: 1.2 } };
 
 /** `span` is the x range in milliseconds or row numbers; without it the chart fits its data. */
-export function drawTrend(plot, about, { sensor, output, strategy, predictions, labels, span }) {
-  const place = (time) => (sensor.timed ? wallClock(time, sensor.zone) : time);
+export function drawTrend(plot, about, { sensor, output, strategy, predictions, labels, span, selecting }) {
+  const place = placeIn(sensor);
   const placed = (buckets) => ({ ...buckets, time: buckets.time ?? [], x: (buckets.time ?? []).map(place) });
   const build = output.numeric ? numberTrend : stateTrend;
-  const { traces, layout } = build(placed(predictions), placed(labels), output, colourOf(strategy));
-  const xaxis = sensor.timed
-    ? axis(`Time (${sensor.zone})`, { type: "date", hoverformat: "%Y-%m-%d %H:%M:%S" })
-    : axis("Row", { type: "linear", tickformat: ",d" });
-  plot.draw(about, traces, { ...layout, showlegend: true, xaxis: { ...xaxis, range: span?.map(place) } });
+  const { traces, layout } = build(placed(predictions), placed(labels), output, colourOf(strategy), place);
+  const excluded = (sensor.exclude ?? []).filter(({ tags }) => !tags || tags.includes(output.name));
+  const shades = (span ? excluded : []).map(({ from, to }) => ({
+    type: "rect",
+    yref: "paper",
+    y0: 0,
+    y1: 1,
+    x0: place(from ?? span[0]),
+    x1: place(to ?? span[1]),
+    fillcolor: "#5d6b7a22",
+    line: { width: 0 },
+    layer: "below",
+  }));
+  plot.draw(about, traces, {
+    ...layout,
+    shapes: [...(layout.shapes ?? []), ...shades],
+    showlegend: true,
+    dragmode: selecting ? "select" : "zoom",
+    selectdirection: "h",
+    xaxis: timeAxis(sensor, { range: span?.map(place) }),
+  });
 }
 
-function numberTrend(predictions, labels, output, colour) {
+function numberTrend(predictions, labels, output, colour, place) {
   const runs = unbrokenRuns(predictions.time);
-  const hovertemplate = `%{x}<br>%{y:.5~g} ${plain(output.unit ?? "")}`;
+  const hovertemplate = `%{x}<br>%{y:.8~g} ${plain(output.unit ?? "")}`;
   const line = joined(runs.map((run) => extremes(predictions, run)));
   const band = joined(runs.map((run) => outline(predictions, run)));
-  const dots = joined([extremes(labels, [...labels.time.keys()])]);
+  const results = samples(labels);
+  const dots = {
+    x: results.map(([time]) => place(time)),
+    y: results.map(([, y]) => y),
+    customdata: results.map(([time]) => time),
+  };
   const crowded = dots.x.length > 500;
   const traces = [
     { ...band, name: "Interval", mode: "none", fill: "toself", fillcolor: `${colour}2e`, hoverinfo: "skip" },
@@ -55,7 +76,7 @@ function numberTrend(predictions, labels, output, colour) {
     line: { color: "#b3261e", width: 1, dash: "dash" },
   }));
   const annotations = (output.limits ?? []).map((limit, index) => ({
-    text: `${index ? "High" : "Low"} ${number(limit)}`,
+    text: `${index ? "High" : "Low"} ${precise(limit, output.limits[1] - output.limits[0])}`,
     xref: "paper",
     x: 1,
     xanchor: "left",
@@ -102,8 +123,15 @@ function unbrokenRuns(times) {
   return runs;
 }
 
+/** The lowest and the highest result of every bucket, each at its own sample's time. */
+const samples = ({ time, min, max, min_time = time, max_time = time }) =>
+  time.flatMap((_, at) => [
+    [min_time[at], min[at]],
+    ...(min[at] === max[at] ? [] : [[max_time[at], max[at]]]),
+  ]);
+
 /** Both extremes of every bucket, which is what keeps a single spike visible. */
-const extremes = ({ x, min, max }, run) =>
+export const extremes = ({ x, min, max }, run) =>
   run.flatMap((at) => (min[at] === max[at] ? [min[at]] : [min[at], max[at]]).map((y) => [x[at], y]));
 
 function outline({ x, low, high }, run) {

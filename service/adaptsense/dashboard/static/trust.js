@@ -1,18 +1,21 @@
 // How a verdict's levels rank, and the badges beside a value. The server makes the verdict itself.
-import { badge } from "./dom.js";
-import { entry } from "./format.js";
+import { badge } from "adaptsense/dom.js";
+import { entry } from "adaptsense/format.js";
 
 const LEVELS = ["bad", "caution", "neutral", "good"];
 
 export const severity = (finding) => LEVELS.indexOf(finding.level);
-export const qualityOf = (prediction, output) => entry(prediction.qualities, output.name) ?? prediction.quality;
+export const qualityOf = (prediction, output) =>
+  entry(prediction.qualities, output.name) ?? prediction.quality;
 
 /** Badges for a prediction past a limit, or of poor quality. Good quality gets none, or it would read as in spec. */
 export function alarms(prediction, output) {
   const value = entry(prediction.values, output.name) ?? NaN;
   const [low, high] = output.limits ?? [];
   const quality = qualityOf(prediction, output);
+  const levels = output.numeric ? [] : (prediction.state ?? "").split("-");
   return [
+    ["low", "high"].filter((level) => levels.includes(level)).map((level) => badge("caution", level)),
     (value < low || value > high) && badge("caution", value < low ? "low" : "high"),
     quality !== "good" && badge(quality === "bad" ? "bad" : "caution", quality),
   ];

@@ -1,16 +1,19 @@
 """Which columns of a table hold its times and ids, and whether it is wide or long."""
 
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
 
-from adaptsense.core.names import bare, name_key, split_unit
+from adaptsense.core.names import TIMES, bare, name_key, split_unit
 from adaptsense.core.problems import BadInput
-from adaptsense.ingest.columns.names import LONG, REPORTED, SAMPLES, is_unit, known_keys
+from adaptsense.ingest.columns.names import ENDS, LONG, REPORTED, SAMPLES, STARTS, is_unit, known_keys
 from adaptsense.ingest.columns.qualities import quality_columns
 from adaptsense.ingest.columns.time_columns import time_columns
-from adaptsense.ingest.table import Parsing, RawTable, Unusable
+from adaptsense.ingest.table import Parsing, RawTable, Row, Unusable
 from adaptsense.ingest.values.cells import text_of
+from adaptsense.ingest.values.dates import looks_like_date
 
 _HEAD_ROWS = 30
 
@@ -25,6 +28,7 @@ class Layout:
     reported: int | None = None  # the column that says when the lab reported a result
     samples: dict[str, int] = field(default_factory=dict)  # what a lab says about each result, by role
     qualities: dict[int, int] = field(default_factory=dict)  # by a wide table's column, that of its quality
+    began: int | None = None  # the column that says when a composite sample was begun
 
 
 def find_layout(parsing: Parsing, table: RawTable) -> Layout:
@@ -49,12 +53,14 @@ def find_layout(parsing: Parsing, table: RawTable) -> Layout:
     identity = columns.pop(name_key(settings.id), None)
     free = {key: column for key, column in columns.items() if key not in known}
     named_time = columns.get(name_key(settings.time)) if settings.time else None
+    began, named_time = _composite(parsing, free, head, named_time)
+    free = {key: column for key, column in free.items() if column not in (began, named_time)}
     time = time_columns(parsing, table.names, head, named_time, [*free.values(), *unnamed])
     long = _long_columns(parsing, table, columns, free) if settings.long.name or len(free) > 1 else {}
     if not time and identity is None and not settings.long.name and columns.keys() - free.keys():
         long = {}
     roles = dict.fromkeys(time.values(), "time") | {column: role for role, column in long.items()}
-    roles |= {} if identity is None else {identity: "id"}
+    roles |= {column: role for column, role in ((identity, "id"), (began, "start")) if column is not None}
     others = {key: column for key, column in columns.items() if column not in roles}
     qualities = {} if long else quality_columns(parsing, table.names, others, head)
     for column, first in repeated.items():
@@ -81,7 +87,32 @@ def find_layout(parsing: Parsing, table: RawTable) -> Layout:
         min(reported)[1] if reported else None,
         _sample_columns(parsing, others, identity if long and time else None),
         qualities,
+        began,
     )
+
+
+def _composite(
+    parsing: Parsing, free: dict[str, int], head: Callable[[], Sequence[Row]], named: int | None
+) -> tuple[int | None, int | None]:
+    """The column of composite samples' starts, and the time column, which is then that of their ends."""
+    if parsing.expect not in ("labels", "both"):
+        return None, named
+
+    def dated(pattern: re.Pattern[str]) -> dict[int, re.Match[str]]:
+        found = {column: match for key, column in free.items() if (match := pattern.fullmatch(bare(key)))}
+        return {
+            c: match for c, match in found.items() if any(looks_like_date(text_of(row[c])) for row in head())
+        }
+
+    if not (starts := dated(STARTS)):
+        return None, named
+    (start, match), end = next(iter(starts.items())), next(iter(dated(ENDS)), None)
+    timed = named is not None or any(bare(key) in TIMES for key in free)
+    if end is not None and (
+        not timed or (parsing.expect == "labels" and all(text_of(row[end]) for row in head()))
+    ):
+        return start, end
+    return (start if timed and match[1] else None), named
 
 
 def _sample_columns(parsing: Parsing, others: dict[str, int], identity: int | None) -> dict[str, int]:

@@ -13,6 +13,11 @@ REPORTED = ranked(
     resulttime, resultdate, resultedat, entered, enteredat, enteredon, completed,
     completedat, datecompleted"""
 )
+_SAMPLE = "(?:sample|sampled|sampling|composite|collection|collected|period)"
+_WHEN = "(?:time|date|datetime|at)?"
+STARTS = re.compile(rf"({_SAMPLE})?(?:start|started|begin|from|beginn|von){_WHEN}")
+ENDS = re.compile(rf"{_SAMPLE}?(?:end|ended|stop|to|until|ende|bis){_WHEN}")
+"""The columns between whose times a composite sample was collected."""
 LONG = {
     "name": ranked(
         """tagname, tag, tagpath, analyte, component, componentname, parameter, determinand, property, field,

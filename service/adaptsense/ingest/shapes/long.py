@@ -32,7 +32,7 @@ from adaptsense.ingest.values.quality_codes import good_quality, is_bad, is_code
 from adaptsense.ingest.values.repeats import equal
 from adaptsense.ingest.values.scan import Scan, Texts
 from adaptsense.ingest.values.time_parts import joined
-from adaptsense.ingest.values.times import NO_TIME, read_times, reporting_times
+from adaptsense.ingest.values.times import NO_TIME, further_times, read_times
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class LongTable:
                 f"Long data needs a time column. Set `time` to one of {listing(list(table.names))}."
             )
         texts = [column for role, column in layout.long.items() if role != "value"]
-        texts += [] if layout.reported is None else [layout.reported]
+        texts += [column for column in (layout.reported, layout.began) if column is not None]
         places = {} if self.from_lab or parsing.expect == "labels" else _place_columns(parsing, table, layout)
         texts += [*layout.samples.values(), *places.values()]
         scan = Scan(
@@ -93,7 +93,8 @@ class LongTable:
             ids, self.id_texts = read_ids(parsing, scan, identity, needed=True)
             self.keys = series if ids is None else ids
             series[self.keys < 0] = -1
-        self.reported = reporting_times(parsing, table, scan, layout.reported)
+        self.reported = further_times(parsing, table, scan, layout.reported)
+        self.began = further_times(parsing, table, scan, layout.began)
         if "quality" in layout.long:
             column = layout.long["quality"]
             self.values = without_bad(
@@ -224,7 +225,8 @@ class LongTable:
             None if self.reported is None else self.reported[rows[found.at]],
         )
         qualifiers, samples = found.numbered(found.qualifiers), found.numbered(self.sample_ids[target])
-        return LabResults(found.values, lines, at, ids, times, qualifiers, reported, samples)
+        began = None if self.began is None else self.began[rows[found.at]]
+        return LabResults(found.values, lines, at, ids, times, qualifiers, reported, samples, began)
 
     def _read_tags(self, inputs: list[str], sampled: Ints) -> dict[str, _Series]:
         found = {}

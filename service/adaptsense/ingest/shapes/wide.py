@@ -26,7 +26,7 @@ from adaptsense.ingest.values.ids import read_ids
 from adaptsense.ingest.values.quality_codes import good_quality, without_bad
 from adaptsense.ingest.values.repeats import REJECTED, collapse
 from adaptsense.ingest.values.scan import Column, Scan, compact
-from adaptsense.ingest.values.times import NO_TIME, read_times, reporting_times
+from adaptsense.ingest.values.times import NO_TIME, further_times, read_times
 
 
 class WideTable:
@@ -42,7 +42,14 @@ class WideTable:
         spare = {column for key, column in self.inputs.items() if key not in self.used} | {*self.analytes}
         reported = layout.reported if self.targets else None
         about = {} if self.inputs else layout.samples  # beside readings, such columns are the plant's
-        named = [*layout.time.values(), layout.id, reported, *about.values(), *layout.qualities.values()]
+        named = [
+            *layout.time.values(),
+            layout.id,
+            reported,
+            layout.began,
+            *about.values(),
+            *layout.qualities.values(),
+        ]
         texts = [column for column in named if column is not None]
         self.scan = Scan(parsing, table, values, texts, spare - {*self.targets.values()})
         self.lines, self.matrix = self.scan.lines, self.scan.matrix
@@ -62,7 +69,8 @@ class WideTable:
         self.times: Ints | None = None
         if layout.time and (self.inputs or self.ids is None):
             self.times = read_times(parsing, table, self.scan, layout.time, samples=not self.inputs)
-        self.reported = reporting_times(parsing, table, self.scan, reported)
+        self.reported = further_times(parsing, table, self.scan, reported)
+        self.began = further_times(parsing, table, self.scan, layout.began)
         self.usable: Ints | None = None  # None for all rows
         if parsing.has_rejections:
             self._drop_unusable()
@@ -145,6 +153,7 @@ class WideTable:
             self.times = None if self.times is None else self.times[usable]
             self.ids = None if self.ids is None else self.ids[usable]
             self.reported = None if self.reported is None else self.reported[usable]
+            self.began = None if self.began is None else self.began[usable]
 
     def _column(self, slot: int) -> Column:
         column = self.scan.column(slot)
@@ -328,5 +337,6 @@ class WideTable:
                     qualifiers,
                     reported,
                     found.numbered(self.sample_ids[target]),
+                    None if self.began is None else self.began[found.at],
                 )
         return packed

@@ -114,8 +114,8 @@ def read_times(
     return times
 
 
-def reporting_times(parsing: Parsing, table: RawTable, scan: Scan, column: int | None) -> Ints | None:
-    """When the lab reported each result, if the table says so; NO_TIME where it does not."""
+def further_times(parsing: Parsing, table: RawTable, scan: Scan, column: int | None) -> Ints | None:
+    """Such as when the lab reported each result, if the table says so; NO_TIME where it does not."""
     with parsing.quietly(), suppress(BadInput):
         if column is not None:
             return read_times(parsing, table, scan, {"date": column}, samples=True)

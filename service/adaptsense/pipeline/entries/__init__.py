@@ -1,5 +1,5 @@
 """Every built-in component. Defaults are WEKA's, so that an omitted option means what it does there."""
 
-from adaptsense.pipeline.entries import metas, predictors, preprocessing
+from adaptsense.pipeline.entries import dynamics, metas, predictors, preprocessing
 
-BUILT_IN = (*preprocessing.ENTRIES, *predictors.ENTRIES, *metas.ENTRIES)
+BUILT_IN = (*preprocessing.ENTRIES, *predictors.ENTRIES, *metas.ENTRIES, *dynamics.ENTRIES)

@@ -89,6 +89,10 @@ def check_settings(service: Service, settings: SensorSettings) -> None:
     for strategy in lanes_of(settings):
         check_strategy(strategy, service.strategy(strategy), settings)
     pipeline.check_settings(settings, service.installation.jars)
+    if settings.search.engine == "auto-weka":
+        from adaptsense.weka.auto_weka import requirements
+
+        requirements(service.installation.jars)
 
 
 def serving_lane(settings: SensorSettings, current: str = "auto") -> str:

@@ -41,7 +41,7 @@ class Rejudged:
             same
             | {"target": target, "row_key": key, "sampled": time, "batch": batch}
             | codec.value_columns(value)
-            for target, key, time, value, batch, _ in self.promoted
+            for target, key, time, value, batch, *_ in self.promoted
         ]
         results.add(connection, records, [])
 
@@ -65,7 +65,14 @@ def rejudge(connection: Connection, old: Sensor, new: Sensor) -> tuple[Sensor, R
         if place["row_key"] is not None:
             target, batch = rejudged.respelled.get(result.target, result.target), result.batch
             matched.append(
-                Matched(target, value=codec.value_of(result), batch=batch, accepted=result.accepted, **place)
+                Matched(
+                    target,
+                    value=codec.value_of(result),
+                    batch=batch,
+                    accepted=result.accepted,
+                    began=result.began,
+                    **place,
+                )
             )
     for target in added:
         taken = {result.row_key for result in matched if result.target == target}

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from adaptsense.core.checks.effects import Watched
 from adaptsense.core.checks.quality import QUALITIES, UNCERTAIN, Answers, answer
 from adaptsense.core.data import Json, Window
+from adaptsense.core.explaining.parts import parts
 from adaptsense.core.lane import Version
 from adaptsense.core.metrics import state_of
 from adaptsense.core.outputs import STATE, Output
@@ -19,7 +20,9 @@ from adaptsense.core.strategy import Estimates
 from adaptsense.core.times import iso
 from adaptsense.service.context import Service
 from adaptsense.service.intake.placement import Placed
+from adaptsense.service.intake.ramping import ramp
 from adaptsense.store.codec import lab_of, to_cells
+from adaptsense.store.database import Stored
 from adaptsense.store.record import StoredRecord
 from adaptsense.store.sensors import Sensor
 from adaptsense.store.windows import RowReader
@@ -61,6 +64,13 @@ def predict(service: Service, connection: Connection, sensor: Sensor, placed: Pl
         wanted, reader = placed.in_time_order(positions), RowReader(connection, sensor.id, sensor.width)
         window = view.window(reader.window(wanted, placed.keys[positions], lookback, sensor.rows))
         answers = _answers(sensor, models, window)
+
+        def again(row: Stored) -> dict[str, Answers]:
+            earlier = reader.window(reader.read([row.key]), np.array([row.key]), lookback, sensor.rows)
+            return _answers(sensor, models, view.window(earlier))
+
+        slots = {output.name: slot_of(sensor, output) for output in sensor.settings.outputs}
+        answers, ramped = ramp(connection, sensor, version.number, window.times, answers, slots, again)
     except UnreadableModel:
         service.serving_version.cache_clear()
         raise Unanswered("the model is being refitted from its recipe", refit=True) from None
@@ -69,14 +79,47 @@ def predict(service: Service, connection: Connection, sensor: Sensor, placed: Pl
             each.flag(True, UNCERTAIN, doubt)
     served = _records(sensor, answers, len(positions))
     return {
-        position: record | {"strategy": sensor.serve, "version": version.number}
+        position: record | {"strategy": sensor.serve, "version": version.number} | ramped
         for position, record in zip(positions, served, strict=True)
     }
 
 
-def watched_models(service: Service, sensor: Sensor, version: Version, view: View) -> dict[str, Watched]:
+def explain(
+    service: Service, connection: Connection, sensor: Sensor, placed: Placed, predictions: list[Json]
+) -> None:
+    """Add to each of these replies, which go by position, the parts of its values."""
+    for prediction in predictions:
+        prediction["explanation"] = None
+    if (
+        not (positions := [at for at, each in enumerate(predictions) if each["values"]])
+        or sensor.version is None
+    ):
+        return
+    with suppress(UnreadableModel):
+        version = service.serving_version(sensor.lane, sensor.version)
+        view, _ = serving_view(connection, sensor, version.batch)
+        models, reader = (
+            watched_models(service, sensor, version, view),
+            RowReader(connection, sensor.id, sensor.width),
+        )
+        lookback = max((model.lookback for model in models.values()), default=0)
+        window = view.window(
+            reader.window(placed.in_time_order(positions), placed.keys[positions], lookback, sensor.rows)
+        )
+        found = {name: parts(model, window) for name, model in models.items()}
+        for row, prediction in enumerate(predictions[at] for at in positions):
+            values = {name: value for name in found if (value := prediction["values"].get(name)) is not None}
+            prediction["explanation"] = {name: found[name].of(row, value) for name, value in values.items()}
+
+
+def watched_models(
+    service: Service, sensor: Sensor, version: Version, view: View, lane: str | None = None
+) -> dict[str, Watched]:
     """By output, those of the version's models that the sensor still has a use for."""
-    strategy, outputs = service.strategy(sensor.serve), [output.name for output in sensor.settings.outputs]
+    strategy, outputs = (
+        service.strategy(lane or sensor.serve),
+        [output.name for output in sensor.settings.outputs],
+    )
     return {
         name: Watched(strategy, fit.model, fit.watch, view.tags)
         for name, fit in version.fits.items()

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from adaptsense.core.data import ALWAYS
 from adaptsense.core.times import microseconds
-from adaptsense.core.timing import LEAST_TOLERANCE, RETIMED
+from adaptsense.core.timing import LEAST_TOLERANCE, RETIMED, start_of
 from adaptsense.core.upload import LabResults, Rejected
 from adaptsense.service.intake.matching import rows_of_samples
 from adaptsense.service.intake.placement import Placed
@@ -136,10 +136,18 @@ class Lab:
             old, qualifier = current.get(sample) if sample else None, given.qualifiers.get(position)
             if sample is None or (sentinel and old is not None):
                 continue
+            try:
+                began = start_of(None if given.began is None else int(given.began[position]), sample.sampled)
+            except ValueError as error:
+                self.rejected.append(Rejected(int(given.lines[position]), target, str(error)))
+                continue
+            began = old.began if old and given.began is None else began  # a correction need not repeat it
             former = None if sentinel else elsewhere.get(position)
             if value is None and qualifier and not (old or former):
                 continue  # the lab retracted a result that never came here
             kind = _kind(old, sample, value, qualifier, sample.row_key in live)
+            if kind == "unchanged" and old and old.began != began:
+                kind = "waiting" if sample.row_key is None else "corrected"
             if former is not None and former.id not in replaced and sample.row_key not in live:
                 kind = "withdrawn" if value is None else "waiting" if sample.row_key is None else "corrected"
                 replaced.append(former.id)
@@ -157,7 +165,12 @@ class Lab:
                 self.touched.add(sample.row_key)
             records.append(
                 {"sensor_id": self.sensor.id, "target": target, "qualifier": qualifier, "received": received}
-                | {"row_key": sample.row_key, "row_id": sample.row_id, "sampled": sample.sampled}
+                | {
+                    "row_key": sample.row_key,
+                    "row_id": sample.row_id,
+                    "sampled": sample.sampled,
+                    "began": began,
+                }
                 | {"sample": given.samples.get(position) or (old.sample if old else None)}
                 | {"by_time": old.by_time if old else given.times is not None, "current": True}
                 | {"batch": old.batch if old else self._batch}

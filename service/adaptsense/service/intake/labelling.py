@@ -9,9 +9,11 @@ import numpy as np
 from sqlalchemy import Connection
 
 from adaptsense.core.data import ALWAYS, Json, Values
+from adaptsense.core.timing import MOST_SPAN
 from adaptsense.store import batches, codec, labels, results, rows
 from adaptsense.store.database import Stored, chunks
 from adaptsense.store.sensors import Sensor
+from adaptsense.store.windows import RowReader
 from adaptsense.view.labels import label_rows, labels_of, usable
 
 
@@ -24,6 +26,7 @@ class Matched(NamedTuple):
     value: float | str | None
     batch: int
     accepted: bool = False
+    began: int | None = None
 
 
 @dataclass
@@ -47,7 +50,9 @@ def of_rows(connection: Connection, sensor: Sensor, keys: Collection[int], batch
     """For rows whose results or readings have changed in that batch."""
     ordered = sorted(keys)
     stored = results.current(connection, sensor.id, "row_key", ordered)
-    matched = [Matched(r.target, r.row_key, r.sampled, codec.value_of(r), batch, r.accepted) for r in stored]
+    matched = [
+        Matched(r.target, r.row_key, r.sampled, codec.value_of(r), batch, r.accepted, r.began) for r in stored
+    ]
     return compared(connection, sensor, matched, labels.of_rows(connection, sensor.id, ordered, at=batch))
 
 
@@ -65,7 +70,10 @@ def compared(
             targets = sensor.settings.targets if sensor.settings.task == "classify" else [output]
             for key, value in zip(keys, codec.to_cells(values), strict=True):
                 sources = [latest[target, key] for target in targets if (target, key) in latest]
-                _compare(changes, output, key, found.get(key), before.get((output, key)), value, sources)
+                span = _span(connection, sensor, found.get(key), sources)
+                _compare(
+                    changes, output, key, found.get(key), before.get((output, key)), value, sources, span
+                )
     for record in changes.records:
         record["sensor_id"] = sensor.id
     return changes
@@ -100,11 +108,26 @@ def _wanted(
     return labels_of(sensor.settings, by_target, allowed)
 
 
+def _span(connection: Connection, sensor: Sensor, row: Stored | None, sources: list[Matched]) -> int:
+    """How many rows before its own a composite sample covers."""
+    if row is None or not sources or sources[0].began is None:
+        return 0
+    times, _ = RowReader(connection, sensor.id, sensor.width).places(sources[0].began, row.time)
+    return int(np.clip(len(times) - 1, 0, MOST_SPAN))
+
+
 def _compare(
-    changes: Relabelling, output: str, key: int, row: Any, old: Any, value: Any, sources: list[Matched]
+    changes: Relabelling,
+    output: str,
+    key: int,
+    row: Any,
+    old: Any,
+    value: Any,
+    sources: list[Matched],
+    span: int,
 ) -> None:
     was = codec.value_of(old) if old else None
-    moved = was is not None and row is not None and row.time != old.time
+    moved = was is not None and row is not None and (row.time, span) != (old.time, old.span)
     changes.counts[output].update(before=int(was is not None), after=int(value is not None))
     if value == was and not moved and not (old and old.held and (output, key) in changes.accepted):
         return
@@ -121,6 +144,7 @@ def _compare(
             "first_batch": first_batch,
             "came": old.came if old else arrival,
             "held": False,
+            "span": span,
         }
         | place
         | codec.value_columns(value)

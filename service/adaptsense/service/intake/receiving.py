@@ -31,6 +31,7 @@ from adaptsense.view.fitting import with_task
 
 Call = Literal["history", "predict", "labels", "batches"]
 MAX_PREDICT_ROWS = 100_000
+MAX_EXPLAINED_ROWS = 1000
 _PATIENCE_SECONDS = 60
 _EXPECT: dict[Call, Literal["rows", "labels", "both"]] = {
     "history": "both",
@@ -49,12 +50,13 @@ class Delivery:
     idempotency_key: str | None = None
     more: bool = False
     dry_run: bool = False
+    explain: bool = False
     options: FileOptions = field(default_factory=FileOptions)
 
     @property
     def digest(self) -> str:
         options = "".join(f"{option} " for option in self.options.model_dump(exclude_none=True).items())
-        digest = hashlib.sha256(f"{self.call} {self.more} {options}".encode())
+        digest = hashlib.sha256(f"{self.call} {self.more} {options}{'explain' * self.explain}".encode())
         digest.update(self.body)
         return digest.hexdigest()
 
@@ -76,7 +78,7 @@ def _attempt(service: Service, name: str, delivery: Delivery) -> Json | None:
     upload = read(read_as.settings, read_as.schema, _clock(read_as), delivery)
     if delivery.call == "predict":
         if delivery.dry_run:
-            return _what_if(service, read_as, upload)
+            return _what_if(service, read_as, upload, delivery)
         if read_as.version:  # load the model before other writers have to wait for that
             with suppress(UnreadableModel):
                 service.serving_version(read_as.lane, read_as.version)
@@ -125,6 +127,10 @@ def read(settings: SensorSettings, schema: Schema, clock: ingest.Clock, delivery
     upload = ingest.read(delivery.body, own, schema, expect=expect, content_type=content_type, clock=clock)
     if delivery.call == "predict" and len(upload.rows) > MAX_PREDICT_ROWS:
         raise TooLarge(f"one request may ask for {MAX_PREDICT_ROWS:,} predictions; send the rows in several")
+    if delivery.explain and len(upload.rows) > MAX_EXPLAINED_ROWS:
+        raise TooLarge(
+            f"one request may ask for {MAX_EXPLAINED_ROWS:,} explanations; send the rows in several"
+        )
     if upload.schema.timed is False and any(given.times is not None for given in upload.results.values()):
         raise BadInput(
             "these labels have sample times, but the sensor's rows have none; name their rows by id"
@@ -160,19 +166,24 @@ def _redefine(service: Service, connection: Connection, sensor: Sensor, schema: 
     return sensors.redefine(connection, sensor, settings, schema)
 
 
-def _what_if(service: Service, sensor: Sensor, upload: Upload) -> Json:
+def _what_if(service: Service, sensor: Sensor, upload: Upload, delivery: Delivery) -> Json:
     if upload.schema is not sensor.schema:
         sensor = sensor.defined(sensor.settings, upload.schema)
     with service.database.read() as connection:
         placed = placement.place(connection, sensor, upload.rows, what_if=True)
-        _, predictions, _ = _answer(service, connection, sensor, placed, upload)
+        _, predictions, _ = _answer(service, connection, sensor, placed, upload, delivery)
     if placed.ids is None:
         predictions = [{**prediction, "id": None} for prediction in predictions]
     return {"predictions": predictions, **_remarks(upload, list(upload.rejected))}
 
 
 def _answer(
-    service: Service, connection: Connection, sensor: Sensor, placed: Placed, upload: Upload
+    service: Service,
+    connection: Connection,
+    sensor: Sensor,
+    placed: Placed,
+    upload: Upload,
+    delivery: Delivery,
 ) -> tuple[dict[int, Json], list[Json], bool]:
     """What is newly served by position, the reply's predictions, and whether the model needs a refit."""
     served, reason, refit = {}, "", False
@@ -190,6 +201,8 @@ def _answer(
         )
         for position, moment in enumerate(placed.times.tolist())
     ]
+    if delivery.explain:
+        answering.explain(service, connection, sensor, placed, predictions)
     if upload.rows.origins is not None:
         unread = answering.reply(sensor, None, None, None, "the row was rejected")
         predictions = [predictions[position] if position >= 0 else unread for position in upload.rows.origins]
@@ -204,7 +217,7 @@ def store(
     placed = placement.place(connection, sensor, upload.rows)
     served: dict[int, Json] = {}
     if delivery.call == "predict":
-        served, predictions, refit = _answer(service, connection, sensor, placed, upload)
+        served, predictions, refit = _answer(service, connection, sensor, placed, upload, delivery)
         if refit and sensor.version:
             ask_for_refit(service, connection, sensor.lane, sensor.version)
     placement.store(connection, sensor, placed, _seen(connection, sensor, delivery, placed), served)

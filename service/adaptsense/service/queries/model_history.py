@@ -5,7 +5,7 @@ from dataclasses import asdict
 import numpy as np
 from sqlalchemy import Connection
 
-from adaptsense.core.data import Json
+from adaptsense.core.data import Ints, Json, Values
 from adaptsense.core.metrics import Tally
 from adaptsense.core.outputs import Output, present
 from adaptsense.core.problems import NotFound
@@ -44,7 +44,7 @@ def lane_versions(
     service: Service, name: str, strategy: str | None, before: int | None, limit: int
 ) -> list[Json]:
     with service.database.snapshot() as connection:
-        sensor, lane = _lane(service, connection, name, strategy)
+        sensor, lane = lane_of(service, connection, name, strategy)
         found = versions.recipes(connection, lane.id, before=before, limit=limit)
     return [
         {
@@ -79,8 +79,8 @@ def pipeline_recipe(
     service: Service, name: str, strategy: str | None, number: int, output: str | None
 ) -> Json:
     recipe = _recipe(version(service, name, strategy, number), _output(service, name, output))
-    if not has_pipeline(recipe):
-        raise NotFound(f"version {number} has no WEKA pipeline")
+    if "net" not in recipe:
+        raise NotFound(f"version {number} has no pipeline")
     return recipe
 
 
@@ -101,8 +101,8 @@ def similarity(service: Service, name: str, strategy: str | None, output: str | 
 def trials(service: Service, name: str, strategy: str | None, output: str | None, limit: int) -> list[Json]:
     chosen = _output(service, name, output)
     with service.database.snapshot() as connection:
-        sensor, lane = _lane(service, connection, name, strategy)
-        owners = history_owners(service, lane.strategy)
+        sensor, lane = lane_of(service, connection, name, strategy)
+        owners = history_owners(service, sensor, lane.strategy)
         found = searches.history(connection, sensor.id, owners, chosen.name, before=None, limit=limit)
     return [asdict(trial) for trial in found]
 
@@ -131,7 +131,17 @@ def scored(service: Service, name: str, strategy: str | None, output: str | None
     """The latest rows that a lane scored: its predictions beside their labels."""
     chosen = _output(service, name, output)
     with service.database.snapshot() as connection:
-        sensor, stored = _lane(service, connection, name, strategy)
+        sensor, stored = lane_of(service, connection, name, strategy)
+    keys, made = latest_scored(service, sensor, stored, chosen, limit)
+    truth = StoredLane(service, sensor, stored.id, stored.strategy).record(stored.through).truth(chosen, keys)
+    both = present(truth) & present(made)
+    return {"labels": truth[both].tolist(), "predictions": made[both].tolist()}
+
+
+def latest_scored(
+    service: Service, sensor: Sensor, stored: Stored, chosen: Output, limit: int
+) -> tuple[Ints, Values]:
+    """Those rows' keys, and the lane's predictions."""
     lane = StoredLane(service, sensor, stored.id, stored.strategy)
     keys, made = np.zeros(0, dtype=np.int64), chosen.blank(0)
     for batch in range(stored.through, max(stored.through - _SCORED_BATCHES, 0), -1):
@@ -144,10 +154,7 @@ def scored(service: Service, name: str, strategy: str | None, output: str | None
         )
         if len(keys) >= limit:
             break
-    keys, made = keys[-limit:], made[-limit:]
-    truth = lane.record(stored.through).truth(chosen, keys)
-    both = present(truth) & present(made)
-    return {"labels": truth[both].tolist(), "predictions": made[both].tolist()}
+    return keys[-limit:], made[-limit:]
 
 
 def sensor_revisions(service: Service, name: str, before: int | None, limit: int) -> list[Json]:
@@ -179,7 +186,9 @@ def audit_log(service: Service, name: str | None, before: int | None, limit: int
     return [{**entry._asdict(), "time": iso(entry.time)} for entry in found]
 
 
-def _lane(service: Service, connection: Connection, name: str, strategy: str | None) -> tuple[Sensor, Stored]:
+def lane_of(
+    service: Service, connection: Connection, name: str, strategy: str | None
+) -> tuple[Sensor, Stored]:
     """By default, the lane that serves."""
     sensor = service.sensors.get(connection, name)
     all_lanes = lanes.of_sensor(connection, sensor.id)

@@ -132,6 +132,7 @@ def labels(
     waiting: bool | None,
     target: str | None,
     held: bool | None = None,
+    newest: bool = False,
 ) -> Page:
     with service.database.snapshot() as connection:
         sensor = service.sensors.get(connection, name)
@@ -146,6 +147,7 @@ def labels(
             revisions=revisions,
             waiting=waiting,
             held=held,
+            newest=newest,
         )
     items = [
         {
@@ -158,12 +160,16 @@ def labels(
             "batch": result.row_batch,
             "received": times.iso(result.received),
             "unused": _why_unused(sensor, result),
+            "start": times.iso(result.began),
         }
         for result in found
     ]
-    columns = ["id", "time", "target", "value", "qualifier", "status", "batch", "received", "unused"]
+    columns = ["id", "time", "target", "value", "qualifier", "status", "batch", "received", "unused", "start"]
     return Page(
-        items, _next(selection, [(r.place, r.id) for r in found]), columns, lambda item: list(item.values())
+        items,
+        None if newest else _next(selection, [(r.place, r.id) for r in found]),
+        columns,
+        lambda item: list(item.values()),
     )
 
 
@@ -179,7 +185,11 @@ def series(service: Service, name: str, selection: Selection) -> Json:
             table = {
                 field: [getattr(row, field) for row in found] for field in (found[0]._fields if found else ())
             }
-            return table | {"time": [position(row.time) for row in found]}
+            return table | {
+                name: list(map(position, table.get(name, ())))
+                for name in {"time", *table}
+                if name.endswith("time")
+            }
 
         if span is None:
             return {"from": None, "to": None, "outputs": {}}
@@ -191,7 +201,9 @@ def series(service: Service, name: str, selection: Selection) -> Json:
                         connection, sensor.id, answering.slot_of(sensor, output), output, span, width
                     )
                 ),
-                "labels": columns(pages.label_buckets(connection, sensor.id, output, span, width)),
+                "labels": columns(
+                    pages.label_buckets(connection, sensor.id, output, span, width, sensor.settings)
+                ),
             }
             for output in sensor.settings.outputs
         }

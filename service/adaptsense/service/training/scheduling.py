@@ -18,9 +18,7 @@ def wake(service: Service, connection: Connection, name: str) -> None:
     if not sensor.started:
         return
     all_lanes = list(lanes.of_sensor(connection, sensor.id).values())
-    sharing = [
-        lane for lane in all_lanes if service.strategy(lane.strategy).traits.search in ("initial", "each")
-    ]
+    sharing = [lane for lane in all_lanes if service.strategy(lane.strategy).traits(sensor.settings).initial]
     # One lane runs the initial search. Those that share it get no job until it is done.
     searched = any(lane.through >= 0 for lane in sharing)
     leader = None if searched else next((lane for lane in sharing if lane.job), next(iter(sharing), None))
@@ -61,7 +59,7 @@ def release(service: Service, lane_id: int, job: str) -> None:
 
 
 def _queue(service: Service, sensor: Sensor, lane: Stored) -> Queue:
-    search = service.strategy(lane.strategy).traits.search
+    search = service.strategy(lane.strategy).traits(sensor.settings).search
     searches_in_step = search == "each" or (
         search == "background" and sensor.settings.search.trials is not None
     )

@@ -107,9 +107,9 @@ class StoredLane:
         return found if found and found.batch == batch else None
 
 
-def history_owners(service: Service, owner: str) -> list[str]:
+def history_owners(service: Service, sensor: Sensor, owner: str) -> list[str]:
     """Whose trials make up an owner's search history."""
-    inherits = owner != INITIAL and service.strategy(owner).traits.search in ("initial", "each")
+    inherits = owner != INITIAL and service.strategy(owner).traits(sensor.settings).initial
     return [INITIAL, owner] if inherits else [owner]
 
 
@@ -121,7 +121,7 @@ class _Log:
     _asked: float = float("-inf")
 
     def history(self) -> Sequence[Trial]:
-        search, owners = self.search, history_owners(self.lane.service, self.search.owner)
+        search, owners = self.search, history_owners(self.lane.service, self.lane.sensor, self.search.owner)
         with self.lane.connect() as connection:
             return searches.history(
                 connection, search.sensor_id, owners, search.output, before=search.id, limit=HISTORY_TRIALS

@@ -7,8 +7,8 @@ import numpy as np
 
 from adaptsense.core.data import Floats
 from adaptsense.core.settings.sable import SableSettings
-from adaptsense.strategies.sable.numerics import divide, filled
-from adaptsense.strategies.sable.pls import Summary, pls
+from adaptsense.modelling.numerics import divide, filled
+from adaptsense.modelling.pls import Summary, pls
 from adaptsense.strategies.sable.shrinkage import Shrinkage, choose_shrinkage
 
 LATENT = 12

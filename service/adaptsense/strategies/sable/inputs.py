@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from adaptsense.core.data import Bools, Examples, Floats, Ints, Tag
-from adaptsense.strategies.sable.numerics import ROUNDING, divide
+from adaptsense.modelling.numerics import ROUNDING, divide
 
 NUMERIC = -1
 MOST_CATEGORIES = 24

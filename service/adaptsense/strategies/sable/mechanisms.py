@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from adaptsense.core.data import Floats
+from adaptsense.modelling.numerics import first_best, spaced
+from adaptsense.modelling.pls import Summary
 from adaptsense.strategies.sable.experts import Expert, Trainer
-from adaptsense.strategies.sable.numerics import first_best, spaced
-from adaptsense.strategies.sable.pls import Summary
 from adaptsense.strategies.sable.pool import Descriptors, Pool
 
 MECHANISMS = ("AM0", "AM1", "AM2", "AM3", "AM4")

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from adaptsense.core.data import Floats
+from adaptsense.modelling.numerics import ROUNDING, divide
 from adaptsense.strategies.sable.experts import Expert
-from adaptsense.strategies.sable.numerics import ROUNDING, divide
 
 CHUNK_CELLS = 40_000
 FAR = 1e150

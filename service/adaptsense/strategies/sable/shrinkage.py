@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from adaptsense.core.data import Floats
-from adaptsense.strategies.sable.numerics import divide, filled, first_best
-from adaptsense.strategies.sable.pls import Summary
+from adaptsense.modelling.numerics import divide, filled, first_best
+from adaptsense.modelling.pls import Summary
 
 STRENGTHS = 10.0 ** np.array([1, 0.5, 0, -0.5, -1, -1.5, -2, -2.5, -3, -4, -5, -7])
 """The ridges that are tried, per row of a block."""

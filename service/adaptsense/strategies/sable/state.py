@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from adaptsense.core.data import Floats
 from adaptsense.core.problems import UnreadableModel
+from adaptsense.modelling.pls import Summary
 from adaptsense.strategies.sable.experts import Expert
 from adaptsense.strategies.sable.inputs import Inputs
-from adaptsense.strategies.sable.pls import Summary
 from adaptsense.strategies.sable.pool import Descriptors, Pool
 
 

@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from adaptsense.core.data import Examples, Floats, Window
+from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.strategy import Estimates, Model, Step, Traits
 from adaptsense.strategies.sable.experts import Trainer
 from adaptsense.strategies.sable.inputs import Inputs, tamed
@@ -24,11 +25,14 @@ class Sable:
         """`name` is one of `strategies.SABLES`."""
         self._rule = name.removeprefix("sable-").removesuffix("-rc")
         self._corrects = name.endswith("-rc")
-        self.traits = Traits(
+        self._adapts = name != "sable-0"
+
+    def traits(self, settings: SensorSettings) -> Traits:
+        return Traits(
             incremental=True,
             numeric_only=True,
-            adapts=name != "sable-0",
-            mends=lambda settings: settings.sable.scale,
+            adapts=self._adapts,
+            mends=settings.sable.scale,
             foresees=self._rule == "optimal",
         )
 
@@ -43,7 +47,7 @@ class Sable:
 
     def adapt(self, model: Model, step: Step) -> Model:
         new = step.new()
-        if not len(new) or not self.traits.adapts:
+        if not len(new) or not self._adapts:
             return model
         state = SableState.unpack(model.arrays)
         state = state.widened(state.inputs.extended(step.tags, new.x))

@@ -1,0 +1,55 @@
+"""A prediction as the sum of a base, a bias and a part for each tag."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from adaptsense.core.checks.effects import Watched
+from adaptsense.core.data import Floats, Json, Window
+from adaptsense.core.explaining.probing import believed, variants
+
+MOST_TAGS = 16
+_FAINT = 0.003  # of all tags' importance. A tag below this stays in the base
+
+
+@dataclass(frozen=True)
+class Parts:
+    """By wanted row."""
+
+    base: Floats  # with every listed tag at its usual value, and without the bias
+    tags: dict[str, Floats]
+
+    def of(self, row: int, value: float) -> Json:
+        """The bias is whatever else made the served value, such as a ramp."""
+        base, tags = float(self.base[row]), {name: float(part[row]) for name, part in self.tags.items()}
+        return {"base": base, "bias": value - base - sum(tags.values()), "tags": tags}
+
+
+def parts(watched: Watched, window: Window) -> Parts:
+    """For a numeric output.
+
+    The tags go from their usual values to their readings one after another, and again in the opposite order.
+    A tag's part is the mean of its two steps, so two tags that act together share that equally.
+    """
+    window, norms = believed(watched, window), watched.watch.norms
+    x, importance = window.rows.x, np.minimum(watched.importance, 1e150)
+    ranked = np.argsort(-importance, kind="stable")[:MOST_TAGS]
+    tags = ranked[importance[ranked] > _FAINT * importance.sum()].tolist()
+    usual = x[0].copy()
+    if norms is not None and len(norms.samples):
+        known = np.array([tag.categorical for tag in watched.tags[: len(norms.centre)]], bool)
+        usual[: len(known)] = np.where(known, norms.samples[len(norms.samples) // 2], norms.centre)
+
+    def with_usual(some: list[int]) -> Floats:
+        changed = x.copy()
+        changed[:, some] = usual[some]
+        return changed
+
+    count = len(tags)
+    steps = [*(tags[done:] for done in range(count)), *(tags[:left] for left in range(1, count))]
+    plain = watched.strategy.predict(watched.model, window)
+    made = variants(watched, window, list(map(with_usual, steps))) if tags else plain.y[None]
+    forward = np.diff(np.vstack([made[:count], plain.y]), axis=0)
+    backward = -np.diff(np.vstack([plain.y, made[count:], made[0]]), axis=0)
+    shares = {watched.tags[tag].name: (forward[at] + backward[at]) / 2 for at, tag in enumerate(tags)}
+    return Parts(made[0] - (0 if plain.bias is None else plain.bias), shares)

@@ -1,0 +1,129 @@
+// A version's step responses and its equation. The models page and the review both show these.
+import { badge, el, empty, fill, heading, small, table } from "adaptsense/dom.js";
+import { NONE, count, entry, number, signed, titled } from "adaptsense/format.js";
+import { axis, chart, plain } from "adaptsense/plot.js";
+
+const [LISTED, DRAWN] = [15, 6];
+const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
+
+/** The size and the name of a unit that suits times of up to `longest`. */
+const timeUnit = (sensor, longest) =>
+  !sensor.timed ? [1, "rows"] : longest > 36000 ? [3600, "h"] : longest > 300 ? [60, "min"] : [1, "s"];
+const lasting = (time, [size, unit]) => (time == null ? NONE : `${number(time / size, 3)} ${unit}`);
+
+export function responseCard() {
+  const [body, plot] = [el("div"), chart(300)];
+  const hint =
+    "What the model does when one tag steps and the others stand still, at the present operating point. It shows what predicts, which need not be what causes.";
+  const node = el(
+    "section.card",
+    { "aria-label": "Responses", hidden: true },
+    heading("Responses", hint),
+    el("div.columns", body, plot.node),
+  );
+  return {
+    node,
+    /** `found` is by tag; or text that says why there is none. */
+    show(about, sensor, output, found) {
+      node.hidden = !found;
+      if (!found) return;
+      const all = typeof found === "string" ? [] : Object.entries(found);
+      const tags = all.filter(([, { effect }]) => effect > all[0][1].effect / 50).slice(0, LISTED);
+      plot.node.hidden = !tags.length;
+      if (!tags.length)
+        return fill(body, empty(typeof found === "string" ? found : "This version uses no tag."));
+      const unit = timeUnit(sensor, tags[0][1].step.time.at(-1));
+      const rows = tags.map(([tag, each]) => [
+        [
+          tag,
+          entry(entry(sensor.signs, output.name), tag) && el("span.flag", "sign set"),
+          Object.keys(each.moves_with).length > 0 &&
+            small(
+              badge("caution", "moves with"),
+              ` ${Object.keys(each.moves_with).join(", ")}, so their gains cannot be told apart`,
+            ),
+        ],
+        [
+          signed(each.gain),
+          (output.unit || each.unit) && small(`${output.unit ?? "1"} per ${each.unit ?? "unit"}`),
+        ],
+        lasting(each.dead_time, unit),
+        lasting(each.time_constant, unit),
+        number(each.effect, 2),
+      ]);
+      const rest =
+        all.length > tags.length &&
+        small(
+          `${count(all.length - tags.length, "other tag")} hardly ${all.length - tags.length === 1 ? "acts" : "act"}.`,
+        );
+      fill(body, table(["Tag", "#Gain", "#Dead time", "#Time constant", "#Usual effect"], rows), rest);
+      const traces = tags.slice(0, DRAWN).map(([tag, { step, effect, gain }], at) => ({
+        name: plain(tag),
+        x: step.time.map((time) => time / unit[0]),
+        y: step.value.map((value) => (value * effect) / Math.abs(gain)),
+        mode: step.time.length > 1 ? "lines" : "markers",
+        line: { color: COLOURS[at], width: 2 },
+      }));
+      plot.draw(about, traces, {
+        showlegend: true,
+        xaxis: axis(`After a usual step up (${unit[1]})`),
+        yaxis: axis(titled("Change", output.unit), { zeroline: true }),
+      });
+    },
+  };
+}
+
+/** `tools` is for the caller's buttons. */
+export function equationCard() {
+  const [body, tools] = [el("div.stack"), el("div.tools")];
+  const hint =
+    "A few tags, each through a dead time and a first-order filter, and a bias that follows the lab.";
+  const node = el(
+    "section.card",
+    { "aria-label": "Equation for the DCS", hidden: true },
+    heading("Equation for the DCS", hint, tools),
+    body,
+  );
+  return {
+    node,
+    tools,
+    /** `equation` is null for too few lab results, and undefined where there can be none. */
+    show(sensor, output, equation) {
+      node.hidden = equation === undefined;
+      if (!equation) return fill(body, empty("It takes 30 lab results."));
+      const { terms, mae, constant, bias, bias_gain, labels } = equation;
+      const unit = timeUnit(
+        sensor,
+        3 * Math.max(0, ...terms.map((term) => term.dead_time + term.time_constant)),
+      );
+      const rows = terms.map((term) => [
+        term.tag,
+        number(term.gain),
+        number(term.centre, 6),
+        lasting(term.dead_time, unit),
+        lasting(term.time_constant, unit),
+      ]);
+      const model = mae.model == null ? "" : `, the full strategy's ${number(mae.model, 3)}`;
+      fill(
+        body,
+        el(
+          "p",
+          el("code", `${output.name} = ${number(constant, 6)} + bias + Σ gain × (filtered tag − centre)`),
+        ),
+        rows.length > 0 && table(["Tag", "#Gain", "#Centre", "#Dead time", "#Time constant"], rows),
+        el(
+          "p",
+          `The bias is now ${signed(bias)}. At each lab result, add ${bias_gain} times the miss to it.`,
+        ),
+        el(
+          "p",
+          el(
+            "strong",
+            `On ${count(labels, "later lab result")} its mean absolute error was ${number(mae.equation, 3)}`,
+          ),
+          `${model}, and the last lab value's ${number(mae.last_value, 3)}.`,
+        ),
+      );
+    },
+  };
+}

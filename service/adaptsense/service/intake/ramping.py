@@ -1,0 +1,71 @@
+"""Spread the step that a new bias, version, pin or strategy would put into the served value.
+
+The step is the last served value less what the new model says of that same row, so a move of the plant passes
+at once. What remains of it is stored with each answer, which is how it survives a restart.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from sqlalchemy import Connection
+
+from adaptsense.core.checks.quality import Answers
+from adaptsense.core.data import Ints, Json
+from adaptsense.core.times import microseconds
+from adaptsense.store import pages, rows
+from adaptsense.store.database import Stored
+from adaptsense.store.sensors import Sensor
+
+_AMONG = 20  # rows, the latest of which that has an answer is the one to carry on from
+
+
+def ramp(
+    connection: Connection,
+    sensor: Sensor,
+    version: int,
+    times: Ints,
+    answers: dict[str, Answers],
+    slots: dict[str, int],
+    again: Callable[[Stored], dict[str, Answers]],
+) -> tuple[dict[str, Answers], Json]:
+    """The answers with their ramped values, and what to store beside them.
+
+    `again` answers a stored row anew.
+    """
+    given, first = sensor.settings.ramp, int(times.min())
+    if not given or sensor.settings.task == "classify":
+        return answers, {}
+    spacing = rows.spacing(connection, sensor.id) if sensor.schema.timed and isinstance(given, int) else 1
+    length = given * spacing if isinstance(given, int) else microseconds(given)
+    last = next(
+        (row for row in pages.last_rows(connection, sensor.id, _AMONG, through=first - 1) if row.served), None
+    )
+    if last is None or first - last.time >= length:
+        return answers, {}
+    state = last.served.get("ramp")
+    if (last.served["strategy"], last.served["version"]) != (sensor.serve, version):
+        was, now = last.served["y"], again(last)
+        steps = {
+            name: was[slot] - now[name].estimates.y[0]
+            for name, slot in slots.items()
+            if slot < len(was) and was[slot] is not None
+        }
+        state = {
+            "from": last.time,
+            "steps": {str(slots[name]): float(step) for name, step in steps.items() if np.isfinite(step)},
+        }
+    if state is None or first - state["from"] >= length:
+        return answers, {}
+    left, ramped = np.maximum(1 - (times - state["from"]) / length, 0), {}
+    for name, each in answers.items():
+        made, plausible = each.estimates, sensor.settings.plausible.get(name, (-np.inf, np.inf))
+        y = np.clip(made.y + left * state["steps"].get(str(slots[name]), 0), *plausible)
+        # The truth lies around the model's own value, so the interval keeps that and takes in the served one.
+        low, high = (
+            (None, None)
+            if made.low is None or made.high is None
+            else (np.minimum(made.low, y), np.maximum(made.high, y))
+        )
+        ramped[name] = replace(each, estimates=replace(made, y=y, low=low, high=high))
+    return ramped, {"ramp": state}

@@ -1,0 +1,226 @@
+"""What is inside a version, in an engineer's terms: step responses, an equation, and why its value moved."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import Connection
+
+from adaptsense.core.checks.effects import Watched
+from adaptsense.core.checks.watching import Believed
+from adaptsense.core.data import SECOND, Json
+from adaptsense.core.explaining.equation import fit_equation
+from adaptsense.core.explaining.parts import parts
+from adaptsense.core.explaining.responses import RECENT_ROWS, responses
+from adaptsense.core.outputs import Output
+from adaptsense.core.problems import BadInput, Conflict, NotFound, UnreadableModel
+from adaptsense.core.signs import signed_tags
+from adaptsense.core.strategy import Step
+from adaptsense.core.times import position
+from adaptsense.core.timing import labels_ahead
+from adaptsense.service.context import Service
+from adaptsense.service.intake import answering
+from adaptsense.service.queries.model_history import lane_of, latest_scored
+from adaptsense.service.queries.stored_data import Page, time_of
+from adaptsense.service.training.scheduling import ask_for_refit
+from adaptsense.store import lanes, pages, versions
+from adaptsense.store.database import Stored
+from adaptsense.store.record import StoredRecord
+from adaptsense.store.sensors import Sensor
+from adaptsense.store.windows import RowReader
+from adaptsense.view.rows import View
+
+_TERMS = 6
+_LABELS, _TESTED, _LEAST = 1000, 300, 10  # that an equation is fitted to, and tested on
+
+
+@dataclass(frozen=True)
+class _Opened:
+    sensor: Sensor
+    lane: Stored
+    batch: int
+    view: View
+    models: dict[str, Watched]  # by target
+
+
+def _open(service: Service, connection: Connection, sensor: Sensor, lane: Stored, number: int) -> _Opened:
+    if sensor.settings.task == "classify":
+        raise BadInput(f"{sensor.name} predicts states, and only a number can be explained")
+    if [each.number for each in versions.recipes(connection, lane.id, before=number + 1, limit=1)] != [
+        number
+    ]:
+        raise NotFound(f"{sensor.name} has no version {number} of {lane.strategy}")
+    version = service.serving_version(lane.id, number)
+    view, _ = answering.serving_view(connection, sensor, version.batch)
+    return _Opened(
+        sensor,
+        lane,
+        version.batch,
+        view,
+        answering.watched_models(service, sensor, version, view, lane.strategy),
+    )
+
+
+@contextmanager
+def _version(
+    service: Service, name: str, strategy: str | None, number: int
+) -> Iterator[tuple[Connection, _Opened]]:
+    try:
+        with service.database.snapshot() as connection:
+            sensor, lane = lane_of(service, connection, name, strategy)
+            yield connection, _open(service, connection, sensor, lane, number)
+    except UnreadableModel:
+        with service.database.write() as connection:
+            service.sensors.lock(connection, name)
+            ask_for_refit(service, connection, lane.id, number)
+        raise Conflict(f"version {number} is being refitted from its recipe; ask again shortly") from None
+
+
+def _responses(connection: Connection, opened: _Opened) -> Json:
+    sensor = opened.sensor
+    recent = opened.view.rows(RowReader(connection, sensor.id, sensor.width).latest(RECENT_ROWS))
+    timed = bool(sensor.schema.timed)
+    return {
+        name: responses(model, recent, timed=timed) for name, model in opened.models.items() if len(recent)
+    }
+
+
+def step_responses(service: Service, name: str, strategy: str | None, number: int) -> Json:
+    """By target and tag."""
+    with _version(service, name, strategy, number) as (connection, opened):
+        return _responses(connection, opened)
+
+
+def equations(service: Service, name: str, strategy: str | None, number: int) -> Json:
+    """By target; None for one with too few labels."""
+    with _version(service, name, strategy, number) as (connection, opened):
+        found = _responses(connection, opened)
+        outputs = [output for output in opened.sensor.settings.outputs if output.name in found]
+        return {
+            output.name: _equation(service, connection, opened, output, found[output.name])
+            for output in outputs
+        }
+
+
+def _equation(
+    service: Service, connection: Connection, opened: _Opened, output: Output, responses: Json
+) -> Json | None:
+    sensor, model = opened.sensor, opened.models[output.name]
+    record = StoredRecord(lambda: nullcontext(connection), sensor, sensor.batches).for_version(opened.batch)
+    largest = max((each["effect"] for each in responses.values()), default=0)
+    places = {tag.name: column for column, tag in enumerate(model.tags)}
+    columns = [places[tag] for tag, each in responses.items() if each["effect"] > largest / 20][:_TERMS]
+    lookback = max(model.model.lookback, 2) * 3 // 2
+    step = Step(sensor.settings, output, Believed(record, model.watch), -1, sensor.batches)
+    if len(examples := step.known(last=_LABELS, lookback=lookback)) < 3 * _LEAST:
+        return None
+    keys, made = latest_scored(service, sensor, opened.lane, output, _TESTED)
+    own = dict(zip(keys.tolist(), made.tolist(), strict=True))
+    full = np.array([own.get(key, np.nan) for key in examples.labels.keys.tolist()])
+    full[: len(full) // 3] = np.nan
+    compared = np.isfinite(full).sum() >= _LEAST
+    split = int(np.isfinite(full).argmax()) if compared else len(full) * 7 // 10
+    signs, ahead = (
+        signed_tags(sensor.settings, output, model.tags)[0],
+        labels_ahead(examples, sensor.settings),
+    )
+    equation = fit_equation(examples, lookback, columns, signs, split, ahead)
+    tested, y = (np.isfinite(full[split:]) | (not compared)), examples.y[split:]
+    last = examples.y[np.maximum(np.arange(len(full)) - ahead, 0)]
+    runs = {
+        "equation": equation.tested,
+        "model": full[split:] if compared else None,
+        "last_value": last[split:],
+    }
+    norms = model.watch.norms
+    unit = int(norms.spacing) / SECOND if sensor.schema.timed and norms else 1
+    return {
+        "constant": equation.constant,
+        "bias": equation.bias,
+        "bias_gain": equation.bias_gain,
+        "terms": [
+            {"tag": model.tags[term.column].name, "gain": term.gain, "centre": term.centre}
+            | {"dead_time": term.dead_time * unit, "time_constant": term.time_constant * unit}
+            for term in equation.terms
+        ],
+        "time_unit": "s" if sensor.schema.timed else "rows",
+        "labels": int(tested.sum()),
+        "mae": {
+            name: None if run is None else float(np.abs(run - y)[tested].mean()) for name, run in runs.items()
+        },
+    }
+
+
+def equation_table(found: Json) -> Page:
+    """A line for each term. What holds for a whole equation is repeated on its lines."""
+    term, whole = (
+        ("tag", "gain", "centre", "dead_time", "time_constant"),
+        ("time_unit", "constant", "bias", "bias_gain"),
+    )
+    items = [
+        {"target": target, **{key: each.get(key) for key in term}, **{key: own[key] for key in whole}}
+        | {f"mae_{name}": error for name, error in own["mae"].items()}
+        for target, own in found.items()
+        if own
+        for each in own["terms"] or [{}]
+    ]
+    columns = ["target", *term, *whole, "mae_equation", "mae_model", "mae_last_value"]
+    return Page(items, None, columns, lambda item: list(item.values()))
+
+
+def difference(service: Service, name: str, start: str, end: str) -> Json:
+    """By target, what made the served value differ between two moments.
+
+    Both are explained by the version that served the later one. `other` is the rest: biases, ramps and other
+    versions.
+    """
+    with service.database.snapshot() as connection:
+        sensor, opened = service.sensors.get(connection, name), None
+        ends = [
+            _served_near(connection, sensor, time_of(sensor, *each))
+            for each in (("from", start), ("to", end))
+        ]
+        all_lanes, later = lanes.of_sensor(connection, sensor.id), ends[1].served
+        for strategy, number in ((later["strategy"], later["version"]), (sensor.serve, sensor.version)):
+            with suppress(UnreadableModel, NotFound):
+                if opened is None and strategy in all_lanes and number:
+                    opened, by = (
+                        _open(service, connection, sensor, all_lanes[strategy], number),
+                        (strategy, number),
+                    )
+        if opened is None:
+            raise Conflict("no version is ready to explain these rows")
+        reader, targets = RowReader(connection, sensor.id, sensor.width), {}
+        lookback = max((model.lookback for model in opened.models.values()), default=0)
+        windows = [
+            opened.view.window(
+                reader.window(reader.read([row.key]), np.array([row.key]), lookback, sensor.rows)
+            )
+            for row in ends
+        ]
+    for target, model in opened.models.items():
+        first, last = (answering.reply(sensor, None, None, row.served)["values"].get(target) for row in ends)
+        if first is not None and last is not None:
+            before, after = (parts(model, window).tags for window in windows)
+            tags = {tag: float(after[tag][0] - before[tag][0]) for tag in after}
+            tags = dict(sorted(tags.items(), key=lambda item: -abs(item[1])))
+            targets[target] = {
+                "from": first,
+                "to": last,
+                "tags": tags,
+                "other": last - first - sum(tags.values()),
+            }
+    moments = [position(row.time, timed=bool(sensor.schema.timed)) for row in ends]
+    return {"from": moments[0], "to": moments[1], "strategy": by[0], "version": by[1], "targets": targets}
+
+
+def _served_near(connection: Connection, sensor: Sensor, time: int) -> Stored:
+    """The latest answered row at or before that time, or else the first one after it."""
+    before = (row for row in pages.last_rows(connection, sensor.id, 200, through=time) if row.served)
+    found = next(before, None) or next(
+        iter(pages.rows_after(connection, sensor.id, (time, 2**62), (time, -1), 1, served=True)), None
+    )
+    if found is None:
+        raise NotFound("no prediction was served near that time")
+    return found

@@ -1,0 +1,106 @@
+"""`auto`: a few learners of different kinds, weighted by how they did on past labels. See docs/auto.md."""
+
+from dataclasses import replace
+from functools import cache
+
+from adaptsense.core.data import Json
+from adaptsense.core.problems import Failure
+from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.core.strategy import Model, SearchLog, Step, Traits
+from adaptsense.modelling.bias import RELEARNT
+from adaptsense.modelling.designs import NO_TAGS, Design, Estimator
+from adaptsense.modelling.regression import Memory
+from adaptsense.pipeline import recipes
+from adaptsense.pipeline.net import Net
+from adaptsense.strategies.adaptive import Adaptive, Fit, Progress, Work
+from adaptsense.tuning.designs import WekaEstimator, design_of
+from adaptsense.weka.engine import Engine
+
+UPDATES = (0, 1, 6, 48)
+LEARNERS = (
+    Design("few tags", "ridge", "selected", Memory(0.5, 24), warped=True),
+    Design("changes", "ridge", "bands", Memory(1, 1)),
+    Design("detrended, nonlinear", "ridge", "bands", Memory(0.85, 24), surface=True),
+    Design("recent, nonlinear", "ridge", "bands", Memory(0.6, 24, 0.12), surface=True),
+    Design("no lags, nonlinear", "ridge", "present", Memory(0.7, 24, 0.4), surface=True),
+)
+PROCESS = Design("Gaussian process", "gaussian", warped=True, updates=(RELEARNT,))
+
+_REFIT_AFTER = 100  # new labels, or a tenth of those fitted if that is less
+_SEARCH_FROM = 60  # labels
+_NEAR = 1.1  # a search's winner is tried if its validation error is within this factor of its rival's
+_TO_JOIN, _TO_STAY = 0.08, 0.02  # the weight that a searched pipeline needs, as a mean over the horizons
+
+
+class Auto(Adaptive):
+    def __init__(self, engine: Engine, learners: tuple[Design, ...] = (*LEARNERS, PROCESS)) -> None:
+        self._engine, self._learners = engine, learners
+
+    def traits(self, settings: SensorSettings) -> Traits:
+        return Traits(gathers=False, incremental=True, search="background", keeps_signs=True)
+
+    def designs(self, step: Step, pipeline: Json | None) -> list[Design]:
+        updates = UPDATES if step.settings.auto.bias_update else (0,)
+        own = [design for design in self._learners if design.kind != "gaussian" or step.output.numeric]
+        if pipeline:
+            searched = design_of(
+                self._engine, self._engine.catalogue.read(pipeline), step.settings.search.seed
+            )
+            own.append(replace(searched, name="searched pipeline", updates=(0,)))
+        if not step.settings.auto.bias_update:
+            return [replace(NO_TAGS, updates=(0, 1)), *(replace(design, updates=updates) for design in own)]
+        return [
+            NO_TAGS,
+            *(each if RELEARNT in each.updates else replace(each, updates=updates) for each in own),
+        ]
+
+    def estimator(self) -> Estimator | None:
+        return WekaEstimator(self._engine)
+
+    def is_due(self, progress: Progress, step: Step) -> bool:
+        return progress.labels - progress.fitted >= min(progress.fitted / 10, _REFIT_AFTER)
+
+    def searches(self, step: Step) -> int | None:
+        return _SEARCH_FROM if step.settings.auto.search else None
+
+    def refitted(self, work: Work, fit: Fit, gathered: int) -> Fit:
+        """A searched pipeline leaves once it has lost its weight, or no longer fits the data."""
+        if fit.pipeline is None or fit.state.share_of_last >= _TO_STAY:
+            try:
+                return super().refitted(work, fit, gathered)
+            except Failure:
+                pass
+        return Fit(work.replay(None).continuing(fit.state), None)
+
+    def considered(self, work: Work, fit: Fit, result: Json) -> Fit | None:
+        """A search's winner joins if it is new, and earns its place in a replay."""
+        best = next(iter(result["best"]), None)
+        if not (best and work.step.settings.auto.search) or best["pipeline"] == fit.pipeline:
+            return None
+        if best["validation_error"] is None or best["validation_error"] >= _NEAR * result["rival"]:
+            return None
+        try:
+            trial = work.replay(best["pipeline"])
+        except Failure:
+            return None
+        return Fit(trial.continuing(fit.state), best["pipeline"]) if trial.share_of_last >= _TO_JOIN else None
+
+    def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
+        from adaptsense.tuning.forward import search_forward  # serving never needs the search
+
+        incumbent = self.pipeline_of(model) if model else None
+        return search_forward(self._engine, step, log, seconds, incumbent=incumbent, rival=True)
+
+    def recipe(self, step: Step, pipeline: Json | None, summary: Json) -> Json:
+        recipe: Json = {}
+        if pipeline:
+            read, seed = self._engine.catalogue.read(pipeline), step.settings.search.seed
+            recipe = recipes.describe(self._engine.catalogue, read, numeric=step.output.numeric, seed=seed)
+            recipe["searched"] = {"pipeline": pipeline, "summary": read.summary}
+        names = tuple(design.name for design in self.designs(step, pipeline))
+        return recipe | summary | {"net": _net(names, step.settings.auto.bias_update)}
+
+
+@cache
+def _net(learners: tuple[str, ...], bias_update: bool) -> Json:
+    return Net.of_blend(learners, bias_update).json()

@@ -1,0 +1,1 @@
+"""Pipelines as the search's space, and their validation errors as its cost."""

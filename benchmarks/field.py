@@ -17,9 +17,9 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from adaptsense.backtest import Dataset, Plan, backtest
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.threads import ONE_THREAD
+from adaptsense.replay import Dataset, Plan, backtest
 from adaptsense.strategies import make_strategy
 from adaptsense.weka.engine import Engine
 from benchmarks.auto import simulated

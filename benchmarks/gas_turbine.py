@@ -1,6 +1,6 @@
 """Every strategy on the gas turbine's NOX: 70% of the rows as history, then 10 batches."""
 
-from adaptsense.backtest import Plan, backtest
+from adaptsense.replay import Plan, backtest
 from adaptsense.strategies import NAMES, make_strategy
 from adaptsense.weka.engine import Engine
 from benchmarks.datasets import load

@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from adaptsense.backtest import Dataset, Plan, backtest
 from adaptsense.core.data import Json
 from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.replay import Dataset, Plan, backtest
 from adaptsense.strategies.last_value import LastValue
 from adaptsense.strategies.sable import Sable
 from benchmarks.datasets import load

@@ -4,10 +4,10 @@ import time
 
 import numpy as np
 
-from adaptsense.backtest import Dataset, Plan, backtest
 from adaptsense.core.packing import pack
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.strategy import Model, Step
+from adaptsense.replay import Dataset, Plan, backtest
 from adaptsense.strategies.sable import Sable
 from benchmarks.sable_common import catalyst, parser, print_table
 

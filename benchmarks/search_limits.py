@@ -7,9 +7,9 @@ from statistics import fmean
 import numpy as np
 import psutil
 
-from adaptsense.backtest.memory import MemoryLog
 from adaptsense.core.settings.search import SearchSettings
 from adaptsense.core.strategy import HISTORY_TRIALS, Trial
+from adaptsense.replay.memory import MemoryLog
 from adaptsense.tuning.tables import search_table
 from adaptsense.weka.engine import OVERHEAD_MB, Engine
 from benchmarks.search_common import history, parser

@@ -21,9 +21,6 @@ from statistics import fmean
 
 import numpy as np
 
-from adaptsense.backtest import Plan
-from adaptsense.backtest.memory import MemoryLog
-from adaptsense.backtest.run import record_of
 from adaptsense.core.problems import Failure
 from adaptsense.core.settings.search import SearchSettings
 from adaptsense.core.settings.sensor import SensorSettings
@@ -34,6 +31,9 @@ from adaptsense.pipeline.catalogue import Catalogue
 from adaptsense.pipeline.cost import estimate
 from adaptsense.pipeline.space import Space
 from adaptsense.pipeline.table import Shape
+from adaptsense.replay import Plan
+from adaptsense.replay.memory import MemoryLog
+from adaptsense.replay.run import record_of
 from adaptsense.search.problem import Scored
 from adaptsense.search.run import search
 from adaptsense.tuning.forward import Forward

@@ -9,10 +9,10 @@ from collections import Counter
 from statistics import fmean
 from typing import Any
 
-from adaptsense.backtest.memory import MemoryLog
 from adaptsense.core.data import Json
 from adaptsense.core.settings.search import SearchSettings
 from adaptsense.pipeline.table import Table
+from adaptsense.replay.memory import MemoryLog
 from adaptsense.search.budget import Budget
 from adaptsense.search.problem import Configuration, Validation
 from adaptsense.search.run import search

@@ -2,7 +2,7 @@
 
 from statistics import fmean
 
-from adaptsense.backtest import Plan, backtest
+from adaptsense.replay import Plan, backtest
 from adaptsense.strategies import PIPELINES, make_strategy
 from adaptsense.weka.engine import Engine
 from benchmarks.datasets import load

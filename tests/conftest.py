@@ -72,7 +72,7 @@ def pytest_runtest_makereport(item):
     if (
         report.skipped
         and item.config.getoption("--no-skips")
-        and "public plant data" not in str(report.longrepr)
+        and " is absent; set ADAPTSENSE_TEST_" not in str(report.longrepr)
     ):
         report.outcome = "failed"
     return report

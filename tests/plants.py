@@ -1,22 +1,11 @@
 """Small synthetic plants for tests."""
 
-import numpy as np
-
-from adaptsense.backtest import Dataset, Plan, backtest
 from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.plugins.conformance import drifting as drifting
+from adaptsense.replay import Plan, backtest
 from adaptsense.strategies import make_strategy
 
 LIMITS = {"y": (-0.6, 0.9)}
-
-
-def drifting(rows=240, seed=0, tags=4):
-    """Smooth tags, and a target `y` that follows them with a short dead time and drifts."""
-    rng = np.random.default_rng(seed)
-    x = rng.normal(size=(rows, tags))
-    for row in range(1, rows):
-        x[row] = 0.7 * x[row - 1] + 0.7 * x[row]
-    y = x[:, 0] - 0.5 * np.roll(x[:, 1], 2) + np.linspace(0, 1, rows) + rng.normal(0, 0.1, rows)
-    return Dataset.of_arrays(x.round(5), {"y": y.round(5)})
 
 
 def settings_for(task="regress", **more):

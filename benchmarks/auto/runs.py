@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adaptsense.backtest import backtest
 from adaptsense.core.data import Json
+from adaptsense.replay import backtest
 from adaptsense.strategies import make_strategy
 from benchmarks.auto.cases import SPLITS
 from benchmarks.auto.peers import PEERS, run_peer

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaptsense.backtest import Dataset, Plan
-from adaptsense.backtest.memory import MemoryLane
-from adaptsense.backtest.run import record_of
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.step import step
+from adaptsense.replay import Dataset, Plan
+from adaptsense.replay.memory import MemoryLane
+from adaptsense.replay.run import record_of
 from adaptsense.strategies import make_strategy
 
 try:

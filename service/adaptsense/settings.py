@@ -4,7 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from adaptsense.core.problems import BadInput
@@ -42,3 +42,11 @@ class Installation(BaseSettings):
             raise BadInput(
                 f"cannot use {self.home} as the data folder ({error.strerror}); set ADAPTSENSE_HOME"
             ) from None
+
+
+def installation() -> Installation:
+    try:
+        return Installation()
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise BadInput(f"ADAPTSENSE_{str(fault['loc'][0]).upper()}: {fault['msg']}") from None

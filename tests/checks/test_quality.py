@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adaptsense.backtest import Dataset
 from adaptsense.core.checks.lab import settle
+from adaptsense.replay import Dataset
 from benchmarks.trust.replay import Replay
 
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adaptsense.backtest import Dataset, Plan
 from adaptsense.core.problems import BadInput
 from adaptsense.core.timing import within_lookback
+from adaptsense.replay import Dataset, Plan
 from benchmarks.datasets import load
 from tests.plants import run, settings_for
 

@@ -171,7 +171,7 @@ def test_files_are_public_and_closed_to_other_scripts(service):
     for path in ("/", "/docs", "/favicon.ico", "/static/app.js"):
         reply = anyone.get(path)
         assert reply.status_code == 200
-        assert "script-src 'self';" in reply.headers["content-security-policy"]
+        assert "script-src 'self' 'sha256-" in reply.headers["content-security-policy"]
         assert anyone.get(path, headers={"If-None-Match": reply.headers["etag"]}).status_code == 304
     assert anyone.get("/static/report.py").status_code == 404
     assert not {"/", "/docs", "/static/{name}"} & anyone.get("/openapi.json").json()["paths"].keys()

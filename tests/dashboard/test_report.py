@@ -34,7 +34,7 @@ def test_it_opens_with_the_recommendation_and_shows_each_strategys_models(tab, t
     expect(tab.card("Search progress")).to_contain_text("not the error to expect")
     page.get_by_label("Strategy").select_option("sable-xv-rc")
     assert tab.traces("Mechanisms")["Deployed"]["x"] == [1, 2, 3]
-    expect(tab.card("Pipeline")).to_be_hidden()
+    expect(tab.card("Pipeline").get_by_role("img")).to_have_count(0)
     assert [request.url[:5] for request in tab.requests if not request.url.startswith("data:")] == ["file:"]
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from adaptsense.backtest import Dataset, Plan, backtest
 from adaptsense.core.data import Tag
 from adaptsense.dashboard.report import render
 from adaptsense.pipeline import recipes
+from adaptsense.replay import Dataset, Plan, backtest
 from adaptsense.strategies import make_strategy
 from adaptsense.strategies.last_value import LastValue
 from tests.plants import drifting, settings_for

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from adaptsense.cli import reading
 from adaptsense.cli.inspect import inspect
 from adaptsense.core.problems import BadInput
+from adaptsense.library.inputs import read
 from tests.ingest.shapes import arff, clean_csv, history
 
 TABLE = "time,a,stuck,[bold]copy,sample,y\n" + "".join(
@@ -95,7 +96,7 @@ def test_a_wrong_option_is_one_message(options, message):
 def test_a_file_error_names_its_place(tmp_path):
     (path := tmp_path / "plant.csv").write_text("time,a\n3/2/2026,1")
     with pytest.raises(BadInput, match=r"plant.csv: row 1, column 'time': .*`day_order`"):
-        reading.read_file(path, reading.sensor_settings(targets=["y"]))
+        read(path, reading.sensor_settings(targets=["y"]))
 
 
 @pytest.mark.parametrize(("shape", "expected"), [(arff, ["y"]), (clean_csv, None)])

@@ -11,10 +11,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from adaptsense.backtest.memory import MemoryLog
 from adaptsense.core.settings import search as settings_of
 from adaptsense.pipeline.space import Space
 from adaptsense.pipeline.table import Table
+from adaptsense.replay.memory import MemoryLog
 from adaptsense.search.problem import Scored
 from adaptsense.search.run import search
 from adaptsense.tuning.paper import Validation

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from adaptsense.backtest import Dataset
+from adaptsense.replay import Dataset
 from adaptsense.strategies import PIPELINES, make_strategy
 from tests.plants import drifting, run, settings_for
 from tests.strategies.auto.plants import delayed

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from adaptsense.backtest.memory import MemoryLog
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.search import SearchSettings
 from adaptsense.pipeline.jars import load_catalogue
+from adaptsense.replay.memory import MemoryLog
 from adaptsense.tuning.tables import search_table
 from adaptsense.weka.children import Failure
 from adaptsense.weka.engine import Engine

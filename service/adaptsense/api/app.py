@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from anyio import to_thread
 from fastapi import FastAPI
+from fastapi.middleware.gzip import GZipMiddleware
 
 from adaptsense.api import problems
 from adaptsense.api.common import Reply
@@ -46,6 +47,7 @@ def make_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.state.registry, seconds = make_registry(service)
+    app.add_middleware(GZipMiddleware, minimum_size=8192, compresslevel=1)
     app.add_middleware(Gate, service=service, seconds=seconds)
     problems.install(app)
     for module in (tables, sensors, onboarding, exports, models, insight, system, dashboard):

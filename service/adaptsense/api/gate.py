@@ -1,8 +1,11 @@
-"""What every request passes before any route: the key, the size limit, and the measuring of time."""
+"""What every request passes before any route: the key, the limits on size, and the measuring of time."""
 
+import asyncio
 import logging
 import re
 import time
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 
 from prometheus_client import Histogram
 from starlette.concurrency import run_in_threadpool
@@ -18,6 +21,11 @@ from adaptsense.store import keys
 log = logging.getLogger(__name__)
 
 MAX_JSON_BYTES = 1 << 20
+LARGE_BYTES, LARGE_AT_ONCE, LARGE_WAITING, _WAIT_SECONDS = 1 << 20, 2, 32, 100
+"""Reading a table takes several times its size, so large ones take turns.
+
+Those that wait stay with their client.
+"""
 _PUBLIC = re.compile(r"/|/health/(live|ready)|/static/.+|/docs|/openapi\.json|/favicon\.ico")
 _TABLES = re.compile(
     r"/v1/(inspect|onboard)|/endpoints/[^/]+/invocations|"
@@ -33,6 +41,7 @@ class Gate:
         self.app = app
         self.service = service
         self.seconds = seconds
+        self.turns = {predicts: _Turns() for predicts in (False, True)}  # a prediction waits for no upload
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -57,7 +66,9 @@ class Gate:
                     scope["key"] = self._authenticate(authorization)
                 else:
                     scope["key"] = await run_in_threadpool(self._authenticate, authorization)
-            await self.app(scope, _limited(scope, headers, receive), reply)
+            turns = self.turns[scope["path"].endswith(("/predict", "/invocations"))]
+            async with AsyncExitStack() as held:
+                await self.app(scope, _limited(scope, headers, receive, lambda: turns.take(held)), reply)
         except Exception as error:
             if status:
                 raise
@@ -84,7 +95,25 @@ class Gate:
         raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 
-def _limited(scope: Scope, headers: Headers, receive: Receive) -> Receive:
+class _Turns:
+    def __init__(self) -> None:
+        self._free, self._waiting = asyncio.Semaphore(LARGE_AT_ONCE), 0
+
+    async def take(self, held: AsyncExitStack) -> None:
+        self._waiting += 1
+        try:
+            async with asyncio.timeout(_WAIT_SECONDS if self._waiting <= LARGE_WAITING else 0):
+                await held.enter_async_context(self._free)
+        except TimeoutError:
+            detail = "too many large tables are being sent at once; send this one again"
+            raise HTTPException(429, detail, {"Retry-After": "10"}) from None
+        finally:
+            self._waiting -= 1
+
+
+def _limited(
+    scope: Scope, headers: Headers, receive: Receive, turn: Callable[[], Awaitable[None]]
+) -> Receive:
     limit = MAX_BODY_BYTES
     if not _TABLES.fullmatch(scope["path"]):
         # Every other body is JSON, whatever the client calls it: curl's default is a form.
@@ -103,8 +132,10 @@ def _limited(scope: Scope, headers: Headers, receive: Receive) -> Receive:
     async def counted() -> Message:
         nonlocal received
         message = await receive()
-        received += len(message.get("body", b""))
+        before, received = received, received + len(message.get("body", b""))
         check(received)
+        if before <= LARGE_BYTES < received:
+            await turn()
         return message
 
     check(size)

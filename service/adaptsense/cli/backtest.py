@@ -1,20 +1,14 @@
 """`backtest`."""
 
 import json
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from adaptsense.cli import reading
-from adaptsense.cli.opening import installation
 from adaptsense.cli.search import start_text
 from adaptsense.core.problems import BadInput
-
-if TYPE_CHECKING:
-    from adaptsense.backtest import Dataset, Plan, Result
-    from adaptsense.core.settings.sensor import SensorSettings
 
 
 def _option(panel: str, text: str, *names: str, **options: Any) -> Any:
@@ -78,16 +72,13 @@ def backtest(
     ] = None,
 ) -> None:
     """Replay a file as history and then batches, and compare the strategies' errors."""
-    from adaptsense.backtest import Dataset, Plan
-    from adaptsense.backtest.pace import paced
-    from adaptsense.backtest.summary import document_of, table_of
-    from adaptsense.dashboard.recommendation import recommendation
-    from adaptsense.view.fitting import with_task
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
 
-    if batches and batch_size:
-        raise BadInput("give --batches or --batch-size, not both")
-    if (train >= 1 and not train.is_integer()) or train != train:
-        raise BadInput("--train takes a share below 1, or a whole number of rows")
+    from adaptsense.library.backtesting import run
+    from adaptsense.replay import Plan
+
+    plan = Plan(train, batches, batch_size)
     if report and not report.parent.is_dir():
         raise BadInput(f"--report: there is no folder {report.parent}")
     if (
@@ -114,57 +105,17 @@ def backtest(
         extra={"strategies": strategy, "label_delay": label_delay}
         | {f"search.{key}": value for key, value in search.items()},
     )
-    table = reading.read_file(file, settings)
-    lab = labels and reading.read_file(labels, settings, table, expect="labels")
-    schema = (lab or table).schema
-    settings = with_task(settings, schema)
-    dataset = Dataset.of_uploads(settings, table, *([lab] if lab else []))
-    for name, reasons in dataset.unused.items():
-        for reason, count in reasons.items():
-            print(f"Lab results for {name} that are left out, {reason}: {count:,}.", file=sys.stderr)
-    plan = Plan(train, batches, batch_size)
-    settings, assumptions = paced(dataset, settings, plan)
-    for sentence in assumptions:
-        print(sentence, file=sys.stderr)
-    result = _run(dataset, settings, plan, workers)
-    document = document_of(result)
-    if as_json:
-        print(json.dumps(document, indent=1))
-    else:
-        print(table_of(document), recommendation(document), sep="\n\n")
-    if report:
-        from adaptsense.dashboard.report import render
-
-        report.write_text(
-            render(result, title=file.name, units=schema.units, assumptions=assumptions), encoding="utf-8"
-        )
-        print(f"The report is in {report}.", file=sys.stderr)
-
-
-def _run(dataset: "Dataset", settings: "SensorSettings", plan: "Plan", workers: int | None) -> "Result":
-    import logging
-
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
-
-    from adaptsense import backtest, pipeline
-    from adaptsense.strategies import check_strategy, lanes_of, make_strategy
-    from adaptsense.weka.engine import Engine
-
-    logging.getLogger("adaptsense").addHandler(logging.NullHandler())  # the table lists failed adaptations
-    site = installation()
-    pipeline.check_settings(settings, site.jars)
     columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Engine(workers=workers or site.workers, heap_mb=site.heap_mb, jars=site.jars) as engine:
-        strategies = {name: make_strategy(name, engine) for name in lanes_of(settings)}
-        for name, strategy in strategies.items():
-            check_strategy(name, strategy, settings)
-        with Progress(*columns, console=Console(stderr=True)) as progress:
-            bars = {name: progress.add_task(name) for name in strategies}
-            return backtest.backtest(
-                dataset,
-                settings,
-                strategies,
-                plan,
-                lambda name, done, steps: progress.update(bars[name], completed=done, total=steps),
-            )
+    with Progress(*columns, console=Console(stderr=True), redirect_stderr=False) as progress:
+        bars: dict[str, TaskID] = {}
+
+        def show(lane: str, done: int, steps: int) -> None:
+            if lane not in bars:
+                bars[lane] = progress.add_task(lane)
+            progress.update(bars[lane], completed=done, total=steps)
+
+        result = run(file, labels, settings, plan, workers, reading.tell, show)
+    print(json.dumps(result.errors, indent=1) if as_json else result)
+    if report:
+        result.report(report)
+        reading.tell(f"The report is in {report}.")

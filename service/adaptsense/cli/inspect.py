@@ -36,7 +36,9 @@ def inspect(
         assignments=assignments,
         need_targets=False,
     )
-    with reading.file_bytes(file) as data:
+    from adaptsense.library.inputs import file_bytes
+
+    with file_bytes(file) as data:
         found = preview(data, settings, Schema(), expect="both", clock=Clock(time_ns() // 1000))
     if as_json:
         print(json.dumps(found))
@@ -49,6 +51,8 @@ def _show(found: dict[str, Any]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
+
+    from adaptsense.library.inputs import place
 
     console = Console(markup=False, highlight=False, emoji=False)
     facts = [f"{found['rows']:,} rows"]
@@ -65,7 +69,7 @@ def _show(found: dict[str, Any]) -> None:
     console.print(table)
     lines = [f"Check {entry['tag']!r}. {entry['reason']}" for entry in found["suspicious"]] + found["notes"]
     for rejection in found["rejected"][:_SHOWN_REJECTIONS]:
-        lines.append(f"Rejected {reading.place(rejection['row'], rejection['column'])}{rejection['reason']}")
+        lines.append(f"Rejected {place(rejection['row'], rejection['column'])}{rejection['reason']}")
     if len(found["rejected"]) > _SHOWN_REJECTIONS:
         lines.append("More was rejected; --json lists it.")
     for line in lines:

@@ -3,23 +3,15 @@
 import os
 from typing import TYPE_CHECKING
 
-from adaptsense.core.problems import BadInput
-
 if TYPE_CHECKING:
     from adaptsense.service.context import Service
     from adaptsense.settings import Installation
 
 
 def installation() -> "Installation":
-    from pydantic import ValidationError
+    from adaptsense import settings
 
-    from adaptsense.settings import Installation
-
-    try:
-        return Installation()
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise BadInput(f"ADAPTSENSE_{str(fault['loc'][0]).upper()}: {fault['msg']}") from None
+    return settings.installation()
 
 
 def open_service(*, upgrade: bool = False) -> "Service":

@@ -2,10 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
-from time import time_ns
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -13,12 +11,7 @@ import typer
 from adaptsense.core.problems import BadInput
 
 if TYPE_CHECKING:
-    from adaptsense.core.settings.reading import ReadingSettings
     from adaptsense.core.settings.sensor import SensorSettings
-    from adaptsense.core.upload import Upload
-    from adaptsense.ingest import Expect
-
-_SHOWN_REJECTIONS = 5
 
 
 def _option(flag: str, metavar: str, text: str) -> Any:
@@ -61,9 +54,7 @@ def sensor_settings(
 
     Without `need_targets`, the settings may have no target, which only a preview accepts.
     """
-    from pydantic import ValidationError
-
-    from adaptsense.core.settings.sensor import SensorSettings
+    from adaptsense.library.inputs import settings_of
 
     given = {"targets": targets, "time": time, "ignore": ignore, "missing": missing, "task": task}
     fields: dict[str, Any] = {"limits": _limits(limits or [])}
@@ -79,17 +70,9 @@ def sensor_settings(
         raise BadInput(
             "name the column to predict with --target; `adaptsense inspect FILE` lists the columns"
         )
-    try:
-        if fields.get("targets"):
-            return SensorSettings.model_validate(fields)
-        return SensorSettings.model_validate(fields | {"targets": ["(none)"]}).model_copy(
-            update={"targets": []}
-        )
-    except ValidationError as error:
-        first = error.errors()[0]
-        problem = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
-        where = ".".join(str(part) for part in first["loc"] if "[" not in str(part) and "-" not in str(part))
-        raise BadInput(f"{where or 'settings'}: {problem.removeprefix('Value error, ')}") from None
+    if fields.get("targets"):
+        return settings_of(fields)
+    return settings_of(fields | {"targets": ["(none)"]}).model_copy(update={"targets": []})
 
 
 def _limits(options: list[str]) -> dict[str, tuple[float, float]]:
@@ -134,49 +117,14 @@ def _assign(fields: dict[str, Any], key: str, value: Any) -> None:
     fields[last] = value
 
 
-@contextmanager
-def file_bytes(path: Path) -> Iterator[bytes]:
-    """A file's content. A `BadInput` from the block gets the file, row and column into its message."""
-    from adaptsense.ingest.limits import MAX_BODY_BYTES, enforce
-
-    try:
-        enforce(path.stat().st_size, MAX_BODY_BYTES, "bytes", "Use a shorter period, or fewer columns.")
-        yield path.read_bytes()
-    except BadInput as error:
-        raise type(error)(f"{path}: {place(error.row, error.column)}{error}") from None
-
-
-def place(row: int | None, column: str | None) -> str:
-    parts = ([f"row {row}"] if row else []) + ([f"column {column!r}"] if column else [])
-    return f"{', '.join(parts)}: " if parts else ""
-
-
-def read_file(
-    path: Path, settings: "ReadingSettings", after: "Upload | None" = None, *, expect: "Expect" = "both"
-) -> "Upload":
-    """Reads a file, and tells standard error what was left out, missing or rejected."""
-    from adaptsense.core.schema import Schema
-    from adaptsense.ingest import Clock, read
-
-    with file_bytes(path) as data:
-        times = after.rows.times if after else None
-        clock = Clock(time_ns() // 1000, None if times is None or not len(times) else int(times.max()))
-        upload = read(data, settings, after.schema if after else Schema(), expect=expect, clock=clock)
-    remarks = list(upload.notes)
-    if bad := sum(count for counts in upload.bad_cells.values() for count in counts.values()):
-        remarks.append(f"Cells that hold no usable value and count as missing: {bad:,}.")
-    for rejection in upload.rejected[:_SHOWN_REJECTIONS]:
-        remarks.append(f"Rejected {place(rejection.row, rejection.column)}{rejection.reason}")
-    if len(upload.rejected) > _SHOWN_REJECTIONS:
-        remarks.append("More was rejected; `adaptsense inspect` lists it.")
-    for remark in remarks:
-        print(f"{path}: {remark}", file=sys.stderr)
-    return upload
+def tell(note: str) -> None:
+    print(note, file=sys.stderr)
 
 
 def default_targets(path: Path) -> list[str] | None:
     """An ARFF file's last attribute, which WEKA takes for the class. None for any other form."""
     from adaptsense.ingest import arff_class
+    from adaptsense.library.inputs import file_bytes
 
     with file_bytes(path) as data:
         name = arff_class(data)

@@ -71,8 +71,8 @@ def search(
     as_json: Annotated[bool, _option(_OUTPUT, "Print JSON.", "--json")] = False,
 ) -> None:
     """Find the best WEKA pipelines for a file, as Auto-WEKA does."""
-    from adaptsense.pipeline import check_settings
     from adaptsense.pipeline.commands import command_line
+    from adaptsense.strategies import check_settings
     from adaptsense.weka.engine import Engine
 
     if seconds is not None and trials is not None:
@@ -107,7 +107,7 @@ def search(
         )
     settings, table, filled = _tables(file, settings)
     site = installation()
-    check_settings(settings, site.jars)
+    check_settings(settings, {}, site.jars)
     heap = site.heap_mb if memory is None else memory
     with Engine(workers=workers or site.workers, heap_mb=heap, jars=site.jars) as engine:
         result = _run(engine, table, filled, settings.search, best)
@@ -122,7 +122,9 @@ def search(
 
 def start_text(path: Path) -> str:
     """The text of a file that gives a pipeline. Of Auto-WEKA's whole output, only the result."""
-    with reading.file_bytes(path) as data:
+    from adaptsense.library.inputs import file_bytes
+
+    with file_bytes(path) as data:
         text = data.decode("utf-8-sig", "replace")
     at = text.find("best classifier:")
     return text if at < 0 else "\n".join(text[at:].splitlines()[:6])
@@ -142,13 +144,16 @@ def _tables(file: Path, settings: "SensorSettings") -> tuple["SensorSettings", "
     """The settings with their task; the labelled rows; and those with gaps filled from earlier rows."""
     import numpy as np
 
-    from adaptsense.backtest import Dataset
     from adaptsense.core.data import Window
     from adaptsense.core.outputs import present
+    from adaptsense.library.inputs import read
     from adaptsense.pipeline.table import Table, held
+    from adaptsense.replay import Dataset
     from adaptsense.view.fitting import with_task
 
-    upload = reading.read_file(file, settings)
+    upload, notes = read(file, settings)
+    for note in notes:
+        reading.tell(note)
     settings = with_task(settings, upload.schema)
     dataset = Dataset.of_uploads(settings, upload)
     if len(settings.outputs) > 1:
@@ -165,7 +170,7 @@ def _run(
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
-    from adaptsense.backtest.memory import MemoryLog
+    from adaptsense.replay.memory import MemoryLog
     from adaptsense.tuning.tables import search_table
 
     began, budget = clock.monotonic(), settings.initial_seconds

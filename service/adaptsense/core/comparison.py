@@ -1,11 +1,13 @@
 """Which strategy works: ranks, gains and significance, on the batches that all lanes scored."""
 
+import threading
 from collections.abc import Mapping
+from functools import reduce
 
 import numpy as np
 
-from adaptsense.core.data import Floats, Json
-from adaptsense.core.metrics import Tally
+from adaptsense.core.data import Floats, Ints, Json
+from adaptsense.core.metrics import Sums, Tally
 
 REFERENCES = ("baseline", "last-value")
 LAST_VALUE = "last-value"
@@ -17,23 +19,59 @@ COMPARED_BATCHES = 1000
 """Comparisons use at most this many of the latest batches."""
 
 
-def compare(lanes: Mapping[str, Mapping[int, Tally]]) -> dict[str, Json]:
+class RecentLosses:
+    """What a comparison needs of the lanes' tallies, in a form that is quick to bring up to date."""
+
+    def __init__(self) -> None:
+        self.lock, self.cursor = threading.Lock(), -1  # for a user who keeps it: how far it has read
+        self.targets: list[str] = []
+        self.batches: dict[str, Ints] = {}  # by lane, in order
+        # By lane and batch: its rows and wrong states, then by target its rows and absolute error.
+        self.sums: dict[str, Floats] = {}
+
+    def update(self, lane: str, tallies: Mapping[int, Tally], first: int = 0) -> None:
+        """Take in these batches' new tallies, and forget the batches before `first`."""
+        if new := sorted({name for tally in tallies.values() for name in tally.sums} - set(self.targets)):
+            self.targets += new
+            self.sums = {
+                name: np.pad(sums, ((0, 0), (0, len(new)), (0, 0))) for name, sums in self.sums.items()
+            }
+        empty, shape = Sums(), (-1, 1 + len(self.targets), 2)
+        given = [
+            [(t.rows, t.wrong), *((s.rows, s.absolute) for s in (t.sums.get(n, empty) for n in self.targets))]
+            for t in tallies.values()
+        ]
+        numbers = np.append(np.array(list(tallies), np.int64), self.batches.get(lane, np.zeros(0, np.int64)))
+        sums = np.concatenate([np.reshape(each, shape) for each in (given, self.sums.get(lane, []))])
+        numbers, places = np.unique(numbers, return_index=True)
+        self.batches[lane], self.sums[lane] = numbers[numbers >= first], sums[places[numbers >= first]]
+
+
+def compare(tallies: Mapping[str, Mapping[int, Tally]]) -> dict[str, Json]:
+    recent = RecentLosses()
+    for lane, own in tallies.items():
+        recent.update(lane, own)
+    return compare_losses(recent)
+
+
+def compare_losses(recent: RecentLosses) -> dict[str, Json]:
     """By lane: its average `rank` over batches, and by reference its `gain` and that gain's `p_value`.
 
     The loss is the absolute error where targets are numeric, and otherwise a wrong state. Several targets
     count equally, each relative to the lanes' median error on it. A gain is the share of the reference's
     loss that the lane avoids. Lanes that have scored nothing are left out.
     """
-    lanes = {
-        name: lane for name, lane in lanes.items() if name != BOUND and any(t.rows for t in lane.values())
-    }
-    numbers = sorted(set.intersection(*map(set, lanes.values()))) if lanes else []
-    tallies = [[lane[number] for lane in lanes.values()] for number in numbers[-COMPARED_BATCHES:]]
-    tallies = [row for row in tallies if row[0].rows and len({_counts(tally) for tally in row}) == 1]
-    if not tallies:
+    lanes = [name for name, sums in recent.sums.items() if name != BOUND and sums[:, 0, 0].any()]
+    if not lanes:
         return {}
-    targets, errors = _errors(tallies)
-    losses, rows = _losses(tallies, errors), sum(row[0].rows for row in tallies)
+    numbers = reduce(np.intersect1d, (recent.batches[name] for name in lanes))[-COMPARED_BATCHES:]
+    sums = np.stack([recent.sums[name][np.searchsorted(recent.batches[name], numbers)] for name in lanes], 1)
+    sums = sums[(sums[:, 0, 0, 0] > 0) & (sums[..., 0] == sums[:, :1, :, 0]).all(axis=(1, 2))]
+    if not len(sums):
+        return {}
+    targets = sorted(name for at, name in enumerate(recent.targets, 1) if sums[:, 0, at, 0].any())
+    errors = np.array([sums[:, :, 1 + recent.targets.index(name), 1] for name in targets])
+    losses, rows = _losses(errors) if targets else sums[:, :, 0, 1], int(sums[:, 0, 0, 0].sum())
     # Each other lane adds 1 to a rank where it did better, and a half where it tied.
     ranks = (np.sign(losses[:, :, None] - losses[:, None, :]).sum(axis=2).mean(axis=0) + len(lanes) + 1) / 2
     references = {name: index for index, name in enumerate(lanes) if name in REFERENCES}
@@ -93,22 +131,7 @@ def _significance(own: Floats, other: Floats) -> float | None:
     return 1.0 if p is not None and relative.sum() * (own - other).sum() <= 0 else p
 
 
-def _counts(tally: Tally) -> tuple[int, ...]:
-    return (tally.rows, *sorted(sums.rows for sums in tally.sums.values()))
-
-
-def _losses(tallies: list[list[Tally]], errors: Floats) -> Floats:
-    """Summed loss by batch and lane."""
-    if not len(errors):
-        return np.array([[tally.wrong for tally in row] for row in tallies], dtype=float)
+def _losses(errors: Floats) -> Floats:
+    """Summed loss by batch and lane, from the summed absolute errors by target, batch and lane."""
     scale = np.median(errors.sum(axis=1), axis=1)
     return (errors / np.where(scale > 0, scale, 1)[:, None, None]).sum(axis=0)
-
-
-def _errors(tallies: list[list[Tally]]) -> tuple[list[str], Floats]:
-    """The numeric targets, and the summed absolute errors by target, batch and lane."""
-    targets = sorted({name for row in tallies for name in row[0].sums})
-    errors = [
-        [[t.sums[name].absolute if name in t.sums else 0 for t in row] for row in tallies] for name in targets
-    ]
-    return targets, np.array(errors, dtype=float)

@@ -35,6 +35,7 @@ class Version:
     batch: int  # made when this batch was the latest
     fits: Mapping[str, Fit]  # by output; one that could not be fitted yet is absent
     whole: bool = True  # False when the models' arrays were pruned or are unreadable
+    resumable: bool = True  # False when they can predict, but lack what learning needs
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,10 @@ class Lane(Protocol):
     def version(self, through: int) -> Version | None:
         """The latest version made at or before that batch."""
 
-    def restore(self, version: Version) -> None:
-        """Keep the arrays of a version that was refitted from its recipe."""
+    def restore(self, version: Version, *, replacing: bool) -> None:
+        """Keep the arrays of a version that was refitted from its recipe; for good only if
+        `replacing` its own.
+        """
 
     def predicted(self, batch: int) -> Predicted: ...
 

@@ -16,8 +16,13 @@ from adaptsense.core.problems import UnreadableModel
 from adaptsense.core.signs import signed_tags
 from adaptsense.core.strategy import Found, Model, SearchingStrategy, Step, Strategy, Traits
 
-REPLAY_BATCHES = 200
-"""A rebuild replays this many of the latest batches one by one, and any earlier ones as a single batch."""
+RELIVED_VERSIONS = 200
+"""A version is refitted exactly if one of so many before it is whole. Otherwise it is replayed."""
+REPLAY_BATCHES = 24
+"""A replay takes up to this many batches one by one.
+
+More are learnt in three blocks, which takes far less time.
+"""
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,8 @@ class Learner:
             fitting.search(self.lane.name, fit.model, fitting.step(fit.after, fit.through, fit.watch))
 
     def whole(self, record: LaneRecord, version: Version) -> Version:
-        return version if version.whole else self.refit(record, version)
+        """With all that it takes to learn on from there."""
+        return version if version.whole and version.resumable else self.refit(record, version)
 
     def refit(self, record: LaneRecord, version: Version) -> Version:
         """The same models again, from the rows, labels and settings of their time. The lane keeps them."""
@@ -61,8 +67,8 @@ class Learner:
     def _relive(self, record: LaneRecord, version: Version, *, trust: bool) -> Version:
         """Repeat each step since the nearest earlier version that is whole, if such are trusted."""
         steps, earlier = [version], self.lane.version(version.batch - 1)
-        while earlier and not (trust and earlier.whole):
-            if len(steps) > REPLAY_BATCHES:
+        while earlier and not (trust and earlier.whole and earlier.resumable):
+            if len(steps) > RELIVED_VERSIONS:
                 return self._again(record, version, None, replay=True)
             steps.append(earlier)
             earlier = self.lane.version(earlier.batch - 1)
@@ -95,8 +101,8 @@ class Learner:
                 fits[output.name] = replace(
                     fit, model=again.model, watch=again.watch if fit.watch.notes.mends else fit.watch
                 )
-        whole = replace(version, fits=fits, whole=True)
-        self.lane.restore(whole)
+        whole = replace(version, fits=fits, whole=True, resumable=True)
+        self.lane.restore(whole, replacing=version.resumable or not version.whole)
         return whole
 
 
@@ -162,7 +168,9 @@ class _Fitting:
             fit = self.start(batches.pop(0))
         if fit is None:
             return None
-        for number in batches[-REPLAY_BATCHES - 1 :] if self.traits.adapts else ():
+        if len(batches) > REPLAY_BATCHES:
+            batches = [batches[len(batches) * 2 // 3], batches[-4], batches[-1]]
+        for number in batches if self.traits.adapts else ():
             fit = self._adapt(fit, number, search=False) or fit
         return fit
 

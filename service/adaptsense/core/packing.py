@@ -1,6 +1,11 @@
-"""Arrays to bytes and back, without pickle."""
+"""Arrays to bytes and back, without pickle.
+
+The bytes are a zlib stream of one line of JSON, which lists the arrays, and then of their data in that order.
+"""
 
 import io
+import json
+import math
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -12,27 +17,51 @@ from numpy.typing import NDArray
 from adaptsense.core.problems import UnreadableModel
 
 Groups = Mapping[str, Mapping[str, NDArray[Any]]]
+"""Named arrays by output."""
 
 
 def pack(groups: Groups) -> bytes:
-    """Named arrays per output. Outputs are stored by position, since their names are users' text."""
-    arrays = {
-        f"{index}.{name}": array
-        for index, group in enumerate(groups.values())
-        for name, array in group.items()
+    return zlib.compress(joined(groups), 1)
+
+
+def joined(groups: Groups) -> bytes:
+    """Not yet compressed."""
+    arrays = [array for group in groups.values() for array in group.values()]
+    if any(array.dtype.hasobject for array in arrays):
+        raise ValueError("a model's arrays cannot hold Python objects")
+    listing = {
+        output: {name: [array.dtype.str, *array.shape] for name, array in group.items()}
+        for output, group in groups.items()
     }
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, allow_pickle=False, outputs=np.array(list(groups), dtype=str), **arrays)
-    return buffer.getvalue()
+    return b"".join(
+        [json.dumps(listing, separators=(",", ":")).encode(), b"\n", *(a.tobytes() for a in arrays)]
+    )
 
 
 def unpack(blob: bytes) -> Groups:
+    """Raises UnreadableModel."""
     try:
-        with np.load(io.BytesIO(blob), allow_pickle=False) as stored:
-            arrays = dict(stored)
-        outputs = arrays.pop("outputs").tolist()
-    except (ValueError, OSError, EOFError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+        return _of_release(blob) if blob.startswith(b"PK") else _split(zlib.decompress(blob))
+    except (ValueError, TypeError, OSError, EOFError, KeyError, zipfile.BadZipFile, zlib.error) as error:
         raise UnreadableModel(f"the stored arrays are damaged: {error}") from error
+
+
+def _split(data: bytes) -> Groups:
+    start = data.index(b"\n") + 1
+    groups = json.loads(data[:start])
+    for group in groups.values():
+        for name, (kind, *shape) in group.items():
+            # A copy is aligned, as the original was, so sums over it come out the same.
+            group[name] = np.frombuffer(data, kind, math.prod(shape), start).reshape(shape).copy()
+            start += group[name].nbytes
+    return groups
+
+
+def _of_release(blob: bytes) -> Groups:
+    """Release 0.1.0 stored numpy's npz, with each output's position in front of its arrays' names."""
+    with np.load(io.BytesIO(blob), allow_pickle=False) as stored:
+        arrays = dict(stored)
+    outputs = arrays.pop("outputs").tolist()
     groups: dict[str, dict[str, NDArray[Any]]] = {output: {} for output in outputs}
     for key, array in arrays.items():
         index, name = key.split(".", 1)

@@ -44,6 +44,25 @@ def step(strategy: Strategy, lane: Lane, record: LaneRecord, *, adapt: bool = Tr
     return Outcome(predicted, tallies, version, failures)
 
 
+def skipped(lane: Lane, record: LaneRecord, failure: str) -> Outcome:
+    """A step in which the strategy is never called."""
+    predicted = _blank(record)
+    tallies = {batch: tally_of(record, batch, lane.predicted(batch)) for batch in record.rescored()}
+    return Outcome(predicted, tallies | {record.batch: Tally()}, None, [failure])
+
+
+def _blank(record: LaneRecord) -> Predicted:
+    keys, seen = record.due()
+    count = int((seen >= 0).sum())
+    outputs = {
+        output.name: Estimates(
+            output.blank(count), np.full(count, np.nan), np.full(count, np.nan), good=np.zeros(count, bool)
+        )
+        for output in record.settings.outputs
+    }
+    return Predicted(keys[seen >= 0], outputs)
+
+
 def tally_of(record: LaneRecord, batch: int, predicted: Predicted) -> Tally:
     """A batch's score by today's labels, but by the targets and limits of its own time."""
     outputs = (record if batch == record.batch else record.at(batch)).settings.outputs
@@ -54,15 +73,7 @@ def _predict(learner: Learner, record: LaneRecord, failures: list[str]) -> Predi
     """Each row is predicted by the version through the batch that it had seen, however late its label."""
     keys, seen = record.due()
     keys, seen = keys[seen >= 0], seen[seen >= 0]
-    results = {
-        output.name: Estimates(
-            output.blank(len(keys)),
-            np.full(len(keys), np.nan),
-            np.full(len(keys), np.nan),
-            good=np.zeros(len(keys), bool),
-        )
-        for output in record.settings.outputs
-    }
+    results = _blank(record).outputs
     for through in np.unique(seen).tolist():
         version = learner.lane.version(through)
         rows = seen == through
@@ -100,7 +111,7 @@ def _predict_with(
             return predict(version)
         except UnreadableModel:
             log.warning("refitting version %d of %s from its recipe", version.number, learner.lane.name)
-    return predict(learner.refit(record, version))
+    return predict(learner.refit(record, replace(version, whole=False)))
 
 
 def _learn(learner: Learner, record: LaneRecord, failures: list[str]) -> Version | None:

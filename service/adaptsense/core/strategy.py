@@ -80,6 +80,12 @@ class SearchLog(Protocol):
         """Whether the search should end now with the best that it has."""
 
 
+LASTING, LEARNING = "lasting.", "learning."
+"""What a model's arrays may have in front of their names, so that they take less room.
+
+Those under `lasting.GROUP.` seldom change, and a group is stored once for all versions that have it. Those
+under `learning.` are read by `adapt` alone, and old versions lose them.
+"""
 HISTORY_TRIALS = 2000
 
 
@@ -164,7 +170,7 @@ class Traits:
     mends: bool = True  # gets estimates in place of suspect readings. Its quality is judged either way
     keeps_signs: bool = False  # obeys `Step.signs`. Otherwise it never sees a tag that has a sign
     foresees: bool = False
-    numeric_only: bool = False
+    task: Literal["classify", "regress"] | None = None  # the only one that it can do, if not both
 
 
 class Strategy(Protocol):

@@ -58,3 +58,19 @@ def page(module: str, data: Json, **texts: str) -> str:
         imports=json.dumps({"imports": imports}),
         module=module,
     )
+
+
+def review(data: Json) -> str:
+    name, verdict = data["sensor"]["name"], data["sensor"]["verdict"]
+    return page(
+        "review", data, kind="Sensor review", title=name, advice=verdict["title"], reasons=verdict["text"]
+    )
+
+
+def framed(page: str) -> str:
+    """For a notebook, whose own styles and scripts must not meet the page's."""
+    style = "width: 100%; height: 720px; border: 0"
+    return (
+        f'<iframe sandbox="allow-scripts allow-downloads" style="{style}" '
+        f'srcdoc="{html.escape(page)}"></iframe>'
+    )

@@ -39,6 +39,7 @@ class RawTable:
     events: bool = False  # the columns are `EVENT_COLUMNS`
     polled: bool = False  # its source sends each tag at every poll, changed or not
     current: bool = False  # it has each tag's present value, with the time of its last change
+    skipped: int = 0  # lines of title and header
     sheets: Sequence[str] = ()  # a workbook's, first the one that was read
     lines: Sequence[int] | None = None  # each row's number for the user, where that is not its position
 

@@ -8,18 +8,24 @@ from contextlib import suppress
 
 from dbos import DBOS, DBOSPortableJSONSerializer
 
+from adaptsense.core.data import DAY
 from adaptsense.core.problems import NotFound
 from adaptsense.jobs.queue import APPLICATION, JOB_VERSION
 from adaptsense.service.context import Service, Task
 from adaptsense.service.training import tasks
-from adaptsense.service.training.scheduling import release
+from adaptsense.service.training.scheduling import give_up, release
 from adaptsense.store import lanes, sensors, workers
+from adaptsense.store.database import now
 
 log = logging.getLogger(__name__)
 
-STEP_THREADS = 4
-_POLL_SECONDS = 0.1
+STEP_THREADS, REFIT_THREADS = 3, 2
+DEATHS = 7
+"""Of its workers, after which a job is given up."""
+_LOOK_SECONDS, _POLL_SECONDS = 0.1, 10.0  # our own look for work is far cheaper than the queues' poll
+_REST_SECONDS = 60  # after which idle fitting and searching JVMs end, and give their memory back
 _BEAT_SECONDS = 2.0
+_EXHAUSTED = "MAX_RECOVERY_ATTEMPTS_EXCEEDED"
 _PRUNE_SECONDS = 3600.0
 
 
@@ -30,7 +36,7 @@ def work(service: Service, worker: str, stop: threading.Event) -> None:
     def run_task(job: str, task: Task, *arguments: int) -> None:
         tasks.run(service, job, task, *arguments)
 
-    @DBOS.workflow(name="run", max_recovery_attempts=5)
+    @DBOS.workflow(name="run", max_recovery_attempts=DEATHS - 1)
     def run(job: str, task: Task, *arguments: int) -> None:
         run_task(job, task, *arguments)
 
@@ -52,13 +58,32 @@ def work(service: Service, worker: str, stop: threading.Event) -> None:
         }
     )
     DBOS.launch()
-    for queue, threads in (("steps", STEP_THREADS), ("searches", service.installation.searches)):
+    queues = {"steps": STEP_THREADS, "refits": REFIT_THREADS, "searches": service.installation.searches}
+    for queue, threads in queues.items():
         DBOS.register_queue(
             queue, worker_concurrency=threads, partition_concurrency=1, polling_interval_sec=_POLL_SECONDS
         )
+    worked = threading.Event()
+    worked.set()
+
+    def look() -> None:
+        with service.database.read() as connection:
+            if not lanes.any_job(connection):
+                return
+        worked.set()
+        for queue in queues:
+            DBOS.wake_queue(queue)
+
+    def tidy() -> None:
+        if worked.is_set():
+            worked.clear()
+            _take_over(service, worker)
+        service.engine.rest(_REST_SECONDS)
+
     chores = [
+        (look, _LOOK_SECONDS),
         (beat, _BEAT_SECONDS),
-        (lambda: _take_over(service, worker), _BEAT_SECONDS),
+        (tidy, _BEAT_SECONDS),
         (lambda: _prune(service), _PRUNE_SECONDS),
     ]
     for chore, seconds in chores:
@@ -101,10 +126,15 @@ def _take_over(service: Service, me: str) -> None:
         log.warning("taking over jobs", extra={"dead_workers": sorted(dead)})
         DBOS.recover_workflows(sorted(dead))
     active_ids = {job.workflow_id for job in active}
+    for job in DBOS.list_workflows(status=_EXHAUSTED, load_output=False):
+        _, task, lane_id, *_ = job.input["args"] if job.input else ()
+        log.error("giving up a job whose workers keep dying", extra={"task": task, "lane": lane_id})
+        give_up(service, lane_id, job.workflow_id, task)
+        DBOS.delete_workflow(job.workflow_id)
     for lane in busy:
         for job in {lane.job, lane.search_job, lane.refit_job} - active_ids - {None}:
             release(service, lane.id, job)
-    ended = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+    ended = ["SUCCESS", "ERROR", "CANCELLED"]
     if finished := DBOS.list_workflows(status=ended, limit=2000, load_input=False, load_output=False):
         DBOS.delete_workflows([job.workflow_id for job in finished])
 
@@ -112,6 +142,8 @@ def _take_over(service: Service, me: str) -> None:
 def _prune(service: Service) -> None:
     with service.database.read() as connection:
         names = sensors.names(connection)
+    with service.database.write() as connection:
+        sensors.drop_drafts(connection, before=now() - DAY)
     for name in names:
         with suppress(NotFound):
             tasks.prune(service, name)

@@ -1,22 +1,29 @@
 """What an adaptive model remembers, and how new labels change it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import reduce
+from operator import add
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from adaptsense.core.data import Examples, Floats, Ints, Values
 from adaptsense.core.settings.auto import AutoSettings
+from adaptsense.core.strategy import LASTING, LEARNING
 from adaptsense.modelling.bias import NEEDED, RELEARNT, biases, guarded
-from adaptsense.modelling.designs import Design, Estimator
+from adaptsense.modelling.designs import Arrays, Design, Estimator
 from adaptsense.modelling.forecast import Forecast
-from adaptsense.modelling.gaussian import MOST_RELEARNT, Relearnt
+from adaptsense.modelling.gaussian import MOST_RELEARNT, Known, Relearnt
 from adaptsense.modelling.intervals import disagreement, growth, half_width
 from adaptsense.modelling.panel import Panel
+from adaptsense.modelling.storage import flatten, restore
 from adaptsense.modelling.track import Track
 from adaptsense.modelling.weights import HORIZONS, Evidence, believed
 
+_PAGE = 8  # relearnt labels that are stored together
 _ALERT = 0.03  # the share of each learner's weight that always follows its latest residuals
 
 
@@ -76,6 +83,22 @@ class State:
         return cls(
             panel, (found[1].fresh(),) if found and relearns else (), candidates, tail, evidence, track
         )
+
+    def arrays(self) -> Arrays:
+        arrays = flatten(self.panel, f"{LASTING}panel")
+        for field in fields(self)[2:]:
+            arrays |= flatten(getattr(self, field.name), LEARNING + field.name)
+        for known, weights in ((each.known, each.weights) for each in self.relearnt):
+            full = len(known.y) // _PAGE  # a page that is full never changes, unless a label comes late
+            for page in range(full):
+                arrays |= flatten(known[page * _PAGE : (page + 1) * _PAGE], f"{LASTING}page{page}")
+            arrays |= flatten(Relearnt(known[full * _PAGE :], weights), "relearnt")
+        return arrays
+
+    @classmethod
+    def read(cls, arrays: Mapping[str, NDArray[Any]]) -> "State":
+        learnt = (restore(field.type, arrays, LEARNING + field.name) for field in fields(cls)[2:])
+        return cls(*predictors_of(arrays), *learnt)
 
     def continuing(self, earlier: "State") -> "State":
         """With the earlier state's record of the blend's real errors, in place of a replay's."""
@@ -213,3 +236,14 @@ class State:
             residuals[-1],
             np.array(scored.sum() / max(len(scored), 1)),
         )
+
+
+def predictors_of(arrays: Mapping[str, NDArray[Any]]) -> tuple[Panel, tuple[Relearnt, ...]]:
+    """The part of a stored state that predicting needs."""
+    panel = restore(Panel, arrays, f"{LASTING}panel")
+    if "relearnt.weights" not in arrays:
+        return panel, ()
+    last, pages = restore(Relearnt, arrays, "relearnt"), list[Known]()
+    while f"{LASTING}page{len(pages)}.y" in arrays:
+        pages.append(restore(Known, arrays, f"{LASTING}page{len(pages)}"))
+    return panel, (replace(last, known=reduce(add, [*pages, last.known])),)

@@ -156,6 +156,8 @@ def _kernel_joined(catalogue: Catalogue, words: Sequence[str]) -> list[str]:
     own, inner = list(words[: at - 1]), [words[at]]
     for option in re.split(r" (?=-[A-Za-z])", " ".join(words[at + 1 :])):
         flag, *values = option.split() or [""]
+        if flag == "-C":  # it gives the size of the kernel's cache, which changes no result, as a fraction
+            continue
         noise = flag == "-L" and values  # the kernel's -L takes no value
         (inner if flag in flags and not noise else own).extend([flag, *values])
     return [*own, "-K", " ".join(inner)]

@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 from sqlalchemy import Connection
 
 from adaptsense.core.checks.watching import survey
+from adaptsense.core.comparison import RecentLosses
 from adaptsense.core.lane import Version
 from adaptsense.core.problems import NotFound, UnreadableModel
 from adaptsense.settings import Installation
@@ -18,9 +19,10 @@ from adaptsense.store.sensors import Sensors
 from adaptsense.strategies import make_strategy
 from adaptsense.weka.engine import Engine
 
-Queue = Literal["steps", "searches"]
-Task = Literal["advance", "search", "refit"]
-_SERVING_VERSIONS = 128
+Queue = Literal["steps", "refits", "searches"]
+"""Quick steps, fits that may take seconds, and searches: none waits for a slower kind."""
+Task = Literal["advance", "hurry", "score", "skip", "search", "refit"]
+_SERVING_VERSIONS, _COMPARED_SENSORS = 512, 400
 
 
 class Jobs(Protocol):
@@ -36,6 +38,7 @@ class Service:
         self.engine = engine
         self.sensors = Sensors()
         self.strategy = cache(lambda name: make_strategy(name, engine))
+        self.losses = lru_cache(_COMPARED_SENSORS)(lambda lanes: RecentLosses())
         self.serving_version = lru_cache(_SERVING_VERSIONS)(self._whole_version)
 
     def close(self) -> None:
@@ -43,8 +46,8 @@ class Service:
         self.database.close()
 
     def _whole_version(self, lane: int, number: int) -> Version:
-        with self.database.read() as connection:
-            version = versions.get(connection, lane, number)
+        with self.database.snapshot() as connection:
+            version = versions.get(connection, lane, number, learning=False)
         if version is None or not version.whole:
             raise UnreadableModel(f"version {number} has no readable model")
         return (

@@ -23,6 +23,10 @@ def load(kind: type[T], stored: Any) -> T:
     return _adapter(kind).validate_python(stored or {})
 
 
+def parse(kind: type[T], text: str) -> T:
+    return _adapter(kind).validate_json(text)
+
+
 def lab_of(stored: Any, output: str) -> LabState | None:
     return load(LabState, stored[output]) if stored and output in stored else None
 

@@ -27,6 +27,7 @@ def copy_sensor(source: Connection, target: Connection, name: str, new_name: str
     owner = {"sensor_id": _add(target, tables.sensors, {**sensor._asdict(), "name": new_name})}
     for table in _OF_SENSOR:
         copy_table(source, target, table, mine, owner)
+    copy_table(source, target, tables.parts, mine if models else {**mine, "template": True}, owner)
     for lane in source.execute(select(tables.lanes).filter_by(**mine).order_by(tables.lanes.c.id)).all():
         new = {
             "lane_id": _add(
@@ -36,9 +37,10 @@ def copy_sensor(source: Connection, target: Connection, name: str, new_name: str
             )
         }
         copy_table(source, target, tables.scores, {"lane_id": lane.id}, new)
-        copy_table(
-            source, target, tables.versions, {"lane_id": lane.id}, new if models else {**new, "arrays": None}
-        )
+        bare = {} if models else {"arrays": None, "parts": None}
+        copy_table(source, target, tables.versions, {"lane_id": lane.id}, new | bare)
+        if models:
+            copy_table(source, target, tables.memories, {"lane_id": lane.id}, new)
     for search in source.execute(
         select(tables.searches).filter_by(**mine).order_by(tables.searches.c.id)
     ).all():
@@ -54,7 +56,7 @@ def copy_table(
         column for column in table.c if column.name not in values and column is not table.autoincrement_column
     ]
     query = select(*columns).filter_by(**where).order_by(*table.primary_key)
-    size = _VERSIONS_CHUNK if table is tables.versions else _CHUNK
+    size = _VERSIONS_CHUNK if table in (tables.versions, tables.parts, tables.memories) else _CHUNK
     for chunk in source.execute(query, execution_options={"yield_per": size}).partitions():
         target.execute(insert(table), [{**record._asdict(), **values} for record in chunk])
 

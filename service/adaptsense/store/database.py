@@ -1,13 +1,15 @@
 """Connections and transactions."""
 
+import json
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
-from sqlalchemy import URL, Connection, Row, create_engine, event, make_url
+from sqlalchemy import URL, Connection, NullPool, Row, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from adaptsense.core.problems import BadInput
@@ -15,6 +17,11 @@ from adaptsense.core.problems import BadInput
 CHUNK = 5000
 """Values per IN list and rows per INSERT; both databases limit a statement's parameters."""
 _BUSY_MS = 120_000
+_OPTIONS: dict[str, Any] = {
+    "hide_parameters": True,
+    "json_serializer": partial(json.dumps, separators=(",", ":")),
+}
+_STRIDE = 1000  # records that a stepwise connection writes before others get their turn
 T = TypeVar("T")
 Stored: TypeAlias = Row[*tuple[Any, ...]]
 """One record as a query returned it."""
@@ -30,18 +37,26 @@ def chunks(values: Sequence[T]) -> Iterator[Sequence[T]]:
 
 
 class Database:
-    """Thread-safe. A committed transaction survives power loss."""
+    """Thread-safe.
 
-    def __init__(self, url: str) -> None:
+    A committed transaction survives power loss, unless the file is only scratch and not `durable`.
+    """
+
+    def __init__(self, url: str, *, durable: bool = True) -> None:
         self.url = _checked(url)
         self.sqlite = self.url.get_backend_name() == "sqlite"
-        self.engine = create_engine(
-            self.url, pool_size=8, max_overflow=48, pool_timeout=120, hide_parameters=True
-        )
+        self.engine = create_engine(self.url, pool_size=8, max_overflow=48, pool_timeout=120, **_OPTIONS)
         # SQLite's own waiting polls and is unfair, so this process's writers queue here first.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()
         if self.sqlite:
-            event.listen(self.engine, "connect", _configure_sqlite)
+            event.listen(self.engine, "connect", partial(_configure_sqlite, durable))
+        else:
+            from adaptsense.store.postgres import Server
+
+            server = Server()
+            event.listen(
+                self.engine, "do_connect", lambda dialect, record, _, options: server.connect(options)
+            )
 
     def read(self) -> Connection:
         """Each statement sees what was committed before it."""
@@ -67,6 +82,32 @@ class Database:
             if commit:
                 connection.commit()
 
+    @contextmanager
+    def stepwise(self) -> Iterator[Connection]:
+        """For long work on SQLite, whose one writer holds up all others: each statement commits by itself.
+
+        So it suits only records that nobody else reads yet. The next `write` makes them durable.
+        """
+
+        def prepare(connection: sqlite3.Connection, record: object) -> None:
+            _configure_sqlite(True, connection, record)
+            connection.execute("PRAGMA synchronous=NORMAL")
+            connection.isolation_level = None
+
+        def in_strides(cursor: sqlite3.Cursor, statement: str, records: Sequence[Any], _: object) -> bool:
+            for start in range(0, len(records), _STRIDE):
+                with self._turn, cursor.connection:
+                    cursor.execute("BEGIN IMMEDIATE")
+                    cursor.executemany(statement, records[start : start + _STRIDE])
+                time.sleep(0.001)  # or this thread would take the next turn too
+            return True
+
+        engine = create_engine(self.url, poolclass=NullPool, **_OPTIONS)
+        event.listen(engine, "connect", prepare)
+        event.listen(engine, "do_executemany", in_strides)
+        with engine.connect() as connection:
+            yield connection
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -84,12 +125,12 @@ def _checked(url: str) -> URL:
     return parsed
 
 
-def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+def _configure_sqlite(durable: bool, connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = "IMMEDIATE"
     for pragma in (
         f"busy_timeout={_BUSY_MS}",
         "journal_mode=WAL",
-        "synchronous=FULL",
+        f"synchronous={'FULL' if durable else 'OFF'}",
         "fullfsync=ON",
         "foreign_keys=ON",
         "journal_size_limit=67108864",

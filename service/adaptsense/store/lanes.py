@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, delete, insert, or_, select, update
+from sqlalchemy import Connection, Text, bindparam, cast, delete, func, insert, or_, select, update
 
 from adaptsense.core.document import Score
 from adaptsense.core.lane import Predicted
@@ -16,11 +16,16 @@ from adaptsense.store.database import Stored
 from adaptsense.store.tables import lanes, scores, searches, sensors
 
 _JOBS = (lanes.c.job, lanes.c.search_job, lanes.c.refit_job)
+_ANY_JOB = select(lanes.c.id).where(or_(*(job.is_not(None) for job in _JOBS))).limit(1)
 _EXISTS = select(lanes.c.id).where(lanes.c.id == bindparam("lane"))
+_ONE = select(lanes, sensors.c.name.label("sensor")).join(sensors).where(lanes.c.id == bindparam("lane"))
+_CHANGE = update(lanes).where(lanes.c.id == bindparam("lane"))
 _OF_SENSOR = select(lanes).where(lanes.c.sensor_id == bindparam("sensor")).order_by(lanes.c.id)
-_SCORES = select(*scores.c["batch", "tally", "version", "failures", "skipped_search"]).where(
-    scores.c.lane_id == bindparam("lane")
-)
+# As text: one call parses a lane's whole life far sooner than a call for each cell would.
+_SCORES = select(
+    *scores.c["batch", "version", "skipped_search"],
+    *(cast(each, Text) for each in scores.c["tally", "failures"]),
+).where(scores.c.lane_id == bindparam("lane"))
 _CHANGED = _SCORES.where(scores.c.changed > bindparam("since"), scores.c.batch + 0 >= bindparam("first"))
 
 
@@ -30,8 +35,24 @@ def of_sensor(connection: Connection, sensor_id: int) -> dict[str, Stored]:
 
 def get(connection: Connection, lane_id: int) -> Stored | None:
     """The lane, with its sensor's name as `sensor`."""
-    query = select(lanes, sensors.c.name.label("sensor")).join(sensors).where(lanes.c.id == lane_id)
-    return connection.execute(query).first()
+    return connection.execute(_ONE, {"lane": lane_id}).first()
+
+
+def any_job(connection: Connection) -> bool:
+    return connection.scalar(_ANY_JOB) is not None
+
+
+def count_searching(connection: Connection) -> int:
+    """Lanes that search, or wait for their turn to. A first step may be a sensor's initial search."""
+    first = lanes.c.job.is_not(None) & (lanes.c.through < 0)
+    return connection.scalar(select(func.count()).where(first | lanes.c.search_job.is_not(None))) or 0
+
+
+def with_job(connection: Connection, lane_id: int, job: str) -> list[int]:
+    """The lanes that share this lane's job, the one that serves first."""
+    owner = select(lanes.c.sensor_id).filter_by(id=lane_id).scalar_subquery().correlate(None)
+    query = select(lanes.c.id).join(sensors).where(lanes.c.sensor_id == owner, lanes.c.job == job)
+    return list(connection.scalars(query.order_by(lanes.c.strategy != sensors.c.serve, lanes.c.id)))
 
 
 def with_jobs(connection: Connection) -> list[Stored]:
@@ -53,12 +74,14 @@ def remove(connection: Connection, sensor_id: int, strategy: str) -> None:
 
 
 def change(connection: Connection, lane_id: int, **values: Any) -> None:
-    connection.execute(update(lanes).where(lanes.c.id == lane_id).values(values))
+    connection.execute(_CHANGE, {"lane": lane_id, **values})
 
 
-def clear_job(connection: Connection, lane_id: int, job: str) -> None:
-    for column in _JOBS:
-        connection.execute(update(lanes).where(lanes.c.id == lane_id, column == job).values({column: None}))
+def clear_job(connection: Connection, sensor_id: int, job: str) -> None:
+    """Also from the other lanes that share it. The caller holds the sensor's lock."""
+    cleared = {column: func.nullif(column, job) for column in _JOBS}
+    held = or_(*(column == job for column in _JOBS))
+    connection.execute(update(lanes).where(lanes.c.sensor_id == sensor_id, held).values(cleared))
 
 
 def search_done(connection: Connection, lane_id: int, version: int) -> None:
@@ -78,7 +101,12 @@ def rescore(connection: Connection, lane_id: int, tallies: Mapping[int, Tally], 
 
 def scores_changed(connection: Connection, lane_id: int, *, since: int, first: int) -> list[Score]:
     found = connection.execute(_CHANGED, {"lane": lane_id, "since": since, "first": first})
-    return sorted((codec.load(Score, row._asdict()) for row in found), key=lambda score: score.batch)
+    listed = ",".join(
+        f'{{"batch":{batch},"version":{version or "null"},"skipped_search":{int(skipped)},'
+        f'"tally":{tally},"failures":{failures}}}'
+        for batch, version, skipped, tally, failures in found
+    )
+    return sorted(codec.parse(list[Score], f"[{listed}]"), key=lambda score: score.batch)
 
 
 def tallies(connection: Connection, lane_id: int, *, first: int = 0) -> dict[int, Tally]:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from sqlalchemy import Connection
@@ -21,21 +22,36 @@ from adaptsense.store.windows import RowReader
 from adaptsense.view.inheriting import Origin, inherited
 from adaptsense.view.rows import View
 
+_MEMO = 64  # reads that are remembered, and rows that a remembered window may be for
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class StoredRecord:
-    """What a batch saw never changes, so each read can take a short connection of its own."""
+    """What a batch saw never changes.
+
+    So each read can take a short connection of its own, and lanes that take the same step can share a `memo`.
+    """
 
     connect: Callable[[], AbstractContextManager[Connection]]
     sensor: Sensor
     batch: int
     lane_revision: int = 1  # a lane that was added later learns old batches by the settings of its start
     inherited: View | None = None  # in place of the batch's own view
+    memo: dict[tuple[object, ...], Any] = field(default_factory=dict)
+
+    def _read(self, key: tuple[object, ...], work: Callable[[Connection], T]) -> T:
+        if (key := (self.batch, *key)) not in self.memo:
+            with self.connect() as connection:
+                found = work(connection)
+            if len(self.memo) >= _MEMO:
+                del self.memo[next(iter(self.memo))]
+            self.memo[key] = found
+        return self.memo[key]
 
     @cached_property
     def stored(self) -> Stored:
-        with self.connect() as connection:
-            stored = batches.get(connection, self.sensor.id, self.batch)
+        stored = self._read(("batch",), lambda c: batches.get(c, self.sensor.id, self.batch))
         if stored is None:
             raise Deleted(f"the sensor {self.sensor.name} was deleted")
         return stored
@@ -44,8 +60,7 @@ class StoredRecord:
     def _touched(self) -> list[Stored]:
         if not self.batch:
             return []
-        with self.connect() as connection:
-            return labels.rows_touched(connection, self.sensor.id, self.batch)
+        return self._read(("touched",), lambda c: labels.rows_touched(c, self.sensor.id, self.batch))
 
     @cached_property
     def settings(self) -> SensorSettings:
@@ -89,27 +104,39 @@ class StoredRecord:
         return replace(self, batch=batch)
 
     def labels(self, output: Output, *, after: int, through: int, last: int | None = None) -> Labels:
-        with self.connect() as connection:
-            return labels.usable(
-                connection, self.sensor.id, output, after=after, through=through, at=self.batch, last=last
-            )
+        return self._read(
+            ("labels", output, after, through, last),
+            lambda c: labels.usable(
+                c, self.sensor.id, output, after=after, through=through, at=self.batch, last=last
+            ),
+        )
 
     def window(self, keys: Ints, lookback: int) -> Window:
         view, stored = self.inherited or self.view, self.stored
-        with self.connect() as connection:
+
+        def read(connection: Connection) -> Window:
             reader = RowReader(connection, self.sensor.id, stored.tags).at(self.batch)
             return view.window(reader.window(reader.read(keys.tolist()), keys, lookback, stored.rows))
+
+        if len(keys) > _MEMO or self.inherited:
+            with self.connect() as connection:
+                return read(connection)
+        return self._read(("window", id(view), keys.tobytes(), lookback), read)
 
     def lab(self, output: Output) -> LabState | None:
         return lab_of(self.stored.lab, output.name)
 
     def reread(self, *, after: int) -> int | None:
-        with self.connect() as connection:
-            return batches.earliest_reread(connection, self.sensor.id, after=after, at=self.batch)
+        return self._read(
+            ("reread", after),
+            lambda c: batches.earliest_reread(c, self.sensor.id, after=after, at=self.batch),
+        )
 
     def revised(self, output: Output, *, after: int) -> int | None:
-        with self.connect() as connection:
-            return labels.earliest_revised(connection, self.sensor.id, output, after=after, at=self.batch)
+        return self._read(
+            ("revised", output, after),
+            lambda c: labels.earliest_revised(c, self.sensor.id, output, after=after, at=self.batch),
+        )
 
     def due(self) -> tuple[Ints, Ints]:
         due = [(row.key, row.seen) for row in self._touched if row.batch == self.batch]
@@ -129,6 +156,8 @@ class StoredRecord:
         )
 
     def _to_score(self, output: Output, keys: Ints) -> list[Stored | None]:
-        with self.connect() as connection:
-            found = labels.to_score(connection, self.sensor.id, output, keys.tolist(), at=self.batch)
+        found = self._read(
+            ("to score", output, keys.tobytes()),
+            lambda c: labels.to_score(c, self.sensor.id, output, keys.tolist(), at=self.batch),
+        )
         return list(map(found.get, keys.tolist()))

@@ -35,6 +35,21 @@ def cancel(connection: Connection, sensor_id: int, search_id: int | None = None)
     ).rowcount
 
 
+def unfinished_trials(connection: Connection, sensor_id: int, owners: Sequence[str]) -> int:
+    """How many trials these owners' running searches have recorded."""
+    running = select(func.count()).select_from(trials.join(searches)).filter(searches.c.finished.is_(None))
+    return (
+        connection.scalar(running.where(searches.c.sensor_id == sensor_id, searches.c.owner.in_(owners))) or 0
+    )
+
+
+def fail_unfinished(connection: Connection, sensor_id: int, owners: Sequence[str], failure: str) -> None:
+    running = (
+        update(searches).filter_by(sensor_id=sensor_id, finished=None).where(searches.c.owner.in_(owners))
+    )
+    connection.execute(running.values(finished=now(), failure=failure))
+
+
 def is_cancelled(connection: Connection, search_id: int) -> bool:
     """A deleted search counts as cancelled."""
     return connection.scalar(select(searches.c.cancelled).filter_by(id=search_id)) is not False

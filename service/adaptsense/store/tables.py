@@ -214,6 +214,7 @@ lanes = Table(
     Column("refit_job", Text),  # and for a refit of one of its versions
     _required("revision", Integer, server_default="1"),  # the one that added it
     _required("wants_search", Integer, default=0),  # the version whose search is still to run, or 0
+    _required("stalled", Integer, server_default="0"),  # its search's trials, when a job last died too often
     UniqueConstraint("sensor_id", "strategy"),
     sqlite_autoincrement=True,
 )
@@ -225,10 +226,34 @@ versions = Table(
     Column("number", Integer, primary_key=True),
     _required("batch", Integer),
     _required("created", BigInteger),
+    # Release 0.1.0 stored these two as they are. Now they are empty, and `recipes` holds both.
     _required("fits", _Json),
     _required("profile", _Json),  # by output, its watch's notes
-    Column("arrays", LargeBinary),  # None once pruned
+    Column("recipes", LargeBinary),  # JSON, compressed with the part `template` as its dictionary
+    Column("template", Text),
+    Column("arrays", LargeBinary),  # those that are its own; None once pruned
+    Column("parts", _Json),  # by output, the digests of the others
+    _required("learns", Boolean, server_default=false()),  # it had arrays for `memories`
     Index("versions_by_batch", "lane_id", "batch"),
+)
+
+# What versions share: groups of arrays, and templates of recipes.
+parts = Table(
+    "parts",
+    metadata,
+    _owner("sensor", primary_key=True),
+    Column("digest", Text, primary_key=True),
+    _required("template", Boolean),
+    _required("data", LargeBinary),
+)
+
+# The arrays that only learning needs, for a lane's latest versions and its checkpoints.
+memories = Table(
+    "memories",
+    metadata,
+    _owner("lane", primary_key=True),
+    Column("number", Integer, primary_key=True),
+    _required("arrays", LargeBinary),
 )
 
 scores = Table(

@@ -1,60 +1,102 @@
-"""Versions: recipes, which stay for good, and arrays, which may be pruned."""
+"""Versions: recipes, which stay for good, and arrays, which may be pruned.
 
+A lane makes a version for each lab result, and most of one is like the one before. So the arrays that seldom
+change are parts that versions share, and a recipe is stored as its difference from a template.
+"""
+
+import json
+import zlib
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from adaptsense.core.checks.norms import Norms
 from adaptsense.core.checks.watch import Notes, Watch
 from adaptsense.core.data import Json
 from adaptsense.core.lane import Fit, Version
-from adaptsense.core.packing import Groups, pack, unpack
+from adaptsense.core.packing import joined, pack, unpack
 from adaptsense.core.problems import UnreadableModel
-from adaptsense.core.strategy import Model
-from adaptsense.store import codec
+from adaptsense.core.strategy import LASTING, LEARNING, Model
+from adaptsense.store import codec, parts
 from adaptsense.store.database import Stored, now
-from adaptsense.store.tables import batches, lanes, versions
+from adaptsense.store.tables import batches, lanes, memories, versions
 
-CHECKPOINT_EVERY = 100
-"""Versions 1, 101, 201 and so on are never pruned."""
+CHECKPOINT_EVERY = 50
+"""Versions 1, 51, 101 and so on are never pruned."""
+_MEMORY_EVERY, _LATEST_MEMORIES = 25, 8  # versions that learning can go on from, until they are pruned
 _NORMS = "norms."
 _WHOLE = versions.c.arrays.is_not(None)
-_RECIPES = select(*versions.c["number", "batch", "created", "fits", "profile"], _WHOLE.label("whole"))
+_RECIPES = select(
+    *versions.c["number", "batch", "created", "fits", "profile", "recipes", "template"], _WHOLE.label("whole")
+)
+_MINE = versions.c.lane_id == bindparam("lane")
+_ONE = (
+    select(versions, memories.c.arrays.label("memory"))
+    .outerjoin(
+        memories, (memories.c.lane_id == versions.c.lane_id) & (memories.c.number == versions.c.number)
+    )
+    .where(_MINE, versions.c.number == bindparam("number"))
+)
+_THROUGH = select(versions.c.number).where(_MINE, versions.c.batch <= bindparam("batch"))
+_THROUGH = _THROUGH.order_by(versions.c.batch.desc()).limit(1)
+_TEMPLATE = select(versions.c.template).where(_MINE, versions.c.number == bindparam("number"))
+_FORGET = delete(memories).where(
+    memories.c.lane_id == bindparam("lane"),
+    memories.c.number.between(bindparam("first"), bindparam("last")),
+    memories.c.number % _MEMORY_EVERY != 1,
+)
 
 
-def record_of(lane_id: int, version: Version) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Recipes:
+    """A version without its arrays. `fits` goes by output."""
+
+    number: int
+    batch: int
+    created: int
+    revision: int
+    whole: bool
+    fits: Json
+    profile: Json
+
+
+@dataclass(frozen=True)
+class Packed:
+    version: Version
+    recipes: bytes
+    arrays: bytes
+    memory: bytes | None
+    digests: dict[str, list[str]]  # by output
+    parts: dict[str, bytes]  # by digest
+
+
+def packed(version: Version) -> Packed:
     """Compressing takes time, so call this before the transaction."""
-    fits = {
-        name: {
-            "after": fit.after,
-            "through": fit.through,
-            "made": fit.made,
-            "heard": fit.heard,
-            "recipe": fit.model.recipe,
-            "lookback": fit.model.lookback,
-            "matters": fit.model.matters,
-            "wants_search": fit.model.wants_search,
+    fits, own, learning, digests, contents = {}, {}, {}, {}, dict[str, bytes]()
+    for output, fit in version.fits.items():
+        model, norms = fit.model, fit.watch.norms
+        fits[output] = {name: getattr(fit, name) for name in ("after", "through", "made", "heard")}
+        fits[output] |= {
+            name: getattr(model, name) for name in ("recipe", "lookback", "matters", "wants_search")
         }
-        for name, fit in version.fits.items()
-    }
-    return {
-        "lane_id": lane_id,
-        "number": version.number,
-        "batch": version.batch,
-        "fits": fits,
-        "profile": {"outputs": {name: codec.dump(fit.watch.notes) for name, fit in version.fits.items()}},
-        "arrays": pack({name: _arrays(fit) for name, fit in version.fits.items()}),
-    }
-
-
-def _arrays(fit: Fit) -> dict[str, Any]:
-    norms = fit.watch.norms
-    return {
-        **fit.model.arrays,
-        **{_NORMS + f.name: getattr(norms, f.name) for f in (fields(norms) if norms else ())},
-    }
+        groups: dict[str, dict[str, Any]] = {"": {}, LEARNING: {}}
+        for name, array in model.arrays.items():
+            group = name.split(".")[1] if name.startswith(LASTING) else LEARNING * name.startswith(LEARNING)
+            groups.setdefault(group, {})[name] = array
+        if norms:
+            groups[_NORMS] = {_NORMS + field.name: getattr(norms, field.name) for field in fields(norms)}
+        own[output], learning[output] = groups.pop(""), groups.pop(LEARNING)
+        shared = {parts.digest_of(data): data for data in (joined({"": group}) for group in groups.values())}
+        digests[output] = list(shared)
+        contents |= shared
+    profile = {"outputs": {output: codec.dump(fit.watch.notes) for output, fit in version.fits.items()}}
+    recipes = json.dumps([fits, profile], separators=(",", ":")).encode()
+    return Packed(
+        version, recipes, pack(own), pack(learning) if any(learning.values()) else None, digests, contents
+    )
 
 
 def notes_of(profile: Json, output: str) -> Notes:
@@ -65,62 +107,136 @@ def notes_of(profile: Json, output: str) -> Notes:
     return Notes(tuple(ranges), mends=False)
 
 
-def add(connection: Connection, record: dict[str, Any]) -> None:
-    connection.execute(insert(versions), {**record, "created": now()})
+def add(connection: Connection, lane_id: int, new: Packed) -> None:
+    """The caller holds the sensor's lock, as for `restore` and `prune`."""
+    number = new.version.number
+    record = {"lane_id": lane_id, "number": number, "batch": new.version.batch, "created": now()}
+    connection.execute(insert(versions), record | _store(connection, lane_id, new))
+    if new.memory:
+        last = number - _LATEST_MEMORIES
+        connection.execute(_FORGET, {"lane": lane_id, "first": last - _MEMORY_EVERY, "last": last})
 
 
-def restore(connection: Connection, record: dict[str, Any]) -> None:
-    mine = update(versions).filter_by(lane_id=record["lane_id"], number=record["number"])
-    connection.execute(mine.values(fits=record["fits"], arrays=record["arrays"]))
+def restore(connection: Connection, lane_id: int, again: Packed) -> None:
+    mine = {"lane_id": lane_id, "number": again.version.number}
+    connection.execute(delete(memories).filter_by(**mine))
+    connection.execute(update(versions).filter_by(**mine).values(_store(connection, lane_id, again)))
+
+
+def _store(connection: Connection, lane_id: int, new: Packed) -> Json:
+    """Stores what is not in the version's own record, and returns that record's columns."""
+    number = new.version.number
+    parts.add(connection, lane_id, new.parts)
+    if new.memory:
+        connection.execute(insert(memories), {"lane_id": lane_id, "number": number, "arrays": new.memory})
+    digest = connection.scalar(_TEMPLATE, {"lane": lane_id, "number": number - 1})
+    if digest is None or number % CHECKPOINT_EVERY == 1:
+        digest, template = parts.digest_of(new.recipes), new.recipes
+        parts.add(connection, lane_id, {digest: template}, template=True)
+    else:
+        template = zlib.decompress(parts.get(connection, lane_id, [digest])[digest])
+    packer = zlib.compressobj(zdict=template)
+    recipes = {"recipes": packer.compress(new.recipes) + packer.flush(), "template": digest}
+    return recipes | {
+        "fits": {},
+        "profile": {},
+        "arrays": new.arrays,
+        "parts": new.digests,
+        "learns": bool(new.memory),
+    }
 
 
 def number_through(connection: Connection, lane_id: int, batch: int) -> int | None:
-    query = select(versions.c.number).where(versions.c.lane_id == lane_id, versions.c.batch <= batch)
-    return connection.scalar(query.order_by(versions.c.batch.desc()).limit(1))
+    return connection.scalar(_THROUGH, {"lane": lane_id, "batch": batch})
 
 
-def get(connection: Connection, lane_id: int, number: int) -> Version | None:
-    stored = connection.execute(select(versions).filter_by(lane_id=lane_id, number=number)).first()
+def get(connection: Connection, lane_id: int, number: int, *, learning: bool = True) -> Version | None:
+    """Without `learning`, it can only predict."""
+    stored = connection.execute(_ONE, {"lane": lane_id, "number": number}).first()
     if stored is None:
         return None
-    arrays: Groups = {}
+    digests = (stored.parts or {}) if stored.arrays is not None else {}
+    wanted = {digest for own in digests.values() for digest in own} | ({stored.template} - {None})
+    shared, memory = parts.get(connection, lane_id, wanted), stored.memory if learning else None
+    arrays: dict[str, dict[str, Any]] = {}
     if stored.arrays is not None:
-        with suppress(UnreadableModel):
-            arrays = unpack(stored.arrays)
-    fits = {}
-    for name, fit in stored.fits.items():
-        own, notes = dict(arrays.get(name, {})), notes_of(stored.profile, name)
+        with suppress(UnreadableModel, KeyError):
+            found = {output: dict(own) for output, own in unpack(stored.arrays).items()}
+            for output, own in (unpack(memory) if memory else {}).items():
+                found[output] |= own
+            for output, own_digests in digests.items():
+                for digest in own_digests:
+                    found[output] |= unpack(shared[digest])[""]
+            arrays = found
+    (recipes, profile), fits = _recipes(stored, shared), {}
+    for name, fit in recipes.items():
+        own, notes = arrays.get(name, {}), notes_of(profile, name)
         norms = {key.removeprefix(_NORMS): own.pop(key) for key in list(own) if key.startswith(_NORMS)}
         # Release 0.1.0 listed only the tags above a cut-off as those that matter.
-        matters = (
-            None
-            if fit["matters"] is None or (fit["matters"] and "outputs" not in stored.profile)
-            else tuple(fit["matters"])
+        unknown = fit["matters"] is None or (fit["matters"] and "outputs" not in profile)
+        model = Model(
+            fit["recipe"],
+            own,
+            fit["lookback"],
+            None if unknown else tuple(fit["matters"]),
+            fit["wants_search"],
         )
-        model = Model(fit["recipe"], own, fit["lookback"], matters, fit["wants_search"])
         made, heard = fit.get("made", stored.batch), fit.get("heard", stored.batch)
         fits[name] = Fit(
             model, fit["after"], fit["through"], Watch(notes, Norms(**norms) if norms else None), made, heard
         )
-    return Version(number, stored.batch, fits, whole=bool(arrays))
+    return Version(number, stored.batch, fits, bool(arrays), resumable=bool(memory) or not stored.learns)
 
 
-def recipes(connection: Connection, lane_id: int, *, before: int | None, limit: int) -> list[Stored]:
-    """Versions without their arrays, newest first."""
+def _recipes(stored: Stored, templates: dict[str, bytes]) -> Sequence[Json]:
+    """Its fits and its profile."""
+    if stored.recipes is None:
+        return stored.fits, stored.profile
+    unpacker = zlib.decompressobj(zdict=zlib.decompress(templates[stored.template]))
+    return json.loads(unpacker.decompress(stored.recipes))
+
+
+def recipes(connection: Connection, lane_id: int, *, before: int | None, limit: int) -> list[Recipes]:
+    """Newest first."""
     its_batch = (batches.c.sensor_id == lanes.c.sensor_id) & (batches.c.number == versions.c.batch)
     query = _RECIPES.add_columns(batches.c.revision).join_from(versions, lanes).join(batches, its_batch)
     query = query.where(versions.c.lane_id == lane_id)
     if before is not None:
         query = query.where(versions.c.number < before)
-    return list(connection.execute(query.order_by(versions.c.number.desc()).limit(limit)))
+    found = connection.execute(query.order_by(versions.c.number.desc()).limit(limit)).all()
+    templates = parts.get(connection, lane_id, {each.template for each in found} - {None})
+    return [
+        Recipes(each.number, each.batch, each.created, each.revision, each.whole, *_recipes(each, templates))
+        for each in found
+    ]
 
 
 def prune(connection: Connection, lane_id: int, *, replaced_before: int, pinned: int | None) -> int:
     """Drop the arrays of versions replaced before that time, but for checkpoints and the pinned one."""
     mine = versions.c.lane_id == lane_id
     successor = select(func.max(versions.c.number)).where(mine, versions.c.created < replaced_before)
-    old = (versions.c.number < (connection.scalar(successor) or 0)) & (
-        versions.c.number % CHECKPOINT_EVERY != 1
+    first_kept = connection.scalar(successor) or 0
+
+    def old(table: Any) -> Any:
+        number = table.c.number
+        return (
+            (table.c.lane_id == lane_id)
+            & (number < first_kept)
+            & (number % CHECKPOINT_EVERY != 1)
+            & (number != (pinned or 0))
+        )
+
+    connection.execute(delete(memories).where(old(memories)))
+    return connection.execute(
+        update(versions).where(old(versions), _WHOLE).values(arrays=None, parts=None)
+    ).rowcount
+
+
+def drop_unused_parts(connection: Connection, sensor_id: int) -> None:
+    listed = (
+        select(versions.c.parts)
+        .join(lanes)
+        .where(lanes.c.sensor_id == sensor_id, versions.c.parts.is_not(None))
     )
-    pruned = update(versions).where(mine, _WHOLE, old, versions.c.number != (pinned or 0)).values(arrays=None)
-    return connection.execute(pruned).rowcount
+    used = {digest for each in connection.scalars(listed) for own in each.values() for digest in own}
+    parts.drop_unused(connection, sensor_id, used)

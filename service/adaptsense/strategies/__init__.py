@@ -1,8 +1,12 @@
-"""The strategies by name."""
+"""The strategies by name: our own, and those that other packages add."""
 
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adaptsense.core.problems import BadInput
+from adaptsense.core.problems import BadInput, reason_of
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.strategy import Strategy
 from adaptsense.strategies.last_value import LastValue
@@ -35,7 +39,19 @@ def make_strategy(name: str, engine: "Engine") -> Strategy:
         return Auto(engine)
     if name == "last-value":
         return LastValue()
-    raise BadInput(f"there is no strategy {name!r}; choose from {', '.join(NAMES)}")
+    if name not in plugins():
+        raise BadInput(f"there is no strategy {name!r}; choose from {', '.join((*NAMES, *plugins()))}")
+    try:
+        found = plugins()[name].load()
+        return found() if isinstance(found, type) else found
+    except Exception as error:
+        raise BadInput(f"the plug-in {name!r} cannot be loaded: {reason_of(error)}") from error
+
+
+@cache
+def plugins() -> dict[str, EntryPoint]:
+    """Each entry point names a strategy, or its class. None can take the place of one of ours."""
+    return {each.name: each for each in entry_points(group="adaptsense.strategies") if each.name not in NAMES}
 
 
 def lanes_of(settings: SensorSettings) -> list[str]:
@@ -45,6 +61,22 @@ def lanes_of(settings: SensorSettings) -> list[str]:
     return [*PIPELINES, "last-value", "auto", *(["sable-xv-rc"] if settings.task == "regress" else [])]
 
 
-def check_strategy(name: str, strategy: Strategy, settings: SensorSettings) -> None:
-    if strategy.traits(settings).numeric_only and settings.task == "classify":
-        raise BadInput(f"{name} predicts numbers, so it cannot run when the task is classify")
+def check_settings(settings: SensorSettings, strategies: Mapping[str, Strategy], jars: Path | None) -> None:
+    """Raises BadInput unless the strategies, and the search's engine, can run under these settings."""
+    from adaptsense import pipeline
+
+    check_tasks(settings, strategies)
+    pipeline.check_settings(settings, jars)
+    if settings.search.engine == "auto-weka":
+        from adaptsense.pipeline.jars import jar_folder
+        from adaptsense.weka.auto_weka import requirements
+
+        requirements(jar_folder(jars))
+
+
+def check_tasks(settings: SensorSettings, strategies: Mapping[str, Strategy]) -> None:
+    for name, strategy in strategies.items():
+        task = strategy.traits(settings).task
+        if task and settings.task and task != settings.task:
+            what = "numbers" if task == "regress" else "states"
+            raise BadInput(f"{name} predicts {what}, so it cannot run when the task is {settings.task}")

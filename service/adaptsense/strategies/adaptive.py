@@ -21,7 +21,7 @@ from adaptsense.modelling.forecast import Forecast
 from adaptsense.modelling.gaussian import Relearnt
 from adaptsense.modelling.history import MEMORY, History
 from adaptsense.modelling.panel import Panel
-from adaptsense.modelling.state import State, Tail, candidates_of
+from adaptsense.modelling.state import State, Tail, candidates_of, predictors_of
 from adaptsense.modelling.storage import flatten, restore
 from adaptsense.modelling.summary import describe
 
@@ -104,7 +104,7 @@ class Adaptive(ABC):
         pipeline = self.pipeline_of(model)
         if "progress" not in model.recipe or release_0_1.is_of_release(model.arrays):
             return self._begin(replace(step, found=None), pipeline)
-        before, work = restore(State, model.arrays, "state"), Work(self, step)
+        before, work = State.read(model.arrays), Work(self, step)
         designs = self.designs(step, pipeline)
         if not np.array_equal(before.candidates, candidates_of(designs)):  # the settings have changed
             return self._begin(replace(step, found=None), pipeline)
@@ -155,7 +155,7 @@ class Adaptive(ABC):
         lags = state.panel.lags
         return Model(
             recipe | {"progress": asdict(progress)},
-            flatten(state, "state") | flatten(forecast, "forecast"),
+            state.arrays() | flatten(forecast, "forecast"),
             lags.lookback,
             tuple(np.unique(lags.columns).tolist()),
             asks,
@@ -215,8 +215,4 @@ def _restored(model: Model) -> tuple[Panel, tuple[Relearnt, ...], Forecast]:
             model.arrays, model.recipe.get("searched", {}).get("choices", {}).get("lags")
         )
         return panel, (), forecast
-    return (
-        restore(Panel, model.arrays, "state.panel"),
-        restore(tuple[Relearnt, ...], model.arrays, "state.relearnt"),
-        restore(Forecast, model.arrays, "forecast"),
-    )
+    return *predictors_of(model.arrays), restore(Forecast, model.arrays, "forecast")

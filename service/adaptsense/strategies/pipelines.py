@@ -34,42 +34,61 @@ class PlantPipelines(Adaptive):
         return replace(traits, search="background") if self._searches else traits
 
     def designs(self, step: Step, pipeline: Json | None) -> list[Design]:
-        catalogue, seed = self._engine.catalogue, step.settings.search.seed
-        own = catalogue.read(pipeline)
-        design = design_of(self._engine, own, seed)
+        assert pipeline is not None
+        *others, own = (
+            design_of(self._engine, self._engine.catalogue.read(each), step.settings.search.seed)
+            for each in (*pipeline["beside"].values(), pipeline["chosen"])
+        )
         if self._name == "baseline":
-            return [replace(design, updates=(0,))]
-        # A winner on past labels can lose on later ones. So it shares the work with the pipeline that
-        # searches start from, and later labels decide the shares.
-        if self._searches and (usual := first_pipeline(catalogue, step)) != own:
-            return [NO_TAGS, replace(design_of(self._engine, usual, seed), name="default pipeline"), design]
-        return [NO_TAGS, design]
+            return [replace(own, updates=(0,))]
+        return [
+            NO_TAGS,
+            *(replace(d, name=name) for name, d in zip(pipeline["beside"], others, strict=True)),
+            own,
+        ]
 
     def estimator(self) -> Estimator | None:
         return WekaEstimator(self._engine)
 
     def first_pipeline(self, step: Step) -> Json:
-        if step.found:
-            return self._of_result(step.found.result)
-        return first_pipeline(self._engine.catalogue, step).json()
+        first = (
+            self._of_result(step.found.result)
+            if step.found
+            else first_pipeline(self._engine.catalogue, step).json()
+        )
+        return self._team(step, first, first)
+
+    def _team(self, step: Step, chosen: Json, first: Json) -> Json:
+        """A winner on past labels can lose on later ones.
+
+        So in a lane that searches, it shares the work with the lane's first pipeline and with the default
+        one, and later labels decide the shares.
+        """
+        beside: Json = {}
+        if self._searches:
+            usual = first_pipeline(self._engine.catalogue, step).json()
+            for name, each in (("first pipeline", first), ("default pipeline", usual)):
+                if each not in (chosen, *beside.values()):
+                    beside[name] = each
+        return {"chosen": chosen, "beside": beside}
 
     def _of_result(self, result: Json) -> Json:
         return self._engine.catalogue.read(result["best"][0]["pipeline"]).json()
 
     def pipeline_of(self, model: Model) -> Json:
         """One from the paper's space gets the usual lags and bias update."""
-        catalogue, pipeline = self._engine.catalogue, model.recipe["pipeline"]
-        return (
-            pipeline
-            if "progress" in model.recipe
-            else with_dynamics(catalogue, catalogue.read(pipeline)).json()
-        )
+        catalogue, chosen = self._engine.catalogue, model.recipe["pipeline"]
+        if "progress" not in model.recipe:
+            chosen = with_dynamics(catalogue, catalogue.read(chosen)).json()
+        return {"chosen": chosen, "beside": model.recipe.get("beside", {})}
 
     def adapt(self, model: Model, step: Step) -> Model:
         return model if self._name == "baseline" else super().adapt(model, step)
 
     def is_due(self, progress: Progress, step: Step) -> bool:
-        return progress.labels - progress.fitted >= step.settings.min_rows
+        """A few more labels hardly change what many have taught."""
+        few = 0 if self._forgets else min(progress.fitted / 20, 100)
+        return progress.labels - progress.fitted >= max(step.settings.min_rows, few)
 
     def searches(self, step: Step) -> int | None:
         return step.settings.min_rows if self._searches else None
@@ -79,8 +98,12 @@ class PlantPipelines(Adaptive):
         return Fit(work.fit(fit.pipeline, len(work.history.examples), fit.state, latest), fit.pipeline)
 
     def considered(self, work: Work, fit: Fit, result: Json) -> Fit | None:
-        if (pipeline := self._of_result(result)) == fit.pipeline:
+        assert fit.pipeline is not None
+        if (chosen := self._of_result(result)) == fit.pipeline["chosen"]:
             return None
+        pipeline = self._team(
+            work.step, chosen, fit.pipeline["beside"].get("first pipeline", fit.pipeline["chosen"])
+        )
         return Fit(work.replay(pipeline, result.get("latest")).continuing(fit.state), pipeline)
 
     def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
@@ -92,7 +115,7 @@ class PlantPipelines(Adaptive):
                 len(step.record.labels(step.output, after=step.after, through=step.through)),
                 step.settings.min_rows,
             )
-        incumbent = self.pipeline_of(model) if model else None
+        incumbent = self.pipeline_of(model)["chosen"] if model else None
         return search_forward(self._engine, step, log, seconds, incumbent=incumbent, latest=latest) | {
             "latest": latest
         }
@@ -100,8 +123,14 @@ class PlantPipelines(Adaptive):
     def recipe(self, step: Step, pipeline: Json | None, summary: Json) -> Json:
         catalogue, seed = self._engine.catalogue, step.settings.search.seed
         note = step.found and step.after < 0 and step.found.result.get("note")
-        own = recipes.describe(catalogue, catalogue.read(pipeline), numeric=step.output.numeric, seed=seed)
-        return summary | own | ({"note": note} if note else {})
+        assert pipeline is not None
+        chosen = catalogue.read(pipeline["chosen"])
+        own = recipes.describe(catalogue, chosen, numeric=step.output.numeric, seed=seed)
+        return (
+            summary
+            | own
+            | {key: value for key, value in (("note", note), ("beside", pipeline["beside"])) if value}
+        )
 
 
 class PipelineStrategy:

@@ -131,7 +131,7 @@ class ChildPool:
         self._waiting: deque[object] = deque()
         self._children: list[Child | None] = [None] * size
         self._free = list(range(size))  # the last was used most recently, and is the warmest
-        self._closed = False
+        self._closed, self._used = False, 0.0
 
     @property
     def pids(self) -> list[int]:
@@ -170,6 +170,14 @@ class ChildPool:
                 child.wait_until_ready()
         raise Interrupted(f"WEKA's process was killed {_ATTEMPTS} times in a row")
 
+    def rest(self, seconds: float) -> None:
+        """End the children if none has been used for so long."""
+        with self._changed:
+            if len(self._free) == len(self._children) and time.monotonic() - self._used > seconds:
+                for child in filter(None, self._children):
+                    child.kill()
+                self._children = [None] * len(self._children)
+
     def close(self) -> None:
         with self._changed:
             self._closed = True
@@ -205,4 +213,5 @@ class ChildPool:
         finally:
             with self._changed:
                 self._free.insert(len(self._free) if child.ready and child.alive else 0, place)
+                self._used = time.monotonic()
                 self._changed.notify_all()

@@ -108,6 +108,11 @@ class Engine:
         """Start the predicting child, and return when it is ready."""
         self._predicting.warm()
 
+    def rest(self, seconds: float) -> None:
+        """End the fitting and the scoring children if they have been idle for so long."""
+        self._fitting.rest(seconds)
+        self._scoring.rest(seconds)
+
     def healthy(self) -> bool:
         """Whether predictions can be answered. Starts the predicting child if it is not running."""
         try:

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaptsense.backtest import Dataset, Plan, Result, backtest
 from adaptsense.core.checks.effects import Watched
 from adaptsense.core.checks.quality import answer
 from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.replay import Dataset, Plan, Result, backtest
 from adaptsense.strategies import make_strategy
 
 TREES = {"trials": 3, "only": {"predictor": ["REPTree"], "meta": ["none"]}, "start": {"predictor": "REPTree"}}

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adaptsense.backtest import Dataset, Plan
-from adaptsense.backtest.run import record_of
 from adaptsense.core.settings.auto import AutoSettings
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.strategy import Step
 from adaptsense.modelling.bias import TREND, biases
 from adaptsense.modelling.weights import Evidence
+from adaptsense.replay import Dataset, Plan
+from adaptsense.replay.run import record_of
 from adaptsense.strategies import make_strategy
 from tests.strategies.auto.plants import TREES, delayed, lane, noise, stepped, tags
 

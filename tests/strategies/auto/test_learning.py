@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from adaptsense.backtest import Dataset
 from adaptsense.core.data import SECOND, Tag
+from adaptsense.replay import Dataset
 from tests.strategies.auto.plants import delayed, lane, noise, tags, timed
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from adaptsense.backtest import Plan
 from adaptsense.core.problems import UnreadableModel
 from adaptsense.core.settings.sable import SableSettings
+from adaptsense.replay import Plan
 from adaptsense.strategies.sable.experts import Trainer
 from adaptsense.strategies.sable.inputs import Inputs
 from adaptsense.strategies.sable.mechanisms import WINDOWS, candidates, cross_validate, first_pool

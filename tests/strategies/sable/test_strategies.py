@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adaptsense.backtest import Dataset, Plan
-from adaptsense.backtest.run import record_of
 from adaptsense.core.data import Tag
 from adaptsense.core.strategy import Step
+from adaptsense.replay import Dataset, Plan
+from adaptsense.replay.run import record_of
 from adaptsense.strategies import SABLES
 from adaptsense.strategies.sable import Sable
 from adaptsense.strategies.sable.inputs import MOST_CATEGORIES, Inputs

@@ -2,7 +2,6 @@
 as a report.
 """
 
-from contextlib import suppress
 from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
@@ -14,13 +13,9 @@ from adaptsense.api.replies.data import TagTrends
 from adaptsense.api.replies.models import Difference, Equation, StepResponse
 from adaptsense.api.routes.exports import From, To
 from adaptsense.api.routes.models import Lane
-from adaptsense.core.data import Json
-from adaptsense.core.problems import BadInput
-from adaptsense.core.times import iso
 from adaptsense.dashboard import offline
-from adaptsense.service.queries import errors, insight, model_history, overview, stored_data, tag_health
+from adaptsense.service.queries import insight, review, tag_health
 from adaptsense.service.queries.stored_data import Selection
-from adaptsense.store.database import now
 
 read = router("read", "insight")
 routers = (read,)
@@ -82,26 +77,5 @@ def get_tag_trends(
 @read.get("/v1/sensors/{name}/report", response_class=HTMLResponse)
 def get_report(request: Request, name: Name) -> Response:
     """A review of the sensor as it is now, as one file that needs no network."""
-    service = service_of(request)
-    sensor = overview.describe(service, name)
-    data: Json = {
-        "made": iso(now()),
-        "sensor": sensor,
-        "errors": errors.document(service, name, None, 200, unless=())[1],
-        "series": stored_data.series(service, name, Selection(limit=800)),
-        "scored": {
-            o: model_history.scored(service, name, None, o, 1000)
-            for o in sensor["targets"]
-            if sensor["task"] == "regress" and sensor["ready"]
-        },
-        "health": tag_health.tag_health(service, name),
-        "revisions": model_history.sensor_revisions(service, name, None, 100),
-    }
-    with suppress(BadInput):  # as for states, or before the first version
-        data["responses"] = insight.step_responses(service, name, None, sensor["version"] or 0)
-        data["equations"] = insight.equations(service, name, None, sensor["version"])
-    verdict = sensor["verdict"]
-    page = offline.page(
-        "review", data, kind="Sensor review", title=name, advice=verdict["title"], reasons=verdict["text"]
-    )
+    page = offline.review(review.document(service_of(request), name))
     return HTMLResponse(page, headers={"Content-Disposition": f'attachment; filename="{name}-review.html"'})

@@ -10,14 +10,14 @@ from adaptsense.api.common import DryRun, Reply, key_of, router, service_of
 from adaptsense.api.replies.onboarding import Onboarded, Outlook
 from adaptsense.api.routes.sensors import NewSensor
 from adaptsense.api.routes.tables import IdempotencyKey
-from adaptsense.backtest import Dataset, Plan, backtest
-from adaptsense.backtest.pace import paced
 from adaptsense.core.data import Json
 from adaptsense.core.outputs import present
 from adaptsense.core.problems import BadInput, Busy
 from adaptsense.core.settings.reading import FileOptions
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.dashboard.recommendation import recommendation
+from adaptsense.replay import Dataset, Plan, backtest
+from adaptsense.replay.pace import paced
 from adaptsense.service.context import Service
 from adaptsense.service.intake import onboarding
 from adaptsense.view.fitting import with_task

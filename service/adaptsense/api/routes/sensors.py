@@ -138,9 +138,9 @@ def get_errors(
     known = {tag.strip().removeprefix("W/").strip('"') for tag in if_none_match.split(",")}
     tag, document = errors.document(service_of(request), name, since, last, unless=known)
     headers = {"ETag": f'"{tag}"', "Cache-Control": "private, no-cache"}
-    return (
-        Response(status_code=304, headers=headers) if document is None else Reply(document, headers=headers)
-    )
+    if document is None:
+        return Response(status_code=304, headers=headers)
+    return Reply(document, headers=headers)
 
 
 @read.get("/v1/sensors/{name}/tags", response_model=TagsReport)

@@ -94,6 +94,7 @@ export function columnTable(columns, draft, changed) {
     return el("div.tools", ["Low", "High"].map(input));
   }
   const rows = columns.map((column) => ({
+    key: column.name,
     marked: column.role === "target",
     cells: [
       [el("strong", column.name), column.unit && el("span.hint", ` ${column.unit}`)],

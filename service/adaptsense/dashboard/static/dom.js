@@ -17,7 +17,7 @@ export function el(selector, ...children) {
     else node.setAttribute(name, value === true ? "" : value);
   }
   node.append(...present(children));
-  recipes.set(node, [tag, attributes, present(children)]);
+  recipes.set(node, [tag, attributes, children]);
   return node;
 }
 
@@ -26,11 +26,15 @@ export function el(selector, ...children) {
  * included, so focus, scrolling and selected text outlive a poll. The node gets copies: keep no child to change it.
  */
 export function fill(node, ...children) {
-  Vue.render(Vue.h(Vue.Fragment, present(children).map(virtual)), node);
+  const focused = document.activeElement;
+  Vue.render(Vue.h(Vue.Fragment, children.map(virtual)), node);
+  if (node.contains(focused) && focused !== document.activeElement) focused.focus(); // its row has moved
 }
 
 function virtual(child) {
-  if (!recipes.has(child)) return String(child);
+  // What is absent keeps its place, and a list its own, so that their neighbours stay the same elements.
+  if (Array.isArray(child)) return Vue.h(Vue.Fragment, child.map(virtual));
+  if (!recipes.has(child)) return child || child === 0 ? String(child) : null;
   const [tag, attributes, children] = recipes.get(child);
   const prop = (name) => (name.startsWith("on") ? `on${name[2].toUpperCase()}${name.slice(3)}` : name);
   const props = Object.fromEntries(attributes.map(([name, value]) => [prop(name), value]));
@@ -46,12 +50,13 @@ export function heading(title, hint, ...tools) {
   return el("header", el("div", el("h2", title), hint && el("p.hint", hint)), el("div.tools", tools));
 }
 
-/** A heading that starts with "#" marks a column of numbers. A row is an array of cells, or `{cells, marked}`. */
+/** A heading that starts with "#" marks a column of numbers. A row is an array of cells, or `{cells, marked, key}`. */
 export function table(headings, rows) {
   const cell = (tag, column) => (headings[column].startsWith("#") ? `${tag}.number` : tag);
   const line = (row) =>
     el(
       row.marked ? "tr.marked" : "tr",
+      { key: row.key },
       (row.cells ?? row).map((value, at) => el(cell("td", at), [value])),
     );
   const head = el(

@@ -54,6 +54,10 @@ def open_delimited(parsing: Parsing, data: bytes, encoding: str) -> RawTable:
     enforce(data.count(separator.encode()), MAX_CELLS, "cells")
     table = open_grid(parsing, "CSV", grid, separator)
     enforce_shape(height, len(table.names))
+    if (
+        height + HEAD_ROWS > MAX_ROWS
+    ):  # near the limit, lines count as rows, since reading them would take long
+        enforce(max(data.rstrip().count(end) for end in (b"\n", b"\r")) + 1 - table.skipped, MAX_ROWS, "rows")
     return replace(table, decimal=".") if separator == "," and b'"' not in data else table
 
 

@@ -174,7 +174,7 @@ def open_grid(
             else:
                 yield [*row[:width], *[""] * (width - len(row))]
 
-    return RawTable(form, names, rows, units, separator=separator)
+    return RawTable(form, names, rows, units, separator=separator, skipped=header.stop)
 
 
 def _without_totals(rows: Iterator[Row]) -> Iterator[Row | Unusable]:

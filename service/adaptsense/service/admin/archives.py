@@ -48,8 +48,17 @@ def export_sensor(service: Service, name: str, path: Path) -> None:
         copy_table(connection, archive, tables.audit, {"sensor": name}, {})
 
 
-def import_sensor(service: Service, actor: str, path: Path, new_name: str | None) -> str:
-    """Models are never taken from the file: workers refit them from their recipes."""
+def save_sensor(service: Service, name: str, path: Path) -> None:
+    """An export with its models, in place of any file that is there."""
+    with _new_archive(path, overwrite=True) as archive, service.database.snapshot() as connection:
+        copy_sensor(connection, archive, name, name, models=True)
+        copy_table(connection, archive, tables.audit, {"sensor": name}, {})
+
+
+def import_sensor(
+    service: Service, actor: str, path: Path, new_name: str | None, *, models: bool = False
+) -> str:
+    """The service never takes `models` from the file: workers refit them from their recipes."""
     with _opened_archive(service, path) as archive, service.database.write() as connection:
         names = sensors.names(archive)
         if len(names) != 1:
@@ -59,7 +68,7 @@ def import_sensor(service: Service, actor: str, path: Path, new_name: str | None
         name = new_name or names[0]
         if name in sensors.names(connection):
             raise Conflict(f"a sensor named {name!r} exists already; give another with --name")
-        copy_sensor(archive, connection, names[0], name, models=False)
+        copy_sensor(archive, connection, names[0], name, models=models)
         copy_table(archive, connection, tables.audit, {"sensor": names[0]}, {"sensor": name})
         audit.add(connection, actor, name, "import sensor", file=path.name)
         sensor = service.sensors.get(connection, name)
@@ -79,16 +88,16 @@ def _copy_all(source: Connection, target: Connection) -> list[str]:
 
 
 @contextmanager
-def _new_archive(path: Path) -> Iterator[Connection]:
+def _new_archive(path: Path, *, overwrite: bool = False) -> Iterator[Connection]:
     """The file appears whole or not at all."""
-    if path.exists():
+    if path.exists() and not overwrite:
         raise Conflict(f"{path} exists already; give a new file name")
     with TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder) / "archive"
         with closing(Database(f"sqlite:///{draft}")) as database, database.write() as connection:
             schema.upgrade(connection)
             yield connection
-        draft.rename(path)
+        draft.replace(path)
 
 
 @contextmanager

@@ -1,17 +1,19 @@
 """Create and delete sensors and their lanes. Every change goes into the audit log."""
 
+import re
+
 from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
-from adaptsense import pipeline
+from adaptsense import strategies
 from adaptsense.core.comparison import BOUND
 from adaptsense.core.problems import BadInput, Conflict
 from adaptsense.core.schema import Schema
-from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.core.settings.sensor import NAME_PATTERN, SensorSettings
 from adaptsense.service.context import Service
 from adaptsense.store import audit, batches, keys, lanes, revisions, searches, sensors
 from adaptsense.store.database import now
-from adaptsense.strategies import check_strategy, lanes_of
+from adaptsense.strategies import lanes_of
 from adaptsense.view.fitting import extended
 
 
@@ -74,8 +76,8 @@ def set_lanes(
 ) -> bool:
     """Add and remove lanes to match the settings. Returns whether any was."""
     wanted, present = lanes_of(settings), lanes.of_sensor(connection, sensor_id)
+    strategies.check_tasks(settings, {name: service.strategy(name) for name in wanted})
     for strategy in wanted:
-        check_strategy(strategy, service.strategy(strategy), settings)
         if strategy not in present:
             lanes.add(connection, sensor_id, strategy, revision)
     for strategy in present.keys() - set(wanted):
@@ -86,13 +88,17 @@ def set_lanes(
 def check_settings(service: Service, settings: SensorSettings) -> None:
     if BOUND in lanes_of(settings):
         raise BadInput(f"{BOUND} sees the future, so it runs only in backtests")
-    for strategy in lanes_of(settings):
-        check_strategy(strategy, service.strategy(strategy), settings)
-    pipeline.check_settings(settings, service.installation.jars)
-    if settings.search.engine == "auto-weka":
-        from adaptsense.weka.auto_weka import requirements
+    chosen = {name: service.strategy(name) for name in lanes_of(settings)}
+    strategies.check_settings(settings, chosen, service.installation.jars)
 
-        requirements(service.installation.jars)
+
+def checked_name(name: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise BadInput(
+            "a sensor's name has up to 100 letters, digits, `_`, `.` and `-`, and "
+            "starts with a letter or digit"
+        )
+    return name
 
 
 def serving_lane(settings: SensorSettings, current: str = "auto") -> str:

@@ -20,7 +20,15 @@ from adaptsense.core.upload import Rejected, Upload
 from adaptsense.ingest.limits import MAX_REJECTIONS
 from adaptsense.service.admin.lifecycle import set_lanes
 from adaptsense.service.context import Service
-from adaptsense.service.intake import answering, batching, labelling, placement, row_changes, troubles
+from adaptsense.service.intake import (
+    answering,
+    batching,
+    drafting,
+    labelling,
+    placement,
+    row_changes,
+    troubles,
+)
 from adaptsense.service.intake.lab_results import KINDS, Lab
 from adaptsense.service.intake.placement import Placed
 from adaptsense.service.training.scheduling import ask_for_refit, wake
@@ -82,15 +90,22 @@ def _attempt(service: Service, name: str, delivery: Delivery) -> Json | None:
         if read_as.version:  # load the model before other writers have to wait for that
             with suppress(UnreadableModel):
                 service.serving_version(read_as.lane, read_as.version)
+
+    def keep(connection: Connection, sensor: Sensor, schema: Schema = upload.schema) -> Json:
+        reply = store(service, connection, sensor, delivery, replace(upload, schema=schema))
+        if delivery.idempotency_key is not None:
+            replies.add(connection, sensor.id, delivery.idempotency_key, delivery.digest, reply)
+        return reply
+
+    if not delivery.dry_run and drafting.suits(service, read_as, upload):
+        return drafting.store(service, read_as, keep)
     with service.database.write(commit=not delivery.dry_run) as connection:
         sensor = service.sensors.lock(connection, name)
         if (earlier := _earlier_reply(connection, sensor, delivery)) is not None:
             return earlier
         if (schema := _next_schema(read_as, sensor, upload)) is None:
             return None
-        reply = store(service, connection, sensor, delivery, replace(upload, schema=schema))
-        if delivery.idempotency_key is not None:
-            replies.add(connection, sensor.id, delivery.idempotency_key, delivery.digest, reply)
+        reply = keep(connection, sensor, schema)
     if delivery.dry_run:
         expect, content_type = _EXPECT[delivery.call], delivery.content_type
         reply["preview"] = ingest.preview(

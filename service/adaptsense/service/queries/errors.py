@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from adaptsense.core.comparison import COMPARED_BATCHES, compare
+from adaptsense.core.comparison import COMPARED_BATCHES, compare_losses
 from adaptsense.core.data import Json
 from adaptsense.core.document import Standing, errors_document
 from adaptsense.core.metrics import Tally
@@ -47,11 +47,16 @@ def refresh_comparison(service: Service, name: str) -> None:
         reached = min(lane.through for lane in all_lanes.values())
         if sensors.details(connection, sensor, "compared").compared == reached:
             return
-        first = reached - COMPARED_BATCHES + 1
-        tallies = {
-            strategy: lanes.tallies(connection, lane.id, first=first) for strategy, lane in all_lanes.items()
-        }
-    comparison = compare(tallies)
+        first = max(reached - COMPARED_BATCHES + 1, 0)
+        recent = service.losses(tuple(lane.id for lane in all_lanes.values()))
+        with recent.lock:
+            if recent.cursor > sensor.cursor:  # another thread has seen a later moment, and stores that
+                return
+            for strategy, lane in all_lanes.items():
+                changed = lanes.scores_changed(connection, lane.id, since=recent.cursor, first=first)
+                recent.update(strategy, {score.batch: score.tally for score in changed}, first)
+            recent.cursor = sensor.cursor
+            comparison = compare_losses(recent)
     with service.database.write() as connection:
         sensor = service.sensors.lock(connection, name)
         current = lanes.of_sensor(connection, sensor.id)

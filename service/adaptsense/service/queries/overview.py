@@ -97,7 +97,11 @@ def _describe(connection: Connection, sensor: Sensor) -> Json:
 
 
 def _signs(
-    connection: Connection, sensor: Sensor, described: Json, latest: Stored | None, version: Stored | None
+    connection: Connection,
+    sensor: Sensor,
+    described: Json,
+    latest: Stored | None,
+    version: versions.Recipes | None,
 ) -> Signs:
     """Ages go by the data's own times. Where those run ahead of the wall clock, they go by arrival."""
     stored, moment = sensors.details(connection, sensor, "row_received", "label_received"), now()
@@ -126,7 +130,7 @@ def _signs(
     )
 
 
-def _corrections(connection: Connection, sensor: Sensor, version: Stored) -> list[str]:
+def _corrections(connection: Connection, sensor: Sensor, version: versions.Recipes) -> list[str]:
     notes = [versions.notes_of(version.profile, output) for output in version.fits]
     shifts = {f.tag: f for each in notes for f in each.findings if f.is_confirmed and f.end is None}
     tags = answering.serving_view(connection, sensor, version.batch)[0].tags if shifts else ()
@@ -138,7 +142,7 @@ def _corrections(connection: Connection, sensor: Sensor, version: Stored) -> lis
     ]
 
 
-def _serving_version(connection: Connection, sensor: Sensor) -> Stored | None:
+def _serving_version(connection: Connection, sensor: Sensor) -> versions.Recipes | None:
     if sensor.version is None:
         return None
     return versions.recipes(connection, sensor.lane, before=sensor.version + 1, limit=1)[0]

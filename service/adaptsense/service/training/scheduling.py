@@ -2,22 +2,26 @@
 
 from sqlalchemy import Connection
 
-from adaptsense.service.context import Queue, Service
-from adaptsense.store import lanes, sensors
+from adaptsense.core.lane import INITIAL
+from adaptsense.service.context import Queue, Service, Task
+from adaptsense.store import lanes, searches, sensors
 from adaptsense.store.database import Stored
-from adaptsense.store.sensors import Sensor
+from adaptsense.store.sensors import DRAFT, Sensor
+
+DIED = "its worker died each time that it was tried"
+_LESSER: dict[Task, Task] = {"advance": "score", "hurry": "score", "score": "skip", "skip": "skip"}
 
 
 def wake(service: Service, connection: Connection, name: str) -> None:
     """Give a job to each of the sensor's lanes that has work and none. The caller holds the sensor's lock.
 
     A lane has one job at a time, which works for a short while and calls this again; so a long backlog
-    costs the queue one entry, and sensors take turns.
+    costs the queue one entry, and sensors take turns. Lanes whose steps are quick share one job.
     """
     sensor = service.sensors.get(connection, name)
-    if not sensor.started:
+    if not sensor.started or name.startswith(DRAFT):
         return
-    all_lanes = list(lanes.of_sensor(connection, sensor.id).values())
+    all_lanes, shared = list(lanes.of_sensor(connection, sensor.id).values()), None
     sharing = [lane for lane in all_lanes if service.strategy(lane.strategy).traits(sensor.settings).initial]
     # One lane runs the initial search. Those that share it get no job until it is done.
     searched = any(lane.through >= 0 for lane in sharing)
@@ -25,8 +29,10 @@ def wake(service: Service, connection: Connection, name: str) -> None:
     for lane in all_lanes:
         waits = leader is not None and lane in sharing and lane is not leader
         if lane.job is None and lane.through < sensor.batches and not waits:
-            queue = "searches" if lane is leader else _queue(service, sensor, lane)
-            lanes.change(connection, lane.id, job=service.jobs.enqueue(connection, queue, "advance", lane.id))
+            queue, task = _place(service, connection, sensor, lane, leads=lane is leader)
+            job = (queue == "steps" and shared) or service.jobs.enqueue(connection, queue, task, lane.id)
+            shared = job if queue == "steps" else shared
+            lanes.change(connection, lane.id, job=job)
         if lane.wants_search and lane.search_job is None:
             job = service.jobs.enqueue(connection, "searches", "search", lane.id)
             lanes.change(connection, lane.id, search_job=job)
@@ -41,26 +47,56 @@ def ask_for_refit(service: Service, connection: Connection, lane_id: int, versio
     """A lane has one refit in the queue at a time. The caller holds the sensor's lock."""
     lane = lanes.get(connection, lane_id)
     if lane is not None and lane.refit_job is None:
-        lanes.change(
-            connection,
-            lane_id,
-            refit_job=service.jobs.enqueue(connection, "steps", "refit", lane_id, version),
-        )
+        job = service.jobs.enqueue(connection, "refits", "refit", lane_id, version)
+        lanes.change(connection, lane_id, refit_job=job)
 
 
 def release(service: Service, lane_id: int, job: str) -> None:
-    """Note that a lane's job has ended, however it did, and queue what remains to be done."""
+    """Note that a job has ended, however it did, and queue what remains to be done."""
     with service.database.write() as connection:
         if (lane := lanes.get(connection, lane_id)) is None:
             return
         service.sensors.lock(connection, lane.sensor)
-        lanes.clear_job(connection, lane_id, job)
+        lanes.clear_job(connection, lane.sensor_id, job)
         wake(service, connection, lane.sensor)
 
 
-def _queue(service: Service, sensor: Sensor, lane: Stored) -> Queue:
-    search = service.strategy(lane.strategy).traits(sensor.settings).search
-    searches_in_step = search == "each" or (
-        search == "background" and sensor.settings.search.trials is not None
-    )
-    return "searches" if searches_in_step and lane.through >= 0 else "steps"
+def give_up(service: Service, lane_id: int, job: str, task: Task) -> None:
+    """The job's worker has died too often. Its step is now only scored or, if that kills too, passed over."""
+    with service.database.write() as connection:
+        if (lane := lanes.get(connection, lane_id)) is None:
+            return
+        sensor = service.sensors.lock(connection, lane.sensor)
+        sharing = [lanes.get(connection, each) for each in lanes.with_job(connection, lane_id, job)]
+        # Lanes that share a job take their turns in this order.
+        lane = next((each for each in sharing if each and each.through < sensor.batches), lane)
+        owners = [lane.strategy, *([INITIAL] if lane.through < 0 else [])]
+        trials = searches.unfinished_trials(connection, sensor.id, owners)
+        lanes.clear_job(connection, sensor.id, job)
+        lanes.change(connection, lane.id, stalled=trials)
+        if trials in (0, lane.stalled):  # otherwise its search is getting on, between deaths of another cause
+            if task == "search" and lane.search_job == job:
+                searches.fail_unfinished(connection, sensor.id, owners, DIED)
+                lanes.change(connection, lane.id, wants_search=0)
+            elif task in _LESSER and lane.job == job and lane.through < sensor.batches:
+                lesser = service.jobs.enqueue(connection, "refits", _LESSER[task], lane.id)
+                lanes.change(connection, lane.id, job=lesser)
+        wake(service, connection, sensor.name)
+
+
+def _place(
+    service: Service, connection: Connection, sensor: Sensor, lane: Stored, *, leads: bool
+) -> tuple[Queue, Task]:
+    traits, search = service.strategy(lane.strategy).traits(sensor.settings), sensor.settings.search
+    if leads:
+        return ("searches" if search.tune else "refits"), "advance"
+    if lane.through < 0:
+        return ("refits" if traits.mends else "steps"), "advance"
+    if (
+        traits.search != "never" and search.trials is not None
+    ):  # to be reproducible, it waits for its searches
+        return "searches", "advance"
+    if traits.search == "each":
+        crowded = lanes.count_searching(connection) > 2 * service.installation.searches
+        return ("refits", "hurry") if crowded else ("searches", "advance")
+    return ("refits" if traits.initial and not traits.incremental and traits.adapts else "steps"), "advance"

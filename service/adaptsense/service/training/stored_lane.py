@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
@@ -30,8 +31,10 @@ class StoredLane:
     id: int
     name: str
     revision: int = 1  # the one that added the lane
-    lagging: bool = False  # a later batch is waiting
+    lagging: bool = False  # a later batch is waiting, or too many searches are
     skipped_search: bool = False
+    memo: dict[tuple[object, ...], Any] = field(default_factory=dict)  # of its records
+    _numbers: dict[int, int | None] = field(default_factory=dict)  # by batch, the version through it
     _loaded: dict[int, Version | None] = field(default_factory=dict)
 
     @property
@@ -43,7 +46,7 @@ class StoredLane:
         return Learner(self.service.strategy(self.name), self)
 
     def record(self, batch: int) -> StoredRecord:
-        return StoredRecord(self.connect, self.sensor, batch, self.revision)
+        return StoredRecord(self.connect, self.sensor, batch, self.revision, memo=self.memo)
 
     @contextmanager
     def connect(self, *, write: bool = False) -> Iterator[Connection]:
@@ -64,14 +67,17 @@ class StoredLane:
         return None if number is None else self._loaded[number]
 
     def version(self, through: int) -> Version | None:
-        with self.connect() as connection:
-            number = versions.number_through(connection, self.id, through)
-        return self.numbered(number)
+        if through not in self._numbers:
+            with self.connect() as connection:
+                self._numbers[through] = versions.number_through(connection, self.id, through)
+        return self.numbered(self._numbers[through])
 
-    def restore(self, version: Version) -> None:
-        record = versions.record_of(self.id, version)
-        with self.connect(write=True) as connection:
-            versions.restore(connection, record)
+    def restore(self, version: Version, *, replacing: bool) -> None:
+        if replacing:
+            packed = versions.packed(version)
+            with self.connect(write=True) as connection:
+                self.service.sensors.lock(connection, self.sensor.name)
+                versions.restore(connection, self.id, packed)
         self._loaded[version.number] = version
 
     def predicted(self, batch: int) -> Predicted:

@@ -2,7 +2,10 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections import deque
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +13,11 @@ from adaptsense.core.data import DAY, Rows, Window
 from adaptsense.core.document import Score
 from adaptsense.core.lane import Version
 from adaptsense.core.metrics import Tally
-from adaptsense.core.problems import Interrupted, UnreadableModel
-from adaptsense.core.step import Outcome, step
+from adaptsense.core.problems import Interrupted, NotFound, UnreadableModel
+from adaptsense.core.step import Outcome, skipped, step
 from adaptsense.service.context import Service, Task
 from adaptsense.service.queries.errors import refresh_comparison
-from adaptsense.service.training.scheduling import release
+from adaptsense.service.training.scheduling import DIED, release
 from adaptsense.service.training.stored_lane import StoredLane
 from adaptsense.store import audit, codec, lanes, replies, sensors, versions
 from adaptsense.store.database import now
@@ -27,32 +30,57 @@ _TURN_SECONDS = 1.0
 
 def run(service: Service, job: str, task: Task, lane_id: int, *arguments: int) -> None:
     """Whatever goes wrong because the lane was deleted meanwhile is no error."""
-    tasks: dict[Task, Callable[..., None]] = {"advance": advance, "search": search, "refit": refit}
     try:
-        tasks[task](service, job, lane_id, *arguments)
+        if task == "search":
+            search(service, job, lane_id)
+        elif task == "refit":
+            refit(service, job, lane_id, *arguments)
+        else:
+            advance(service, job, lane_id, task)
     except Exception:
         with service.database.read() as connection:
             if lanes.exists(connection, lane_id):
                 raise
 
 
-def advance(service: Service, job: str, lane_id: int) -> None:
-    """Take a lane through its next batches for one turn."""
-    turn_ends = time.monotonic() + _TURN_SECONDS
-    while (loaded := _load(service, lane_id)) is not None:
+def advance(service: Service, job: str, lane_id: int, task: Task = "advance") -> None:
+    """Take the job's lanes through their next batches, for one turn.
+
+    "hurry" skips their searches. "score" takes one step without learning, and "skip" without predicting
+    either.
+    """
+    turn_ends, memo, name = time.monotonic() + _TURN_SECONDS, dict[tuple[object, ...], Any](), None
+    with service.database.read() as connection:
+        waiting = deque(lanes.with_job(connection, lane_id, job))
+    begun = set[int]()
+    while waiting and (waiting[0] not in begun or time.monotonic() < turn_ends):
+        if (loaded := _load(service, waiting.popleft())) is None:
+            continue
         lane, through, _ = loaded
-        batch = through + 1
+        name, batch = lane.sensor.name, through + 1
+        begun.add(lane.id)
         if batch <= lane.sensor.batches:
-            lane.lagging = batch < lane.sensor.batches
-            record = lane.record(batch)
-            adapt = not (batch and record.stored.paused)
-            outcome = step(service.strategy(lane.name), lane, record, adapt=adapt)
-            _commit(lane, batch, outcome)
-        # After the history, the lane may belong on the other queue, and others may wait for its search.
-        if batch == 0 or batch >= lane.sensor.batches or time.monotonic() > turn_ends:
-            refresh_comparison(service, lane.sensor.name)
-            release(service, lane_id, job)
-            return
+            lane.memo, lane.lagging = memo, batch < lane.sensor.batches or task == "hurry"
+            _commit(lane, batch, _step(lane, batch, task))
+        # After the history, the lane may belong on another queue, and others may wait for its search.
+        if 0 < batch < lane.sensor.batches and task in ("advance", "hurry"):
+            waiting.append(lane.id)
+    if name:
+        with suppress(NotFound):
+            refresh_comparison(service, name)
+    release(service, lane_id, job)
+
+
+def _step(lane: StoredLane, batch: int, task: Task) -> Outcome:
+    record, strategy = lane.record(batch), lane.service.strategy(lane.name)
+    if task == "skip":
+        return skipped(lane, record, f"the batch was passed over: {DIED}")
+    outcome = step(strategy, lane, record, adapt=task != "score" and not (batch and record.stored.paused))
+    return (
+        replace(outcome, failures=[*outcome.failures, f"adaptation failed: {DIED}"])
+        if task == "score"
+        else outcome
+    )
 
 
 def search(service: Service, job: str, lane_id: int) -> None:
@@ -64,7 +92,7 @@ def search(service: Service, job: str, lane_id: int) -> None:
         record = lane.record(version.batch)
         for output in record.settings.outputs:
             try:
-                version = lane.learner.whole(record, version)
+                version = version if version.whole else lane.learner.refit(record, version)
                 lane.learner.search_in_background(record, output, version)
             except Interrupted:
                 raise
@@ -81,7 +109,7 @@ def refit(service: Service, job: str, lane_id: int, number: int) -> None:
         return
     lane = loaded[0]
     if (version := lane.numbered(number)) and not _predicts(lane, version):
-        lane.learner.refit(lane.record(version.batch), version)
+        lane.learner.refit(lane.record(version.batch), replace(version, whole=False))
         with service.database.write() as connection:
             audit.add(
                 connection, "worker", lane.sensor.name, "refit version", strategy=lane.name, version=number
@@ -117,6 +145,7 @@ def prune(service: Service, name: str) -> None:
             for strategy, lane in lanes.of_sensor(connection, sensor.id).items()
         }
         if any(pruned.values()):
+            versions.drop_unused_parts(connection, sensor.id)
             audit.add(connection, "worker", name, "prune models", versions=pruned)
 
 
@@ -136,7 +165,7 @@ def _load(service: Service, lane_id: int) -> tuple[StoredLane, int, int] | None:
 def _commit(lane: StoredLane, batch: int, outcome: Outcome) -> None:
     """Store version, scores and progress together, unless another run of this step got there first."""
     version = outcome.version
-    record = version and versions.record_of(lane.id, version)
+    packed = version and versions.packed(version)
     predicted = lanes.pack_predicted(outcome.predicted)
     earlier = {number: tally for number, tally in outcome.tallies.items() if number != batch}
     with lane.service.database.write() as connection:
@@ -154,8 +183,8 @@ def _commit(lane: StoredLane, batch: int, outcome: Outcome) -> None:
         else:
             total = codec.load(Tally, stored.total) + score.tally
         changes = {"through": batch, "version": number, "total": codec.dump(total)}
-        if version and record:
-            versions.add(connection, record)
+        if version and packed:
+            versions.add(connection, lane.id, packed)
             if not lane.waits_for_searches and any(fit.model.wants_search for fit in version.fits.values()):
                 changes["wants_search"] = number
         failures = {

@@ -30,7 +30,7 @@ class Sable:
     def traits(self, settings: SensorSettings) -> Traits:
         return Traits(
             incremental=True,
-            numeric_only=True,
+            task="regress",
             adapts=self._adapts,
             mends=settings.sable.scale,
             foresees=self._rule == "optimal",

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from adaptsense.backtest.run import Result
 from adaptsense.core.data import Json
 from adaptsense.pipeline.recipes import has_pipeline, similarity_matrix
+from adaptsense.replay.run import Result
 
 SIMILAR_VERSIONS = 50
 

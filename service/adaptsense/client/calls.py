@@ -1,85 +1,26 @@
-"""A small client for the REST API. It imports nothing else of adaptsense."""
+"""The client's calls, and their retries."""
 
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 from urllib.parse import quote
 
 import httpx
-from pydantic import BaseModel, ConfigDict
 from pydantic_core import to_json
 
-Table: TypeAlias = Sequence[Mapping[str, Any]] | bytes | str | Path
-"""Rows as mappings, or a table in any form that the service reads: its bytes, its text or its file."""
+from adaptsense.client.replies import Label, Prediction, Predictions, Receipt
+
+if TYPE_CHECKING:  # pandas is slow to import, and only those who pass or ask for a DataFrame need it
+    from pandas import DataFrame
+
+Table: TypeAlias = "Sequence[Mapping[str, Any]] | bytes | str | Path | DataFrame"
+"""Rows as mappings, a DataFrame, or a table in any form that the service reads: its bytes, text or file."""
 
 _PASSING = (429, 502, 503, 504)
 _LONGEST_WAIT = 30.0
-
-
-class _Reply(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Explanation(_Reply):
-    """These sum to the value."""
-
-    base: float
-    bias: float
-    tags: dict[str, float]
-
-
-class Prediction(_Reply):
-    id: str | None
-    time: datetime | None
-    values: dict[str, float | None] | None
-    intervals: dict[str, tuple[float, float]] | None
-    state: str | None
-    probabilities: dict[str, dict[str, float]] | None
-    quality: Literal["good", "uncertain", "bad"]
-    qualities: dict[str, Literal["good", "uncertain", "bad"]]
-    reasons: list[str]
-    strategy: str
-    version: int | None
-    explanation: dict[str, Explanation] | None = None
-
-
-class Rejection(_Reply):
-    row: int | None
-    column: str | None
-    reason: str
-
-
-class Predictions(_Reply):
-    predictions: list[Prediction]
-    rejected: list[Rejection]
-    notes: list[str]
-
-
-class Receipt(_Reply):
-    batch: int | None
-    rows: int
-    labels: dict[str, int]
-    held: int
-    rejected: list[Rejection]
-    notes: list[str]
-    preview: dict[str, Any] | None = None
-
-
-class Label(_Reply):
-    id: str | None
-    time: datetime | None
-    target: str
-    value: float | str | None
-    qualifier: str | None
-    status: str
-    batch: int | None
-    received: datetime
-    unused: str | None
-    start: datetime | None
-    """Of a composite sample, which ends at `time`."""
 
 
 class Refused(Exception):
@@ -134,10 +75,66 @@ class Client:
 
     def create_sensor(self, name: str, targets: Sequence[str], **settings: Any) -> dict[str, Any]:
         """Not retried, since a repeat of a call that did arrive would be refused."""
-        body = to_json({"name": name, "targets": targets, **settings})
-        return self._call(
-            "POST", "/v1/sensors", 0, content=body, headers={"Content-Type": "application/json"}
+        return self._json("POST", "/v1/sensors", 0, {"name": name, "targets": targets, **settings})
+
+    def change(self, name: str, *, dry_run: bool = False, **settings: Any) -> dict[str, Any]:
+        """Change settings; None restores a default. A dry run changes nothing, and tells the effects."""
+        return self._json("PATCH", _path(name), self._retries, settings, params={"dry_run": dry_run})
+
+    def revisions(self, name: str, limit: int = 100) -> list[dict[str, Any]]:
+        """Who changed which setting, and when. Newest first."""
+        return self._call("GET", _path(name, "revisions"), self._retries, params={"limit": limit})[
+            "revisions"
+        ]
+
+    def versions(self, name: str, strategy: str | None = None, limit: int = 100) -> list[dict[str, Any]]:
+        """Those of a strategy, by default the one that serves. Newest first."""
+        params = {"limit": limit} | ({"strategy": strategy} if strategy else {})
+        return self._call("GET", _path(name, "versions"), self._retries, params=params)["versions"]
+
+    def pin(self, name: str, version: int, strategy: str | None = None) -> dict[str, Any]:
+        """Serve this version until `unpin`."""
+        return self._json(
+            "PUT", _path(name, "pin"), self._retries, {"version": version, "strategy": strategy}
         )
+
+    def unpin(self, name: str) -> dict[str, Any]:
+        return self._call("DELETE", _path(name, "pin"), self._retries)
+
+    def held(self, name: str) -> list[Label]:
+        """Lab results that were not credible, and so are not learnt."""
+        return [Label.model_validate(each) for each in self._pages(name, "labels", None, None, held=True)]
+
+    def accept(
+        self,
+        name: str,
+        *,
+        id: str | None = None,
+        time: datetime | str | None = None,
+        target: str | None = None,
+    ) -> dict[str, Any]:
+        """Let the models learn the held result of that row or sample time."""
+        return self._json("POST", _path(name, "labels/accept"), 0, {"id": id, "time": time, "target": target})
+
+    def frame(
+        self,
+        name: str,
+        part: Literal["rows", "predictions", "labels", "held", "versions", "revisions", "errors"],
+        start: datetime | int | None = None,
+        end: datetime | int | None = None,
+    ) -> "DataFrame":
+        """Stored data as a DataFrame. `start` and `end` apply to the first four parts."""
+        from adaptsense.client import frames
+
+        if part == "errors":
+            return frames.errors_frame(self.errors(name))
+        if part == "predictions":
+            return frames.predictions_frame(list(self._pages(name, part, start, end)))
+        if part == "held":
+            return frames.records_frame(self._pages(name, "labels", start, end, held=True))
+        if part in ("versions", "revisions"):
+            return frames.records_frame(getattr(self, part)(name, limit=1000))
+        return frames.records_frame(self._pages(name, part, start, end))
 
     def sensor(self, name: str) -> dict[str, Any]:
         """Its settings, `ready`, `batches` and `pending`."""
@@ -158,8 +155,31 @@ class Client:
                 raise TimeoutError(f"{name!r} is still at work, or has no history, after {seconds} s")
             time.sleep(0.25)
 
-    def predict(self, name: str, table: Table, *, dry_run: bool = False) -> Predictions:
-        return Predictions.model_validate(self.send(name, "predict", table, dry_run=dry_run))
+    @overload
+    def predict(
+        self,
+        name: str,
+        table: Sequence[Mapping[str, Any]] | bytes | str | Path,
+        *,
+        dry_run: bool = False,
+        explain: bool = False,
+    ) -> Predictions: ...
+
+    @overload
+    def predict(
+        self, name: str, table: "DataFrame", *, dry_run: bool = False, explain: bool = False
+    ) -> "DataFrame": ...
+
+    def predict(self, name: str, table: Table, *, dry_run: bool = False, explain: bool = False) -> Any:
+        """A DataFrame gets a DataFrame on the same index, with `rejected` and `notes` in its `attrs`."""
+        reply = self.send(name, "predict", table, dry_run=dry_run, explain=explain)
+        if isinstance(table, Sequence | Path):
+            return Predictions.model_validate(reply)
+        from adaptsense.client.frames import predictions_frame
+
+        frame = predictions_frame(reply.pop("predictions"), table.index)
+        frame.attrs = reply
+        return frame
 
     def add_history(self, name: str, table: Table, *, more: bool = False, dry_run: bool = False) -> Receipt:
         return Receipt.model_validate(self.send(name, "history", table, more=more, dry_run=dry_run))
@@ -181,8 +201,8 @@ class Client:
     ) -> Iterator[Label]:
         return map(Label.model_validate, self._pages(name, "labels", start, end))
 
-    def _pages(self, name: str, part: str, start: object, end: object) -> Iterator[Any]:
-        span = {"from": start, "to": end}
+    def _pages(self, name: str, part: str, start: object, end: object, **more: object) -> Iterator[Any]:
+        span = {"from": start, "to": end, **more}
         params = {key: str(value) for key, value in span.items() if value is not None}
         while True:
             page = self._call("GET", _path(name, part), self._retries, params=params)
@@ -204,6 +224,11 @@ class Client:
         """Any call that takes a table, with its reply as JSON. `key` is the `Idempotency-Key`."""
         if isinstance(table, Path):
             table = table.read_bytes()
+        elif hasattr(table, "to_csv"):
+            from adaptsense.client.frames import sends_index, table_of
+
+            table, options = table_of(table, index=sends_index(table))
+            query = options | query
         elif not isinstance(table, bytes | str):
             table = to_json({"rows": table}, fallback=_plain)
         params = {option: value for option, value in query.items() if value}
@@ -211,6 +236,10 @@ class Client:
         return self._call(
             method, _path(name, part), self._retries, content=table, params=params, headers=headers
         )
+
+    def _json(self, method: str, path: str, retries: int, body: object, **options: Any) -> Any:
+        content, headers = to_json(body, fallback=_plain), {"Content-Type": "application/json"}
+        return self._call(method, path, retries, content=content, headers=headers, **options)
 
     def _call(self, method: str, path: str, retries: int, **options: Any) -> Any:
         for attempt in range(retries + 1):

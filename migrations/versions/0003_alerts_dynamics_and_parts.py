@@ -1,4 +1,6 @@
-"""Alerts, composite samples, and the paper's space for the sensors that have searched it so far."""
+"""Alerts, composite samples, versions in parts, and the paper's space for the sensors that have
+searched it so far.
+"""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +13,8 @@ def upgrade() -> None:
     _add_alerts()
     op.add_column("results", sa.Column("began", sa.BigInteger))
     op.add_column("labels", sa.Column("span", sa.Integer, nullable=False, server_default="0"))
+    op.add_column("lanes", sa.Column("stalled", sa.Integer, nullable=False, server_default="0"))
+    _add_parts()
     _keep_the_papers_space()
 
 
@@ -35,4 +39,24 @@ def _add_alerts() -> None:
         sa.Column("due", sa.BigInteger, nullable=False),
         sa.Column("message", sa.JSON(none_as_null=True), nullable=False),
         sqlite_autoincrement=True,
+    )
+
+
+def _add_parts() -> None:
+    op.add_column("versions", sa.Column("recipes", sa.LargeBinary))
+    op.add_column("versions", sa.Column("template", sa.Text))
+    op.add_column("versions", sa.Column("parts", sa.JSON(none_as_null=True)))
+    op.add_column("versions", sa.Column("learns", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.create_table(
+        "parts",
+        sa.Column("sensor_id", sa.Integer, sa.ForeignKey("sensors.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("template", sa.Boolean, nullable=False),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "memories",
+        sa.Column("lane_id", sa.Integer, sa.ForeignKey("lanes.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("number", sa.Integer, primary_key=True),
+        sa.Column("arrays", sa.LargeBinary, nullable=False),
     )

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from adaptsense.backtest.dataset import Dataset
-from adaptsense.backtest.plan import Plan
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.times import spoken
+from adaptsense.replay.dataset import Dataset
+from adaptsense.replay.plan import Plan
 
 _MOST_REFITS = 20
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adaptsense.backtest.dataset import Dataset
-from adaptsense.backtest.lab import checked
-from adaptsense.backtest.memory import MemoryLane, MemoryLog, MemoryRecord
-from adaptsense.backtest.plan import Plan
 from adaptsense.core.comparison import compare
 from adaptsense.core.data import Json
 from adaptsense.core.document import errors_document
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.step import step
 from adaptsense.core.strategy import Strategy
+from adaptsense.replay.dataset import Dataset
+from adaptsense.replay.lab import checked
+from adaptsense.replay.memory import MemoryLane, MemoryLog, MemoryRecord
+from adaptsense.replay.plan import Plan
 
 
 @dataclass(frozen=True)

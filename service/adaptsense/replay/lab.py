@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from adaptsense.backtest.dataset import Dataset
 from adaptsense.core.checks.lab import REMEMBERED, LabState, lab_state, settle_batches
 from adaptsense.core.data import Ints, Values
 from adaptsense.core.outputs import present
 from adaptsense.core.timing import SPACING_ROWS, spacing_of
+from adaptsense.replay.dataset import Dataset
 
 
 def checked(dataset: Dataset, y: Values, batches: Ints) -> tuple[Ints, list[LabState | None]]:

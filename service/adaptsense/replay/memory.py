@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from adaptsense.backtest.dataset import Dataset
 from adaptsense.core.checks.lab import LabState
 from adaptsense.core.checks.watch import Watch
 from adaptsense.core.data import Ints, Json, Labels, Tag, Values, Window
@@ -17,6 +16,7 @@ from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.step import Outcome
 from adaptsense.core.strategy import HISTORY_TRIALS, Found, Model, SearchLog, Trial
 from adaptsense.core.timing import within_lookback
+from adaptsense.replay.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ class MemoryLane:
     def version(self, through: int) -> Version | None:
         return next((version for version in reversed(self.versions) if version.batch <= through), None)
 
-    def restore(self, version: Version) -> None:
+    def restore(self, version: Version, *, replacing: bool) -> None:
         self.versions[version.number - 1] = version
 
     def predicted(self, batch: int) -> Predicted:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adaptsense.backtest.dataset import Dataset
 from adaptsense.core.data import Ints, Values
 from adaptsense.core.outputs import present
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.timing import delay_of, seen_by, spacing_of
+from adaptsense.replay.dataset import Dataset
 
 MOST_BATCHES = 1000
 """By default, results are grouped only as far as it takes to stay within this many batches."""
@@ -22,6 +22,14 @@ class Plan:
     batches: int | None = None  # by default, results come one at a time
     batch_size: int | None = None  # in place of `batches`; an incomplete last batch is kept
     most: int = MOST_BATCHES  # where neither is given
+
+    def __post_init__(self) -> None:
+        if self.batches and self.batch_size:
+            raise BadInput("give --batches or --batch-size, not both")
+        if not 0 <= self.train < 1e10 or (self.train >= 1 and self.train % 1):
+            raise BadInput("--train takes a share below 1, or a whole number of rows")
+        if any(count is not None and count < 1 for count in (self.batches, self.batch_size)):
+            raise BadInput("--batches and --batch-size must be at least 1")
 
     def history_rows(self, count: int) -> int:
         rows = count - round(round(1 - self.train, 12) * count) if self.train < 1 else int(self.train)

@@ -1,0 +1,17 @@
+"""A client for the REST API. It imports nothing else of adaptsense."""
+
+from adaptsense.client.calls import Client, Refused, Table, Unavailable
+from adaptsense.client.replies import Explanation, Label, Prediction, Predictions, Receipt, Rejection
+
+__all__ = [
+    "Client",
+    "Explanation",
+    "Label",
+    "Prediction",
+    "Predictions",
+    "Receipt",
+    "Refused",
+    "Rejection",
+    "Table",
+    "Unavailable",
+]

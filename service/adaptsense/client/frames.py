@@ -1,0 +1,113 @@
+"""DataFrames to the tables that the service reads, and its replies to DataFrames."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+_KEYS = {"id", "time", "timestamp", "datetime", "date"}
+_TIMES = ("time", "start", "received", "created")
+
+
+def names_its_rows(frame: pd.DataFrame, keys: Iterable[str | None] = ()) -> bool:
+    """Whether a column holds times or ids. `keys` are further names of such columns."""
+    names = _KEYS | {key.lower() for key in keys if key}
+    return any(str(name).lower() in names or kind.kind == "M" for name, kind in frame.dtypes.items())
+
+
+def sends_index(frame: pd.DataFrame, keys: Iterable[str | None] = ()) -> bool:
+    """An index that only counts rows says nothing if it starts at 0, or if a column names the rows."""
+    index = frame.index
+    if index.name is not None or index.dtype.kind not in "iu":
+        return True
+    return not (index.equals(pd.RangeIndex(len(index))) or names_its_rows(frame, keys))
+
+
+def table_of(
+    frame: pd.DataFrame, *, index: bool, time: str | None = None, id: str = "id"
+) -> tuple[bytes, dict[str, str]]:
+    """The frame as CSV, and the options that it must be read with, whatever the sensor's files are like.
+
+    With `index`, a DatetimeIndex becomes the time column, and any other index the id column.
+    """
+    if frame.index.nlevels > 1 or frame.columns.nlevels > 1:
+        raise ValueError("a MultiIndex is not supported; call reset_index(), or flatten the columns")
+    options = {"decimal": ".", "encoding": "utf-8"}
+    if index and isinstance(frame.index, pd.PeriodIndex):
+        frame = frame.to_timestamp()
+    if index:
+        timed = isinstance(frame.index, pd.DatetimeIndex)
+        name = (time or "time") if timed else id
+        if name in frame.columns and not (frame[name] == frame.index).all():
+            raise ValueError(f"the index and the column {name!r} both name the rows; drop one of them")
+        frame = frame.drop(columns=name, errors="ignore").reset_index(names=name)
+        options |= {"time": name, "day_order": "ymd"} if timed else {}
+    flags = frame.select_dtypes(["bool", "boolean"]).columns
+    return frame.astype(dict.fromkeys(flags, "Int8")).to_csv(index=False).encode(), options
+
+
+def predictions_frame(predictions: Sequence[Mapping[str, Any]], index: Any = None) -> pd.DataFrame:
+    """A row for each prediction. By default the index is their times or, without those, their ids."""
+    rows = [_cells(prediction) for prediction in predictions]
+    frame = pd.DataFrame(rows)
+    numbers = {name for each in predictions for name in each["values"] or ()}
+    frame = frame.astype(
+        {name: float for name in frame if name.removesuffix(" low").removesuffix(" high") in numbers}
+    )
+    if index is None or len(index) != len(frame):  # as where a long table's lines have become rows
+        times = pd.DatetimeIndex(
+            pd.to_datetime([each["time"] for each in predictions], utc=True, format="ISO8601")
+        )
+        index = (
+            pd.Index([each["id"] for each in predictions], name="id")
+            if times.isna().all()
+            else times.rename("time")
+        )
+    return frame.set_axis(index)
+
+
+def _cells(prediction: Mapping[str, Any]) -> dict[str, Any]:
+    cells: dict[str, Any] = {}
+    values, qualities = prediction["values"], prediction["qualities"]
+    for target, quality in qualities.items():
+        if values is None:
+            cells[target] = prediction["state"]
+        else:
+            low, high = (prediction["intervals"] or {}).get(target, (None, None))
+            cells |= {target: values.get(target), f"{target} low": low, f"{target} high": high}
+        if len(qualities) > 1:
+            cells[f"{target} quality"] = quality
+        if parts := (prediction.get("explanation") or {}).get(target):
+            cells |= {f"{target} base": parts["base"], f"{target} bias": parts["bias"]}
+            cells |= {f"{target} from {tag}": part for tag, part in parts["tags"].items()}
+    others = {name: prediction[name] for name in ("state", "quality", "reasons", "strategy", "version")}
+    others["reasons"] = "; ".join(others["reasons"])
+    # A target may itself be called `quality` or `state`, and then keeps its name.
+    return cells | {f"prediction {name}" if name in cells else name: cell for name, cell in others.items()}
+
+
+def records_frame(records: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+    """Rows, lab results, versions and the like. A row's tags become columns."""
+    frame = pd.DataFrame([{**record.get("tags", {}), **record} for record in records])
+    frame = frame.drop(columns="tags", errors="ignore")
+    times = [name for name in _TIMES if name in frame]
+    return frame.assign(**{name: pd.to_datetime(frame[name], utc=True, format="ISO8601") for name in times})
+
+
+def errors_frame(errors: Mapping[str, Any]) -> pd.DataFrame:
+    """An errors document with a row for each strategy.
+
+    With several targets, a figure's name has its target's.
+    """
+    rows = {}
+    for name, lane in errors["strategies"].items():
+        row = {"rows": lane["rows"], "error_rate": lane["error_rate"]}
+        for figure in ("mae", "rmse", "bias", "r2", "coverage"):
+            for target, value in (lane[figure] or {}).items():
+                row[f"{figure} {target}" if len(lane["mae"]) > 1 else figure] = value
+        rows[name] = (
+            row
+            | {f"gain over {other}": gain for other, gain in lane["gain"].items()}
+            | {"rank": lane["rank"]}
+        )
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("strategy").dropna(axis=1, how="all")

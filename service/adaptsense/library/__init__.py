@@ -1,0 +1,1 @@
+"""What `import adaptsense` offers: sensors, backtests and searches over DataFrames, with no server."""

@@ -1,0 +1,61 @@
+"""The service inside the caller's process: a private file for its data, and jobs that run when asked."""
+
+import logging
+import shutil
+import tempfile
+import uuid
+import weakref
+from collections import deque
+from pathlib import Path
+
+from sqlalchemy import Connection
+
+from adaptsense.library.threads import one_thread
+from adaptsense.service.context import Queue, Service, Task
+from adaptsense.service.training import tasks
+from adaptsense.service.training.scheduling import release
+from adaptsense.settings import installation
+from adaptsense.store import schema
+from adaptsense.store.database import Database
+from adaptsense.weka.engine import Engine
+
+
+class Local:
+    def __init__(self) -> None:
+        logging.getLogger("adaptsense").addHandler(logging.NullHandler())  # the errors list failures
+        home = Path(tempfile.mkdtemp(prefix="adaptsense-"))
+        site = installation().model_copy(update={"home": home, "database_url": None})
+        database = Database(site.url, durable=False)
+        engine = Engine(workers=site.workers, heap_mb=site.heap_mb, jars=site.jars)
+        self.jobs = _Jobs()
+        self.service = Service(site, database, self.jobs, engine)
+        self.close = weakref.finalize(self, _close, self.service, home)
+        with database.write() as connection:
+            schema.upgrade(connection)
+
+    def work(self, *, searches: bool = False) -> None:
+        """Run the waiting jobs. Background searches wait until `searches`, when their results are wanted."""
+        jobs = self.jobs
+        while queue := jobs.steps or (jobs.searches if searches else None):
+            job, task, lane, arguments = queue.popleft()
+            try:
+                with one_thread():
+                    tasks.run(self.service, job, task, lane, *arguments)
+            except BaseException:  # such as an interrupt from the keyboard: the next call carries on
+                release(self.service, lane, job)
+                raise
+
+
+class _Jobs:
+    def __init__(self) -> None:
+        self.steps, self.searches = (deque[tuple[str, Task, int, tuple[int, ...]]]() for _ in range(2))
+
+    def enqueue(self, connection: Connection, queue: Queue, task: Task, lane: int, *arguments: int) -> str:
+        job = str(uuid.uuid4())
+        (self.searches if task == "search" else self.steps).append((job, task, lane, arguments))
+        return job
+
+
+def _close(service: Service, home: Path) -> None:
+    service.close()
+    shutil.rmtree(home, ignore_errors=True)

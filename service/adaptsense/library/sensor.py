@@ -1,0 +1,270 @@
+"""`SoftSensor`: a live sensor without a server. It runs the service's own code, so it answers alike."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import datetime
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+from pydantic_core import to_jsonable_python
+
+from adaptsense.client import frames
+from adaptsense.core.data import Json
+from adaptsense.core.names import name_key
+from adaptsense.core.problems import BadInput, Conflict
+from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.dashboard import offline
+from adaptsense.library import inputs
+from adaptsense.library.inputs import Data
+from adaptsense.library.local import Local
+from adaptsense.library.threads import one_thread
+from adaptsense.service.admin import archives, lifecycle, pinning, revising
+from adaptsense.service.intake import accepting, receiving
+from adaptsense.service.queries import errors, insight, model_history, overview, review, stored_data
+from adaptsense.service.queries.stored_data import Page, Selection
+from adaptsense.store.sensors import Sensor
+
+_ACTOR = "library"
+
+
+class SoftSensor:
+    """Keywords are a sensor's settings, of which `targets` is required. Methods raise BadInput.
+
+    A DatetimeIndex is the time, and any other index holds the rows' ids. Unless `strategies` says otherwise,
+    only the strategy that serves is run, beside `last-value`. In a notebook it shows as its review report.
+    """
+
+    def __init__(
+        self, targets: list[str] | str | None = None, *, name: str = "sensor", **settings: Any
+    ) -> None:
+        lanes = list(dict.fromkeys([settings.get("serve") or "auto", "last-value"]))
+        self._given = inputs.settings_of({"targets": targets, "strategies": lanes} | settings)
+        self.name = lifecycle.checked_name(name)
+        self._local: Local | None = None
+        self._ids: dict[Any, str] = {}  # by index, of predicted rows whose index only counted them
+
+    def fit(self, history: Data, labels: "Data | None" = None) -> Self:
+        """Start afresh from past rows. `labels` are their lab results, if those are not in `history`."""
+        before, self._local = self._local, Local()
+        try:
+            lifecycle.create(self._local.service, _ACTOR, self.name, self._given)
+            self._send("history", history, numbered=True, more=labels is not None)
+            if labels is not None:
+                self._send("history", labels, numbered=True)
+            self._local.work()
+        except BaseException:
+            self._local = before
+            raise
+        self._ids = {}
+        if not self.details["ready"]:
+            failures = [each for lane in self.errors["strategies"].values() for each in lane["failures"]]
+            raise BadInput(failures[0]["reason"] if failures else "no model could be fitted")
+        return self
+
+    def predict(self, rows: Data, *, dry_run: bool = False, explain: bool = False) -> pd.DataFrame:
+        """For each target its value, `<target> low` and `<target> high`; then `quality` and its `reasons`.
+
+        The rows are kept, as lags for later rows and for their lab results. A `dry_run` keeps nothing.
+        """
+        self._running.work()
+        frame = inputs.frame_of(rows)
+        predictions, size = [], receiving.MAX_PREDICT_ROWS
+        counted = frame is not None and not frames.sends_index(frame, (self.settings.time, self.settings.id))
+        for start in range(0, 1 if frame is None else len(frame), size):
+            part = rows if frame is None else frame.iloc[start : start + size]
+            part = part.reset_index(drop=True) if counted and isinstance(part, pd.DataFrame) else part
+            predictions += self._send("predict", part, dry_run=dry_run, explain=explain)["predictions"]
+        if counted and frame is not None and len(frame) == len(predictions) and not dry_run:
+            self._ids |= dict(zip(frame.index, (each["id"] for each in predictions), strict=True))
+        return frames.predictions_frame(predictions, None if frame is None else frame.index)
+
+    def learn(self, lab: Data) -> Self:
+        """Score the predictions against these lab results, and then adapt to them.
+
+        A result that is sent again corrects the earlier one. Rows that were never predicted may come along.
+        """
+        self._running.work(searches=True)
+        frame, sensor = inputs.frame_of(lab), self._stored
+        if frame is not None:
+            tags = {name_key(column.name) for column in sensor.schema.columns}
+            has_rows = any(name_key(str(name)) in tags for name in frame.columns)
+            counted = frame.index.name is None and frame.index.dtype.kind in "iu"
+            if (
+                counted
+                and not inputs.names_rows(frame, sensor.settings)
+                and frame.index.isin(list(self._ids)).all()
+            ):
+                # The results are for rows that the service has named. It holds their tags already.
+                targets = set(map(name_key, sensor.settings.targets))
+                frame = frame[[name for name in frame if name_key(str(name)) in targets]]
+                frame, has_rows = frame.set_axis([self._ids[label] for label in frame.index]), False
+            self._send("batches" if has_rows else "labels", frame, numbered=not has_rows)
+        else:
+            self._send("batches", lab)
+        self._running.work()
+        return self
+
+    def change(self, **settings: Any) -> Self:
+        """Change settings, as `PATCH` does. None restores a default."""
+        with inputs.explained():
+            revising.change(self._running.service, _ACTOR, self.name, to_jsonable_python(settings))
+        self._running.work()
+        self._given = self.settings
+        return self
+
+    def accept(self, row: datetime | str | int, target: str | None = None) -> Self:
+        """Learn the held result of that sample time or row."""
+        id, time = (
+            (None, row.isoformat()) if isinstance(row, datetime) else (self._ids.get(row, str(row)), None)
+        )
+        accepting.accept(self._running.service, _ACTOR, self.name, id, time, target)
+        self._running.work()
+        return self
+
+    def pin(self, version: int | None, strategy: str | None = None) -> Self:
+        """Serve that version or, for None, the latest again."""
+        if version is None:
+            pinning.unpin(self._running.service, _ACTOR, self.name)
+        else:
+            try:
+                pinning.pin(self._running.service, _ACTOR, self.name, strategy, version)
+            except Conflict:  # it was pruned, and a job to refit it is now waiting
+                self._running.work()
+                pinning.pin(self._running.service, _ACTOR, self.name, strategy, version)
+        return self
+
+    @property
+    def settings(self) -> SensorSettings:
+        return self._stored.settings if self._local else self._given
+
+    @property
+    def details(self) -> Json:
+        """As `GET /v1/sensors/{name}` gives them, with the `verdict` on whether to trust the sensor."""
+        return overview.describe(self._running.service, self.name)
+
+    @property
+    def errors(self) -> Json:
+        """The errors document."""
+        return errors.document(self._running.service, self.name, None, unless=())[1] or {}
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The errors, with a row for each strategy."""
+        return frames.errors_frame(self.errors)
+
+    def predictions(self) -> pd.DataFrame:
+        """All that it has served."""
+        service = self._running.service
+        return frames.predictions_frame(
+            list(_all(lambda page: stored_data.predictions(service, self.name, page)))
+        )
+
+    def labels(self, *, held: bool | None = None) -> pd.DataFrame:
+        """The lab results or, with `held`, those that were not credible."""
+        service, which = self._running.service, {"waiting": None, "target": None, "held": held}
+        return frames.records_frame(
+            _all(lambda page: stored_data.labels(service, self.name, page, revisions=False, **which))  # type: ignore[arg-type]
+        )
+
+    def versions(self, strategy: str | None = None, limit: int = 100) -> pd.DataFrame:
+        """Newest first."""
+        return frames.records_frame(
+            model_history.lane_versions(self._running.service, self.name, strategy, None, limit)
+        )
+
+    def responses(self) -> pd.DataFrame:
+        """By target and tag: its gain, and its dead time and time constant in seconds or, without
+        times, rows.
+        """
+        found = insight.step_responses(self._running.service, self.name, None, self._stored.version or 0)
+        rows = [
+            {"target": target, "tag": tag, **each}
+            for target, own in found.items()
+            for tag, each in own.items()
+        ]
+        columns = ["target", "tag", "gain", "dead_time", "time_constant", "effect"]
+        return pd.DataFrame(rows, columns=columns).set_index(["target", "tag"])
+
+    def report(self, path: str | PathLike[str] | None = None) -> str:
+        """The review as one HTML page that needs no network. With a path, it is also written there."""
+        page = offline.review(review.document(self._running.service, self.name))
+        if path is not None:
+            Path(path).write_text(page, encoding="utf-8")
+        return page
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write its data and models to one file, which `load` and `adaptsense import` read."""
+        archives.save_sensor(self._running.service, self.name, Path(path))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """From `save` or `adaptsense export`. An export holds no models, so they are fitted again."""
+        local = Local()
+        name = archives.import_sensor(local.service, _ACTOR, Path(path), None, models=True)
+        local.work()
+        sensor = cls("any", name=name)
+        sensor._local = local
+        sensor._given = sensor.settings
+        return sensor
+
+    def close(self) -> None:
+        """Forget what was not saved, and end WEKA's processes.
+
+        This also happens when the object is dropped.
+        """
+        if self._local:
+            self._local.close()
+        self._local = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"SoftSensor(targets={self.settings.targets!r}, name={self.name!r})"
+
+    def _repr_html_(self) -> str | None:
+        return offline.framed(self.report()) if self._local else None
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a SoftSensor is not pickled or copied; use save() and SoftSensor.load()")
+
+    @property
+    def _running(self) -> Local:
+        if self._local is None:
+            raise BadInput("the sensor has no history yet; call fit() first")
+        return self._local
+
+    @property
+    def _stored(self) -> Sensor:
+        service = self._running.service
+        with service.database.read() as connection:
+            return service.sensors.get(connection, self.name)
+
+    def _send(self, call: receiving.Call, data: Data, *, numbered: bool = False, **flags: Any) -> Json:
+        with inputs.located(data), one_thread():
+            body, options = inputs.body_of(data, self.settings, numbered=numbered)
+            delivery = receiving.Delivery(call, body, None, _ACTOR, options=options, **flags)
+            reply = receiving.receive(self._running.service, self.name, delivery)
+        if rejected := reply["rejected"]:
+            first = inputs.place(rejected[0]["row"], rejected[0]["column"]) + rejected[0]["reason"]
+            warnings.warn(
+                f"Rows or cells that were rejected: {len(rejected)}. The first is {first}", stacklevel=3
+            )
+        if call != "predict" and (waiting := reply["labels"]["waiting"]):
+            warnings.warn(f"Lab results that match no row yet, and wait for it: {waiting}.", stacklevel=3)
+        return reply
+
+
+def _all(page_of: Callable[[Selection], Page]) -> Iterator[Json]:
+    selection = Selection(limit=10_000)
+    while True:
+        yield from (page := page_of(selection)).items
+        if page.next is None:
+            return
+        selection = replace(selection, after=page.next)

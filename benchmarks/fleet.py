@@ -1,41 +1,26 @@
-"""100 sensors on PostgreSQL, each sent a row a second and a batch a minute, on the cheap strategies."""
+"""300 sensors at their defaults on PostgreSQL, each sent a row a minute and a lab result every ten minutes.
+
+One sensor is trained, and the others are copies of it, since their first searches would take hours. Their
+labels are about to have grown enough for new searches, so searches run throughout.
+"""
 
 import argparse
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import numpy as np
 import psutil
+from sqlalchemy import text
 
-from tests.harness import Postgres, Running, Sensor, until
-from tests.plants import as_rows, drifting
+from adaptsense.store.copying import copy_sensor
+from adaptsense.store.database import Database
+from benchmarks.life import EVERY, plant
+from tests.harness import Postgres, Running, until
 
-STRATEGIES = ["sable-xv-rc", "last-value"]
-HISTORY, CLIENTS = 300, 10
-
-
-def feed(
-    sensors: dict[int, Sensor], plant, seconds: int, start: float, count: int
-) -> tuple[list[float], Counter, float]:
-    """Latencies, statuses, and how far behind its schedule this client ended."""
-    latencies, statuses = [], Counter()
-    http = next(iter(sensors.values())).service.client(next(iter(sensors.values())).service.key)
-    for second in range(seconds):
-        key = HISTORY + second
-        row = as_rows(plant, key, key + 1, targets=False)
-        for number, sensor in sensors.items():
-            time.sleep(max(0, start + second + number / count - time.monotonic()))
-            began = time.perf_counter()
-            statuses[http.post(f"{sensor.path}/predict", json={"rows": row}).status_code] += 1
-            latencies.append(1000 * (time.perf_counter() - began))
-            if second % 60 == number % 60:
-                labels = as_rows(plant, max(key - 59, HISTORY), key + 1, tags=False)
-                statuses[http.post(f"{sensor.path}/labels", json={"rows": labels}).status_code] += 1
-    return latencies, statuses, time.monotonic() - start - seconds
+HISTORY, LIVE = 1500, 29 * EVERY  # the thirtieth new label asks for a search
 
 
 def usage(processes: list[psutil.Process]) -> tuple[float, float]:
@@ -48,54 +33,79 @@ def usage(processes: list[psutil.Process]) -> tuple[float, float]:
     return memory, seconds
 
 
+def feed(
+    service: Running, frame, count: int, minutes: range, labels: bool, each_minute
+) -> tuple[list[float], Counter]:
+    """Each prediction's milliseconds, and the replies' statuses."""
+    latencies, statuses, start = [], Counter(), time.monotonic()
+    for minute in minutes:
+        row = frame.iloc[[HISTORY + LIVE + minute]]
+        readings, result = row.drop(columns="y").to_csv(), row.assign(y=10 + minute % 3 / 5)[["y"]].to_csv()
+        for number in range(count):
+            time.sleep(max(0, start + 60 * (minute - minutes.start + number / count) - time.monotonic()))
+            began = time.perf_counter()
+            statuses[service.http.post(f"/v1/sensors/s{number}/predict", content=readings).status_code] += 1
+            latencies.append(1000 * (time.perf_counter() - began))
+            if labels and number % 10 == minute % 10:
+                statuses[service.http.post(f"/v1/sensors/s{number}/labels", content=result).status_code] += 1
+        each_minute()
+    return latencies, statuses
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sensors", type=int, default=100)
+    parser.add_argument("--sensors", type=int, default=300)
     parser.add_argument("--minutes", type=int, default=10)
-    parser.add_argument("--strategy", action="append")
     args = parser.parse_args()
-    seconds, strategies = 60 * args.minutes, args.strategy or STRATEGIES
-    plant = drifting(HISTORY + seconds, tags=10)
+    frame = plant(HISTORY + LIVE + args.minutes + 1)
     with ExitStack() as stack:
         postgres = stack.enter_context(Postgres())
-        home = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "home"
-        service = stack.enter_context(Running(home, postgres.new_database(), worker=False))
-        worker = psutil.Process(service.spawn("worker").pid)
+        home, url = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "home", postgres.new_database()
+        service = stack.enter_context(Running(home, url, worker=False, ADAPTSENSE_WORKERS=""))
+        worker, database = (
+            psutil.Process(service.spawn("worker").pid),
+            stack.enter_context(closing(Database(url))),
+        )
         postmaster = psutil.Process(int((postgres.folder / "data" / "postmaster.pid").read_text().split()[0]))
         parts = {"API": psutil.Process(service.process.pid), "worker": worker, "PostgreSQL": postmaster}
 
         def measure() -> dict[str, tuple[float, float]]:
             return {name: usage([part, *part.children(recursive=True)]) for name, part in parts.items()}
 
-        def backlog() -> int:
-            return sum(sensor["pending"] for sensor in service.http.get("/v1/sensors").json()["sensors"])
+        def backlog() -> tuple[int, int]:
+            query = "SELECT sum(batches - through), count(search_job) "
+            query += "FROM lanes, sensors WHERE sensors.id = sensor_id"
+            with database.read() as connection:
+                return tuple(connection.execute(text(query)).one())
 
-        sensors = [service.sensor(strategies=strategies, auto={"search": False}) for _ in range(args.sensors)]
-        for sensor in sensors:
-            sensor.post("history", as_rows(plant, 0, HISTORY))
-        until(lambda: time.sleep(3) or not backlog(), 900)
-        before, start, backlogs, peak = measure(), time.monotonic(), [], 0.0
-        with ThreadPoolExecutor(CLIENTS) as clients:
-            shares = [dict(list(enumerate(sensors))[client::CLIENTS]) for client in range(CLIENTS)]
-            feeds = [
-                clients.submit(feed, share, plant, seconds, start, args.sensors) for share in shares if share
-            ]
-            for minute in range(1, args.minutes + 1):
-                time.sleep(max(0, start + 60 * minute - time.monotonic()))
-                backlogs.append(backlog())
-                peak = max(peak, sum(memory for memory, _ in measure().values()))
+        first = service.sensor(name="s0", strategies=None, search={"initial_seconds": 10})
+        first.post("history", frame.iloc[:HISTORY].to_csv())
+        first.settle(900)
+        first.post("batches", frame.iloc[HISTORY : HISTORY + LIVE].to_csv())
+        until(lambda: backlog() == (0, 0) and not first.get()["pending"], 900)
+        with database.snapshot() as source, database.write() as target:
+            for number in range(1, args.sensors):
+                copy_sensor(source, target, "s0", f"s{number}", models=True)
+        with database.write() as connection:
+            connection.execute(text("ANALYZE"))
+        warm = frame.iloc[[HISTORY + LIVE], :-1].to_csv()
+        for number in range(args.sensors):
+            service.http.post(f"/v1/sensors/s{number}/predict?dry_run=true", content=warm)
+        idle, _ = feed(service, frame, args.sensors, range(1), False, lambda: None)
+        before, start, backlogs = measure(), time.monotonic(), []
+        minutes = range(1, args.minutes + 1)
+        busy, statuses = feed(service, frame, args.sensors, minutes, True, lambda: backlogs.append(backlog()))
         after, elapsed = measure(), time.monotonic() - start
-        latencies, statuses, lateness = zip(*(each.result() for each in feeds), strict=True)
-        failures = sum(lane["failures"] for sensor in sensors for lane in sensor.get()["lanes"].values())
-        size = sum(
-            file.stat().st_size for file in (postgres.folder / "data" / "base").rglob("*") if file.is_file()
+        with database.read() as connection:
+            failures = connection.scalar(text("SELECT sum(failures) FROM lanes"))
+    print(f"replies by status: {dict(statuses)}; failed adaptations: {failures}; {elapsed:.0f} s")
+    for title, latencies in (("without results", idle), ("with results and searches", busy)):
+        print(
+            "predict {}: median {:.1f} ms, 99th percentile {:.0f} ms".format(
+                title, *np.percentile(latencies, [50, 99])
+            )
         )
-    median, tail = np.percentile(np.concatenate(latencies), [50, 99])
-    print(f"{args.sensors} sensors running {', '.join(strategies)} for {args.minutes} minutes")
-    print(f"replies by status: {dict(sum(statuses, Counter()))}; failed adaptations: {failures}")
-    print(f"predict: median {median:.1f} ms, 99th percentile {tail:.0f} ms")
-    print(f"clients ended {max(0, *lateness):.1f} s behind their schedule")
-    print(f"pending steps by minute: {backlogs}; peak memory {peak:.2f} GB; database {size / 1e6:.0f} MB")
+    print(f"pending steps and searches, by minute: {backlogs}")
     for name, (memory, cpu) in after.items():
         print(f"{name}: {memory:.2f} GB, {(cpu - before[name][1]) / elapsed:.2f} cores")
 

@@ -13,6 +13,13 @@ from tests.harness import Running
 from tests.plants import as_rows, drifting
 
 ROOT = Path(__file__).parent.parent.resolve()
+FIVE_LINES = """
+import pandas as pd
+from adaptsense import backtest
+frame = pd.read_csv("plant.csv")
+run = backtest(frame, targets=["y"], strategies=["auto", "last-value"], auto={"search": False})
+run.report("chart.html")
+"""
 
 
 def check(source: str, folder: Path) -> None:
@@ -43,6 +50,8 @@ def check(source: str, folder: Path) -> None:
     )
     lanes = json.loads(done.stdout)["strategies"].values()
     assert all(lane["rows"] == 72 and not lane["failures"] for lane in lanes)
+    subprocess.run([programs / "python", "-c", FIVE_LINES], cwd=folder, env=bare, check=True)
+    assert "Plotly" in (folder / "chart.html").read_text()
     os.chdir(folder)
     with Running(folder / "home", command=[programs / "adaptsense"], **bare) as service:
         sensor = service.sensor(strategies=["cumulative-smac"], search={"trials": 2})
@@ -51,7 +60,7 @@ def check(source: str, folder: Path) -> None:
         assert sensor.predict(rows[200:])[0]["quality"] == "good"
         assert service.http.get("/").is_success
     os.chdir(ROOT)
-    print(f"{folder.name}: the backtest and the service work")
+    print(f"{folder.name}: the command, the library and the service work")
 
 
 def main() -> None:

@@ -1,18 +1,11 @@
 """What the benchmarks of the search share."""
 
 import argparse
-import threading
 from pathlib import Path
 from statistics import fmean
 
-from adaptsense.core.data import Json
-from adaptsense.core.settings.search import SearchSettings
 from adaptsense.pipeline.table import Table
-from adaptsense.tuning.paper import Validation
-from adaptsense.weka.engine import Engine
 from benchmarks.datasets import load
-
-FRESH_SEED = 1000
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -27,13 +20,6 @@ def history(folder: Path, name: str) -> Table:
     dataset = dataset.head(len(dataset) - round(0.3 * len(dataset)))
     (labels,) = dataset.labels(settings).values()
     return Table.of(dataset.rows.x, labels, dataset.tags)
-
-
-def rescored(engine: Engine, table: Table, result: Json, folds: int) -> list[float]:
-    """The winner's loss on each of some folds that no search saw."""
-    winner = engine.catalogue.read(result["best"][0]["pipeline"])
-    problem = Validation(engine, table, SearchSettings(seed=FRESH_SEED, folds=folds))
-    return [problem.score(winner, fold, seconds=600, stop=threading.Event()).loss for fold in range(folds)]
 
 
 def mean_and_error(values: list[float]) -> tuple[float, float]:

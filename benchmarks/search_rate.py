@@ -1,86 +1,63 @@
-"""Pipelines scored per minute on catalyst's first 70%, beside the same space searched Auto-WEKA's way.
+"""Our search beside the real Auto-WEKA, on a set's first 70%. Both winners are then judged on the rest.
 
-Pin it to one core, except with --workers, which compares one worker on one core with two on two.
+Pin it to one core, and let ADAPTSENSE_JARS name a folder with Auto-WEKA's package. With --workers it instead
+compares one worker on one core with two on two.
 """
 
-import math
 import os
-from collections import Counter
-from statistics import fmean
-from typing import Any
+import time
 
 from adaptsense.core.data import Json
 from adaptsense.core.settings.search import SearchSettings
 from adaptsense.pipeline.table import Table
 from adaptsense.replay.memory import MemoryLog
-from adaptsense.search.budget import Budget
-from adaptsense.search.problem import Configuration, Validation
-from adaptsense.search.run import search
+from adaptsense.settings import installation
+from adaptsense.tuning import metrics
 from adaptsense.tuning.tables import search_table
 from adaptsense.weka.engine import Engine
-from benchmarks.search_common import history, mean_and_error, parser, rescored
-
-
-class NewJvmPerFold(Engine):
-    def score(self, *arguments: Any, **options: Any) -> Any:
-        with Engine(workers=1) as engine:
-            return engine.score(*arguments, **options)
-
-
-class FixedCap(Budget):
-    """Auto-WEKA knows no costs and no samples. It gives each fold a twelfth of the time limit."""
-
-    def __init__(self, seconds: float) -> None:
-        self.limit, self._cap = 1e9, seconds / 12
-
-    def expected(self, configuration: Configuration) -> float:
-        return 1
-
-    def cap(self, configuration: Configuration, first: bool) -> float:
-        return self._cap
+from benchmarks.datasets import load
+from benchmarks.search_common import history, parser
 
 
 def ours(table: Table, settings: SearchSettings, seconds: float, workers: int = 1) -> Json:
     """From a cold start: the JVM's start-up is inside the budget."""
-    log = MemoryLog()
-    with Engine(workers=workers) as engine:
-        result = search_table(engine, table, settings, log, seconds)
-        scored = [trial.pipeline["predictor"]["method"] for trial in log.trials if trial.error is not None]
-        result["predictors"] = Counter(scored)
-        result["families"] = Counter(engine.catalogue[name].family for name in scored)
-        result["metas"] = sum(bool(trial.pipeline["meta"]) for trial in log.trials if trial.error is not None)
-    return result
+    with Engine(workers=workers, jars=installation().jars) as engine:
+        return search_table(engine, table, settings, MemoryLog(), seconds)
 
 
-def against_auto_weka(table: Table, settings: SearchSettings) -> None:
-    minute = ours(table, settings, 60)
-    print(f"ours, 60 s: {minute['trials']} pipelines, {minute['metas']} of them with a meta-predictor")
-    print(
-        f"  by family: {dict(minute['families'])}\n  by predictor: {dict(minute['predictors'])}", flush=True
-    )
-    quick = ours(table, settings, 18)
-    with NewJvmPerFold(workers=1) as engine:
-        slow = search(engine, Validation(table, settings), settings, MemoryLog(), 180, budget=FixedCap(180))
-    ratio = 3 * minute["trials"] / slow["trials"] if slow["trials"] else math.inf
-    print(f"Auto-WEKA's way, 180 s: {slow['trials']} pipelines; our rate is {ratio:.1f} times that")
-    winners = {"Auto-WEKA's way, 180 s": slow, "ours, 18 s": quick, "ours, 60 s": minute}
-    with Engine(workers=1) as engine:
-        losses = {title: rescored(engine, table, result, 10) for title, result in winners.items()}
-        for title, result in winners.items():
-            pairs = zip(losses[title], losses["Auto-WEKA's way, 180 s"], strict=True)
-            gap, error = mean_and_error([100 * (one - other) for one, other in pairs])
-            summary = engine.catalogue.read(result["best"][0]["pipeline"]).summary
-            print(f"{title}: {fmean(losses[title]):.2%} on fresh folds ({gap:+.2f} ± {error:.2f}), {summary}")
+def side_by_side(folder, name: str, seconds: float, seed: int) -> None:
+    dataset, sensor = load(folder, name, "classify")
+    (labels,) = dataset.labels(sensor).values()
+    whole, known = Table.of(dataset.rows.x, labels, dataset.tags), len(history(folder, name))
+    for engine_name, budget in (("auto-weka", seconds), ("smac", seconds / 10), ("smac", 60)):
+        began = time.monotonic()
+        result = ours(whole[:known], SearchSettings(space="paper", engine=engine_name, seed=seed), budget)
+        rate = 60 * result["trials"] / (time.monotonic() - began)
+        with Engine(workers=1) as engine:
+            winner = engine.catalogue.read(result["best"][0]["pipeline"])
+            predicted = engine.predict(engine.fit(winner, whole[:known]).arrays, whole.x[known:])
+        later, own = (
+            metrics.loss("error-rate", whole.y[known:], predicted),
+            result["best"][0]["validation_error"],
+        )
+        print(
+            f"| {name} | {engine_name}, {budget:.0f} s | {rate:.0f} | "
+            f"{winner.summary} | {own} | {later:.1%} |",
+            flush=True,
+        )
 
 
 def main() -> None:
     arguments = parser(__doc__)
+    arguments.add_argument("--sets", nargs="+", default=["catalyst", "debutanizer"])
+    arguments.add_argument("--seconds", type=float, default=120, help="Auto-WEKA's budget")
     arguments.add_argument("--seed", type=int, default=0)
     arguments.add_argument("--workers", type=float, metavar="SECONDS", help="each search's budget")
     options = arguments.parse_args()
     table, settings = history(options.folder, "catalyst"), SearchSettings(seed=options.seed)
     if options.workers is None:
-        against_auto_weka(table, settings)
+        for name in options.sets:
+            side_by_side(options.folder, name, options.seconds, options.seed)
         return
     import adaptsense.search.forest  # noqa: F401  (so that neither search pays for the import)
 

@@ -70,7 +70,10 @@ def main() -> None:
         port = free_port()
         floor = peer(stack, [sys.executable, "-m", "benchmarks.floor", folder / "floor.db", port], port)
         calls = {"floor": lambda row: floor.post("/predict", json={"rows": [row]})}
-        searches = {"baseline": {"start": FOREST, "tune": False}, "auto": {"initial_seconds": 10}}
+        searches = {
+            "baseline": {"start": FOREST, "tune": False, "space": "paper"},
+            "auto": {"initial_seconds": 10},
+        }
         for name, search in searches.items():
             sensor = service.sensor(targets=["activity"], strategies=[name], search=search)
             sensor.post("history", history)
@@ -88,6 +91,9 @@ def main() -> None:
             calls[label] = lambda row, path=sensor.path: service.http.post(
                 f"{path}/predict", json={"rows": [row]}
             )
+        calls["auto, explained"] = lambda row: service.http.post(
+            f"{sensor.path}/predict?explain=true", json={"rows": [row]}
+        )
         ours = dict(calls)
         if args.mlflow:
             env = os.environ | {

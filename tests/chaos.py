@@ -16,7 +16,7 @@ HISTORY, BATCH = 120, 40
 
 
 def replay_under_fire(
-    home, database_url, dataset, strategies, *, kills, postgres=None, pause=(1.0, 3.0), seed=0
+    home, database_url, dataset, strategies, *, kills, postgres=None, pause=(1.0, 3.0), seed=0, revising=False
 ):
     """Returns the sensor's errors, rows and labels, the kills by kind, and any process left behind.
 
@@ -82,6 +82,14 @@ def replay_under_fire(
                 send("POST", "predict", json={"rows": [row]})
                 time.sleep(0.05)
             send("POST", "labels", json={"rows": as_rows(dataset, start, start + BATCH, tags=False)})
+            if revising and turn % 3 == 1:
+                send(
+                    "PATCH",
+                    json={
+                        "exclude": [{"from": 10 + turn, "to": 30 + turn}],
+                        "formulas": {"sum": f"x1 + {turn} * x2"},
+                    },
+                )
             # Keep requests in flight, and so resend the batch, until this turn's kills are nearly done.
             while killer.is_alive() and killed.total() < due - 1:
                 send("POST", "batches", json={"rows": as_rows(dataset, start, start + BATCH)})
@@ -89,7 +97,7 @@ def replay_under_fire(
         killer.join()
         until(lambda: revive(workers) or send("GET")["pending"] == 0, 900, "the lanes to catch up")
         everything = {"limit": 10_000}
-        stored = send("GET", "rows", params=everything)["rows"]
+        stored = send("GET", "rows", params=everything | {"raw": True})["rows"]
         labels = send("GET", "labels", params=everything | {"revisions": True})["labels"]
         errors = send("GET", "errors")
         seen.update(service.family())

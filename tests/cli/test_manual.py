@@ -11,6 +11,7 @@ from pathlib import Path
 
 import httpx
 
+from adaptsense import SoftSensor
 from tests.conftest import ROOT
 from tests.harness import KEY, free_port
 
@@ -107,3 +108,29 @@ def test_the_connector_page_closes_a_loop(tmp_path):
     assert process.returncode == 0 and len(results) == 2, output
     lab, value, quality, trim = results[-1]
     assert abs(float(lab) - float(value)) < 3 and quality == "good" and abs(float(trim)) < 5
+
+
+def python_of(page):
+    return "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))
+
+
+def test_the_notebook_and_the_pages_that_continue_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    subprocess.run([sys.executable, ROOT / "examples/make_export.py"], check=True)
+    exec(python_of("notebook.md"), notebook := {})
+    assert notebook["run"].recommendation.startswith("Use auto")
+    assert "<iframe" in notebook["run"]._repr_html_()
+    for page in ("instrument-failed.md", "spec-changed.md", "controller.md"):
+        with SoftSensor.load("reactor.sensor") as sensor:
+            exec(python_of(page), notebook | {"sensor": sensor})
+            assert sensor.details["revision"] > 1 and not sensor.errors["strategies"]["auto"]["failures"]
+    assert (tmp_path / "review.html").exists()
+
+
+def test_the_plugin_page_quotes_the_example_which_conforms():
+    code = python_of("plugins.md")
+    assert (
+        code.partition("\nfrom adaptsense.plugins.conformance")[0]
+        in (ROOT / "examples/plugin/adaptsense_huber.py").read_text()
+    )
+    exec(code, {})

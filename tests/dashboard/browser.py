@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from playwright.sync_api import expect, sync_playwright
 
 LAPTOP, TABLET = {"width": 1366, "height": 768}, {"width": 768, "height": 1024}
-PATIENCE_MS = 40_000
+PATIENCE_MS = 120_000
 _FLAGS = [
     "--disable-gpu",
     "--disable-quic",

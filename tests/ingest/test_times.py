@@ -99,7 +99,7 @@ def test_a_time_column_in_an_unknown_spelling_is_no_tag():
 
 
 def test_two_columns_of_times_need_a_choice():
-    text = "start,end,a\n2026-03-02 08:00,2026-03-02 09:00,1"
+    text = "begun,end,a\n2026-03-02 08:00,2026-03-02 09:00,1"
     with pytest.raises(BadInput, match="`time`"):
         load(text)
     assert tags(load(text, time="END")) == {"a": [1]}

@@ -60,18 +60,20 @@ def test_every_reply_has_a_model_and_fits_it(service):
         "create_key": {"json": {"name": "a"}},
         "change_sensor": {"json": {"missing": [-1]}, "params": {"dry_run": True}},
         "accept_label": {"json": {"id": "r1"}},
+        "get_difference": {"params": {"from": 90, "to": 100}},
+        "get_tag_trends": {"params": {"tag": "x1"}},
         "pin_version": {"json": {"version": 1}},
         "delete_rows": {"params": {"id": "r119", "dry_run": True}},
         "get_pipeline": {"params": {"strategy": "batch-smac"}},
     }
     for path, methods in document["paths"].items():
         for method, operation in methods.items():
-            if "204" in operation["responses"] or path == "/metrics":
+            if "204" in operation["responses"] or path.endswith(("/metrics", "/connector", "/report")):
                 continue
             url = path.format(name=sensor.name, number=1)
             sent = options.get(operation["operationId"], table if "requestBody" in operation else {})
             reply = service.http.request(method, url, **sent)
             assert reply.is_success, reply.text
             model = operation["responses"][str(reply.status_code)]["content"]["application/json"]["schema"]
-            assert model.keys() & {"$ref", "anyOf"}, path
+            assert model.keys() & {"$ref", "anyOf", "additionalProperties"}, path
             jsonschema_rs.validate({**model, "components": document["components"]}, reply.json())

@@ -145,7 +145,7 @@ def test_a_chart_keeps_a_single_spike(each_service):
 
 
 def test_pipelines_trials_and_similarity_can_be_read(each_service):
-    sensor = each_service.sensor(strategies=["batch-smac", "batch"], search={"trials": 3})
+    sensor = each_service.sensor(strategies=["batch-smac", "batch"], search={"trials": 3, "space": "paper"})
     sensor.post("history", as_rows(PLANT, 0, 120))
     sensor.post("batches", as_rows(PLANT, 120, 160))
     sensor.settle()

@@ -141,7 +141,11 @@ def test_mlflow_clients_get_their_reply(sensor):
 
 
 def test_eight_clients_get_one_clients_answers_while_a_search_runs(service):
-    search = {"initial_seconds": 2, "batch_seconds": 3600}
+    search = {
+        "initial_seconds": 2,
+        "batch_seconds": 3600,
+        "space": "paper",
+    }  # without lags, rows may come in any order
     sensor = service.sensor(
         strategies=["baseline", "cumulative-smac", "last-value"],
         task="classify",

@@ -13,15 +13,18 @@ from adaptsense.core.settings.search import SearchSettings
 from adaptsense.pipeline.catalogue import Catalogue
 from adaptsense.pipeline.commands import Writer, command_line
 from adaptsense.pipeline.cost import estimate
+from adaptsense.pipeline.entries import dynamics
 from adaptsense.pipeline.entries.preprocessing import SUBSET_EVALUATORS
 from adaptsense.pipeline.given import read_given
 from adaptsense.pipeline.space import Space
 from tests.weka.tables import error, sample
 
 CATALOGUE = Catalogue()
+PAPER = SearchSettings(space="paper")
+FOR_WEKA = [component for component in CATALOGUE if component not in dynamics.ENTRIES]
 CASES = [
     (component.name, target)
-    for component in CATALOGUE
+    for component in FOR_WEKA
     for target in ("nominal" if "nominal" in component.targets else "binary", "numeric")
     if target in component.targets and (component.kind != "optimiser" or target == "numeric")
 ]
@@ -69,7 +72,7 @@ def test_fits_predicts_saves_and_loads(engine, name, target):
 @pytest.mark.parametrize("target", ["binary", "nominal", "numeric"])
 def test_sampled_pipelines_fit_and_load(engine, target):
     table, rng = sample(target, 50, gaps=True, grades=target == "nominal"), Random(target)
-    space = Space(CATALOGUE, table.shape, SearchSettings())
+    space = Space(CATALOGUE, table.shape, PAPER)
     drawn = [space.draw(rng) for _ in range(40)]
     quick = [pipeline for pipeline in drawn if estimate(pipeline, table.shape).fold(50) < 0.05]
     assert len(quick) > 20
@@ -108,11 +111,11 @@ def weka_says(tmp_path_factory):
     """What WEKA refuses of 600 sampled configurations, and what it says of each class."""
     lists, lines, rng = [], [], Random(0)
     for target in ("binary", "nominal", "numeric"):
-        space = Space(CATALOGUE, sample(target, gaps=True).shape, SearchSettings())
+        space = Space(CATALOGUE, sample(target, gaps=True).shape, PAPER)
         for pipeline in (space.draw(rng) for _ in range(200)):
             lists.append(Writer(CATALOGUE, target == "numeric", 1).learner(pipeline))
             lines.append(command_line(CATALOGUE, pipeline, numeric=target == "numeric", seed=1))
-    classes = [one.weka for one in CATALOGUE if one.kind in ("predictor", "meta", "evaluator")]
+    classes = [one.weka for one in FOR_WEKA if one.kind in ("predictor", "meta", "evaluator")]
     home = str(tmp_path_factory.mktemp("weka"))
     asked = subprocess.run(
         [sys.executable, "-c", ASK_WEKA, home],
@@ -143,7 +146,7 @@ def test_capabilities_are_wekas_own(weka_says):
 
 
 def test_wekas_own_default_options_read_as_our_defaults(weka_says):
-    for component in CATALOGUE:
+    for component in FOR_WEKA:
         if component.kind == "predictor":
             line = f"{component.weka} {weka_says[1][component.weka][-1]}"
             assert read_given(CATALOGUE, line).predictor.method == component.name

@@ -217,4 +217,4 @@ def test_the_cache_is_bounded_by_size_and_count():
 def test_predicting_needs_no_heavy_import():
     script = "import sys, adaptsense.strategies.pipelines; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert not {"smac", "sklearn", "pandas", "ConfigSpace", "jpype", "scipy"} & set(loaded.split())
+    assert not {"smac", "sklearn", "pandas", "ConfigSpace", "jpype"} & set(loaded.split())

@@ -20,7 +20,7 @@ _JUDGED = 500  # the latest examples, by which jumps are judged
 
 @dataclass(frozen=True)
 class Panel:
-    """Only the last learner may be from outside. Its methods then need that learner's estimator."""
+    """Where learners are from outside, its methods need an estimator that can predict with their arrays."""
 
     lags: Lags
     learners: tuple[Regression | Process | Outside, ...]
@@ -35,7 +35,8 @@ class Panel:
     def fit(cls, fitting: Fitting, designs: Sequence[Design]) -> "Panel":
         """Raises Failure."""
         panel = cls.of(fitting, designs, [fitting.learner(design) for design in designs])
-        examples, estimator = fitting.examples[-_JUDGED:], designs[-1].estimator
+        examples = fitting.examples[-_JUDGED:]
+        estimator = next((design.estimator for design in designs if design.estimator), None)
         if not panel.coding.numeric:
             return panel
         # Without its bias, or a Gaussian process would show how closely it can follow and not how plants
@@ -106,12 +107,16 @@ class Panel:
         self, features: Floats, times: Ints, estimator: Estimator | None, relearnt: Sequence[Relearnt] = ()
     ) -> Floats:
         """By row, learner and outcome. `relearnt` is for the first Gaussian process."""
-        scores, last = self._scores(features, times, next(iter(relearnt), None)), self.learners[-1]
-        parts = [self.coding.decode(scores)] if scores.shape[1] else []
-        if isinstance(last, Outside) and estimator:
-            predicted = estimator.predict(last.arrays, rounded(np.tensordot(features, last.reads)))
-            parts.append(self.decoded(predicted, last.arrays.get("states"))[:, None])
-        outcomes = np.concatenate(parts, axis=1)
+        scores = self._scores(features, times, next(iter(relearnt), None))
+        outcomes = np.zeros((len(features), len(self.learners), len(self.coding.states) or 1))
+        if scores.shape[1]:
+            outcomes[:, [not isinstance(each, Outside) for each in self.learners]] = self.coding.decode(
+                scores
+            )
+        for place, learner in enumerate(self.learners):
+            if isinstance(learner, Outside) and estimator:
+                predicted = estimator.predict(learner.arrays, rounded(np.tensordot(features, learner.reads)))
+                outcomes[:, place] = self.decoded(predicted, learner.arrays.get("states"))
         return (
             outcomes + self.signed_part(features)[:, None, None] * self.tagged[:, None]
             if self.signed.any()

@@ -7,7 +7,6 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, exists, func, lite
 from adaptsense.core.data import ALWAYS
 from adaptsense.core.outputs import Output
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.timing import LEAST_TOLERANCE
 from adaptsense.store.database import Stored
 from adaptsense.store.results import is_result
 from adaptsense.store.tables import batches, labels, results, rows
@@ -143,12 +142,7 @@ def _result_buckets(
     time, value = results.c.sampled, results.c.number
     bucket = (time - literal(span[0], BigInteger)) // literal(width, BigInteger)
     mine = (results.c.sensor_id == sensor_id) & (results.c.target + "" == output.name) & results.c.current
-    # A sample may be taken after the last row.
-    mine &= (
-        time.between(span[0], span[1] + LEAST_TOLERANCE)
-        & results.c.row_key.is_not(None)
-        & is_result(settings)
-    )
+    mine &= time.between(*span) & results.c.row_key.is_not(None) & is_result(settings)
     ends = (
         func.first_value(time).over(partition_by=bucket, order_by=order).label(name)
         for name, order in (("min_time", value), ("max_time", value.desc()))

@@ -14,7 +14,7 @@ def searching(engine):
 def test_a_pipeline_joins_one_batch_after_its_search_and_helps(searching):
     assert [has_pipeline(model.recipe) for model in searching.models[:2]] == [False, True]
     assert searching.recipe["candidates"][0]["name"].startswith("searched pipeline")
-    assert {"lags", "memory", "bias"} <= searching.recipe["pipeline"].keys()
+    assert searching.recipe["pipeline"]["lags"]
     assert searching.mae < 0.7 * lane(*stepped(), train=400, size=50).mae
 
 

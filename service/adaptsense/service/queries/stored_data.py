@@ -15,6 +15,7 @@ from adaptsense.core import times
 from adaptsense.core.data import ALWAYS, Json
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.reading import zone_of
+from adaptsense.core.timing import LEAST_TOLERANCE
 from adaptsense.service.context import Service
 from adaptsense.service.intake import answering
 from adaptsense.store import codec, pages, rows
@@ -194,6 +195,11 @@ def series(service: Service, name: str, selection: Selection) -> Json:
         if span is None:
             return {"from": None, "to": None, "outputs": {}}
         width = (span[1] - span[0]) // selection.limit + 1
+        # A sample may be taken after the last row.
+        sampled = (
+            span[0],
+            min(span[1] + LEAST_TOLERANCE * bool(sensor.schema.timed), selection.span(sensor)[1]),
+        )
         outputs = {
             output.name: {
                 "predictions": columns(
@@ -202,7 +208,7 @@ def series(service: Service, name: str, selection: Selection) -> Json:
                     )
                 ),
                 "labels": columns(
-                    pages.label_buckets(connection, sensor.id, output, span, width, sensor.settings)
+                    pages.label_buckets(connection, sensor.id, output, sampled, width, sensor.settings)
                 ),
             }
             for output in sensor.settings.outputs

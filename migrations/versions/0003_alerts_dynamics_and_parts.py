@@ -13,7 +13,6 @@ def upgrade() -> None:
     _add_alerts()
     op.add_column("results", sa.Column("began", sa.BigInteger))
     op.add_column("labels", sa.Column("span", sa.Integer, nullable=False, server_default="0"))
-    op.add_column("lanes", sa.Column("stalled", sa.Integer, nullable=False, server_default="0"))
     _add_parts()
     _keep_the_papers_space()
 

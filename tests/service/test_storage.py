@@ -87,7 +87,7 @@ def test_an_unreadable_model_is_refitted_from_its_recipe(site):
     before = site.fill(["cumulative"]).answers()
     with site.service.database.write() as connection:
         connection.execute(update(tables.versions).values(arrays=b"damaged"))
-    site.service.serving_version.cache_clear()
+    site.service.forget_versions(1)
     (answer,) = site.send("predict", as_rows(PLANT, 0, 1))["predictions"]
     assert (answer["quality"], answer["reasons"]) == ("bad", ["the model is being refitted from its recipe"])
     site.work()

@@ -21,7 +21,7 @@ RELIVED_VERSIONS = 200
 REPLAY_BATCHES = 24
 """A replay takes up to this many batches one by one.
 
-More are learnt in three blocks, which takes far less time.
+More are learnt in two blocks, which takes far less time.
 """
 
 
@@ -169,7 +169,7 @@ class _Fitting:
         if fit is None:
             return None
         if len(batches) > REPLAY_BATCHES:
-            batches = [batches[len(batches) * 2 // 3], batches[-4], batches[-1]]
+            batches = [batches[-4], batches[-1]]
         for number in batches if self.traits.adapts else ():
             fit = self._adapt(fit, number, search=False) or fit
         return fit

@@ -10,18 +10,19 @@ from dbos import DBOS, DBOSPortableJSONSerializer
 
 from adaptsense.core.data import DAY
 from adaptsense.core.problems import NotFound
+from adaptsense.jobs.apart import run_apart
 from adaptsense.jobs.queue import APPLICATION, JOB_VERSION
 from adaptsense.service.context import Service, Task
 from adaptsense.service.training import tasks
-from adaptsense.service.training.scheduling import give_up, release
+from adaptsense.service.training.scheduling import release, set_apart
 from adaptsense.store import lanes, sensors, workers
 from adaptsense.store.database import now
 
 log = logging.getLogger(__name__)
 
 STEP_THREADS, REFIT_THREADS = 3, 2
-DEATHS = 7
-"""Of its workers, after which a job is given up."""
+DEATHS = 4
+"""Of its workers, after which a job runs in a process of its own."""
 _LOOK_SECONDS, _POLL_SECONDS = 0.1, 10.0  # our own look for work is far cheaper than the queues' poll
 _REST_SECONDS = 60  # after which idle fitting and searching JVMs end, and give their memory back
 _BEAT_SECONDS = 2.0
@@ -34,7 +35,10 @@ def work(service: Service, worker: str, stop: threading.Event) -> None:
 
     @DBOS.step()
     def run_task(job: str, task: Task, *arguments: int) -> None:
-        tasks.run(service, job, task, *arguments)
+        if task == "apart":
+            run_apart(service, job, *arguments)
+        else:
+            tasks.run(service, job, task, *arguments)
 
     @DBOS.workflow(name="run", max_recovery_attempts=DEATHS - 1)
     def run(job: str, task: Task, *arguments: int) -> None:
@@ -127,9 +131,9 @@ def _take_over(service: Service, me: str) -> None:
         DBOS.recover_workflows(sorted(dead))
     active_ids = {job.workflow_id for job in active}
     for job in DBOS.list_workflows(status=_EXHAUSTED, load_output=False):
-        _, task, lane_id, *_ = job.input["args"] if job.input else ()
-        log.error("giving up a job whose workers keep dying", extra={"task": task, "lane": lane_id})
-        give_up(service, lane_id, job.workflow_id, task)
+        _, task, lane_id, *arguments = job.input["args"] if job.input else ()
+        log.warning("setting apart a job whose workers keep dying", extra={"task": task, "lane": lane_id})
+        set_apart(service, lane_id, job.workflow_id, task, arguments)
         DBOS.delete_workflow(job.workflow_id)
     for lane in busy:
         for job in {lane.job, lane.search_job, lane.refit_job} - active_ids - {None}:

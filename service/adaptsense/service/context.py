@@ -2,8 +2,8 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache, lru_cache
-from typing import Literal, Protocol
+from functools import cache, lru_cache, partial
+from typing import Literal, Protocol, get_args
 
 from sqlalchemy import Connection
 
@@ -21,8 +21,9 @@ from adaptsense.weka.engine import Engine
 
 Queue = Literal["steps", "refits", "searches"]
 """Quick steps, fits that may take seconds, and searches: none waits for a slower kind."""
-Task = Literal["advance", "hurry", "score", "skip", "search", "refit"]
-_SERVING_VERSIONS, _COMPARED_SENSORS = 512, 400
+Task = Literal["advance", "hurry", "score", "skip", "search", "refit", "apart"]
+TASKS: tuple[Task, ...] = get_args(Task)
+_SERVING_LANES, _COMPARED_SENSORS = 400, 400
 
 
 class Jobs(Protocol):
@@ -39,7 +40,17 @@ class Service:
         self.sensors = Sensors()
         self.strategy = cache(lambda name: make_strategy(name, engine))
         self.losses = lru_cache(_COMPARED_SENSORS)(lambda lanes: RecentLosses())
-        self.serving_version = lru_cache(_SERVING_VERSIONS)(self._whole_version)
+        # Two for each lane: the one that serves, and one that somebody looks at.
+        self._versions = lru_cache(_SERVING_LANES)(
+            lambda lane: lru_cache(2)(partial(self._whole_version, lane))
+        )
+
+    def serving_version(self, lane: int, number: int) -> Version:
+        """Raises UnreadableModel."""
+        return self._versions(lane)(number)
+
+    def forget_versions(self, lane: int) -> None:
+        self._versions(lane).cache_clear()
 
     def close(self) -> None:
         self.engine.close()

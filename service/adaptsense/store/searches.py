@@ -35,14 +35,6 @@ def cancel(connection: Connection, sensor_id: int, search_id: int | None = None)
     ).rowcount
 
 
-def unfinished_trials(connection: Connection, sensor_id: int, owners: Sequence[str]) -> int:
-    """How many trials these owners' running searches have recorded."""
-    running = select(func.count()).select_from(trials.join(searches)).filter(searches.c.finished.is_(None))
-    return (
-        connection.scalar(running.where(searches.c.sensor_id == sensor_id, searches.c.owner.in_(owners))) or 0
-    )
-
-
 def fail_unfinished(connection: Connection, sensor_id: int, owners: Sequence[str], failure: str) -> None:
     running = (
         update(searches).filter_by(sensor_id=sensor_id, finished=None).where(searches.c.owner.in_(owners))

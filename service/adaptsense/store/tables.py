@@ -214,7 +214,6 @@ lanes = Table(
     Column("refit_job", Text),  # and for a refit of one of its versions
     _required("revision", Integer, server_default="1"),  # the one that added it
     _required("wants_search", Integer, default=0),  # the version whose search is still to run, or 0
-    _required("stalled", Integer, server_default="0"),  # its search's trials, when a job last died too often
     UniqueConstraint("sensor_id", "strategy"),
     sqlite_autoincrement=True,
 )

@@ -72,7 +72,7 @@ def predict(service: Service, connection: Connection, sensor: Sensor, placed: Pl
         slots = {output.name: slot_of(sensor, output) for output in sensor.settings.outputs}
         answers, ramped = ramp(connection, sensor, version.number, window.times, answers, slots, again)
     except UnreadableModel:
-        service.serving_version.cache_clear()
+        service.forget_versions(sensor.lane)
         raise Unanswered("the model is being refitted from its recipe", refit=True) from None
     for each in answers.values():
         for doubt in doubts:

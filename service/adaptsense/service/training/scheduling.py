@@ -1,15 +1,16 @@
 """Which lanes get a job, and on which queue."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import Connection
 
 from adaptsense.core.lane import INITIAL
-from adaptsense.service.context import Queue, Service, Task
+from adaptsense.service.context import TASKS, Queue, Service, Task
 from adaptsense.store import lanes, searches, sensors
 from adaptsense.store.database import Stored
 from adaptsense.store.sensors import DRAFT, Sensor
 
 DIED = "its worker died each time that it was tried"
-_LESSER: dict[Task, Task] = {"advance": "score", "hurry": "score", "score": "skip", "skip": "skip"}
 
 
 def wake(service: Service, connection: Connection, name: str) -> None:
@@ -61,27 +62,41 @@ def release(service: Service, lane_id: int, job: str) -> None:
         wake(service, connection, lane.sensor)
 
 
-def give_up(service: Service, lane_id: int, job: str, task: Task) -> None:
-    """The job's worker has died too often. Its step is now only scored or, if that kills too, passed over."""
+def set_apart(service: Service, lane_id: int, job: str, task: Task, arguments: Sequence[int]) -> None:
+    """The job's workers keep dying.
+
+    Queue it to run in a process of its own, which shows if it is the cause.
+    """
     with service.database.write() as connection:
         if (lane := lanes.get(connection, lane_id)) is None:
             return
         sensor = service.sensors.lock(connection, lane.sensor)
-        sharing = [lanes.get(connection, each) for each in lanes.with_job(connection, lane_id, job)]
         # Lanes that share a job take their turns in this order.
-        lane = next((each for each in sharing if each and each.through < sensor.batches), lane)
-        owners = [lane.strategy, *([INITIAL] if lane.through < 0 else [])]
-        trials = searches.unfinished_trials(connection, sensor.id, owners)
+        sharing = [
+            lanes.get(connection, each) for each in [*lanes.with_job(connection, lane_id, job), lane_id]
+        ]
+        lane = next((each for each in sharing if each and each.through < sensor.batches), sharing[-1]) or lane
         lanes.clear_job(connection, sensor.id, job)
-        lanes.change(connection, lane.id, stalled=trials)
-        if trials in (0, lane.stalled):  # otherwise its search is getting on, between deaths of another cause
-            if task == "search" and lane.search_job == job:
-                searches.fail_unfinished(connection, sensor.id, owners, DIED)
-                lanes.change(connection, lane.id, wants_search=0)
-            elif task in _LESSER and lane.job == job and lane.through < sensor.batches:
-                lesser = service.jobs.enqueue(connection, "refits", _LESSER[task], lane.id)
-                lanes.change(connection, lane.id, job=lesser)
+        for column in ("job", "search_job", "refit_job"):
+            if getattr(lane, column) == job:
+                given = arguments if task == "apart" else (TASKS.index(task), *arguments)
+                queue: Queue = "searches" if column == "search_job" else "refits"
+                lanes.change(
+                    connection,
+                    lane.id,
+                    **{column: service.jobs.enqueue(connection, queue, "apart", lane.id, *given)},
+                )
         wake(service, connection, sensor.name)
+
+
+def fail_searches(service: Service, lane_id: int) -> None:
+    """Those that the lane has begun, or wants."""
+    with service.database.write() as connection:
+        if lane := lanes.get(connection, lane_id):
+            service.sensors.lock(connection, lane.sensor)
+            owners = [lane.strategy, *([INITIAL] if lane.through < 0 else [])]
+            searches.fail_unfinished(connection, lane.sensor_id, owners, DIED)
+            lanes.change(connection, lane_id, wants_search=0)
 
 
 def _place(

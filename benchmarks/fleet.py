@@ -1,7 +1,7 @@
 """300 sensors at their defaults on PostgreSQL, each sent a row a minute and a lab result every ten minutes.
 
-One sensor is trained, and the others are copies of it, since their first searches would take hours. Their
-labels are about to have grown enough for new searches, so searches run throughout.
+One sensor is trained, and the others are copies of it, since their first searches would take hours. As in a
+settled fleet, one result in thirty makes its sensor refit its pipelines and ask for new searches.
 """
 
 import argparse
@@ -81,11 +81,18 @@ def main() -> None:
         first = service.sensor(name="s0", strategies=None, search={"initial_seconds": 10})
         first.post("history", frame.iloc[:HISTORY].to_csv())
         first.settle(900)
-        first.post("batches", frame.iloc[HISTORY : HISTORY + LIVE].to_csv())
-        until(lambda: backlog() == (0, 0) and not first.get()["pending"], 900)
-        with database.snapshot() as source, database.write() as target:
-            for number in range(1, args.sensors):
-                copy_sensor(source, target, "s0", f"s{number}", models=True)
+        due = range(1, args.sensors, 29)
+        for first_row, end, numbers in (
+            (0, EVERY, []),  # this step takes in the first searches' results
+            (EVERY, 2 * EVERY, set(range(1, args.sensors)) - set(due)),
+            (2 * EVERY, LIVE, due),
+        ):
+            until(lambda: backlog() == (0, 0), 900)
+            first.post("batches", frame.iloc[HISTORY + first_row : HISTORY + end].to_csv())
+            first.settle(900)
+            with database.snapshot() as source, database.write() as target:
+                for number in numbers:
+                    copy_sensor(source, target, "s0", f"s{number}", models=True)
         with database.write() as connection:
             connection.execute(text("ANALYZE"))
         warm = frame.iloc[[HISTORY + LIVE], :-1].to_csv()

@@ -101,6 +101,7 @@ class Forward:
     def score(
         self, pipeline: Pipeline, index: int, *, seconds: float, stop: threading.Event, sample: bool = False
     ) -> Scored:
+        self._engine.precedence.give_way(stop)
         began, (first, end) = time.monotonic(), self._blocks[index]
         design, key = design_of(self._engine, pipeline, self._seed), (replace(pipeline, bias=None), index)
         if (found := self._outcomes.get(key)) is None:

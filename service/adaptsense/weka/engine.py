@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 
 from adaptsense.core.data import Floats, Ints, Json
+from adaptsense.core.precedence import Precedence
 from adaptsense.core.problems import BadInput, Failure, Interrupted, UnreadableModel
 from adaptsense.core.threads import safety_seconds
 from adaptsense.pipeline.commands import Writer
@@ -80,6 +81,7 @@ class Engine:
         self.catalogue = load_catalogue(jars)
         self.jars = folder = jar_folder(jars)
         self.heap_mb = heap_mb
+        self.precedence = Precedence()  # of steps over trials that run in this process
         setup = {
             "heap_mb": heap_mb,
             "jars": sorted(map(str, folder.glob("*.jar"))) if folder else [],

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -75,7 +75,9 @@ def _step(lane: StoredLane, batch: int, task: Task) -> Outcome:
     record, strategy = lane.record(batch), lane.service.strategy(lane.name)
     if task == "skip":
         return skipped(lane, record, f"the batch was passed over: {DIED}")
-    outcome = step(strategy, lane, record, adapt=task != "score" and not (batch and record.stored.paused))
+    may_search = not batch or lane.waits_for_searches or strategy.traits(record.settings).search == "each"
+    with nullcontext() if may_search else lane.service.engine.precedence.urgent():
+        outcome = step(strategy, lane, record, adapt=task != "score" and not (batch and record.stored.paused))
     return (
         replace(outcome, failures=[*outcome.failures, f"adaptation failed: {DIED}"])
         if task == "score"

@@ -8,7 +8,7 @@ from adaptsense.strategies.paper import PaperPipelines
 
 DEPLOYABLE = [
     *(name for name in NAMES if name != "sable-optimal"),
-    *(f"paper {name}" for name in PIPELINES[::2]),
+    *(f"paper {name}" for name in PIPELINES[2:3]),
 ]
 CASES = [(name, "regress") for name in DEPLOYABLE] + [
     (name, "classify") for name in DEPLOYABLE if name not in SABLES

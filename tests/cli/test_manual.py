@@ -102,13 +102,14 @@ def test_links_lead_somewhere():
 
 def test_the_connector_page_closes_a_loop(tmp_path):
     (command,) = commands("docs/connector.md")
-    with shell(f"{command.strip()} --port 0 --batches 2", tmp_path) as process:
+    with shell(f"{command.strip()} --port 0 --batches 5", tmp_path) as process:
         output = process.communicate(timeout=300)[0]
     results = [line.split() for line in output.partition("trim\n")[2].splitlines()]
-    assert process.returncode == 0 and len(results) == 2, output
-    # On a busy machine the heartbeat can be late, and the controller then holds for a moment.
-    lab, value, _, trim, *_ = [line for line in results if "bad" not in line][-1]
-    assert abs(float(lab) - float(value)) < 3 and 0 < abs(float(trim)) < 5, output
+    assert process.returncode == 0 and len(results) == 5, output
+    # Training leaves a gap in the rows, so the controller holds until the first lab result is learnt.
+    acting = [line for line in results if line[2] == "good"]
+    assert all(abs(float(line[0]) - float(line[1])) < 3 for line in acting), output
+    assert any(0 < abs(float(line[3])) < 5 for line in acting), output
 
 
 def python_of(page):

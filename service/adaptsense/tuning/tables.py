@@ -42,7 +42,6 @@ def search_table(
     incumbent: Pipeline | None = None,
     held: Table | None = None,
     best: int = 1,
-    guided: bool = True,
     steady: bool = False,
 ) -> Json:
     """As `search`, from the incumbent or the settings' `start`. The result also names its "metric".
@@ -83,7 +82,6 @@ def search_table(
         given=[first] if first else [],
         best=best,
         constants=settings.validation == "shuffled",
-        guided=guided,
         hurdle=problem.standard_error if steady else lambda error: 0,
     )
     if problem.sampled:

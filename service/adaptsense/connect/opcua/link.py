@@ -10,7 +10,7 @@ from typing import Any
 
 from asyncua import ua
 
-from adaptsense.connect.board import HEARTBEAT_SECONDS
+from adaptsense.connect.board import HEARTBEAT_SECONDS, STARTING
 from adaptsense.connect.config import OpcUa
 from adaptsense.connect.opcua.reading import History, Row, Subscribed, cell_of
 from adaptsense.connect.opcua.session import Session, connected
@@ -82,6 +82,8 @@ class OpcUaLink(Link[OpcUa]):
         async with connected(self.source, self.hub.state) as session:
             self.troubles.clear("the link")
             writers = [Writer(session, write, self.troubles) for write in self.source.write]
+            for writer in writers:  # a killed connector may have left a good quality behind
+                await writer.show(STARTING)
             tasks = [asyncio.create_task(self._write(writers))]
             tasks += [asyncio.create_task(self._read(session, sink))] if self._nodes else []
             try:

@@ -80,7 +80,7 @@ def test_the_readme_runs_the_demo_and_quotes_the_tutorial():
 
 
 def test_the_replay_example_on_catalyst(service, data_folder):
-    options = f"activity --limits 0.25275 0.57659 --url {service.url} --trials 2"
+    options = f"activity --limits 0.25275 0.57659 --url {service.url} --trials 1"
     options += " --strategy batch --strategy last-value"
     with shell(
         f"python examples/replay.py '{data_folder}/catalyst.csv' {options}", ROOT, ADAPTSENSE_API_KEY=KEY

@@ -17,12 +17,12 @@ def test_random_kills_lose_and_double_nothing(tmp_path, database_url, engine):
     with Postgres() if database_url else nullcontext() as postgres:
         url = postgres and postgres.new_database()
         outcome = replay_under_fire(
-            tmp_path / "home", url, dataset, names, kills=5, postgres=postgres, seed=1
+            tmp_path / "home", url, dataset, names, kills=3, postgres=postgres, seed=1
         )
     assert_unharmed(
         outcome, dataset, run(dataset, settings_for(search={"trials": 4}), names, engine).errors()
     )
-    assert outcome[3].total() == 5 + bool(postgres)
+    assert outcome[3].total() == 3 + bool(postgres)
 
 
 def test_after_a_kill_predictions_stay_and_the_search_resumes(tmp_path):

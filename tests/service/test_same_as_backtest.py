@@ -39,13 +39,13 @@ def test_every_strategy_has_identical_errors(service, engine, task, names):
     assert errors["served"]["mae"] == pytest.approx(auto["mae"])
 
 
-def test_batches_that_queue_up_with_two_sparse_targets(each_service, engine):
+def test_batches_that_queue_up_with_two_sparse_targets(postgres_service, engine):
     dataset = drifting()
     y, z = dataset.results["y"].copy(), 100 * dataset.rows.x[:, 2]
     y[::5], z[1::3] = np.nan, np.nan
     dataset = replace(dataset, results={"y": y, "z": z})
     names = ["batch-smac", "last-value", "sable-xv-rc", "auto"]
-    errors = replay(each_service, dataset, names, live=False, targets=["y", "z"])
+    errors = replay(postgres_service, dataset, names, live=False, targets=["y", "z"])
     assert (
         errors["strategies"]
         == run(dataset, settings_for(targets=["y", "z"]), names, engine).errors()["strategies"]

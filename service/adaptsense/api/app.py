@@ -1,8 +1,9 @@
 """The application."""
 
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import cache, partial
 from importlib.metadata import version
 
 from anyio import to_thread
@@ -14,6 +15,7 @@ from adaptsense.api.common import Reply
 from adaptsense.api.gate import Gate
 from adaptsense.api.metrics import make_registry
 from adaptsense.api.routes import dashboard, exports, insight, models, onboarding, sensors, system, tables
+from adaptsense.core.data import Json
 from adaptsense.service.context import Service
 from adaptsense.strategies import NAMES
 
@@ -53,8 +55,14 @@ def make_app(service: Service) -> FastAPI:
     for module in (tables, sensors, onboarding, exports, models, insight, system, dashboard):
         for router in module.routers:
             app.include_router(router)
-    # The gate checks keys before FastAPI sees a request, so the document has to be told about them.
-    document = app.openapi()
-    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    document["security"] = [{"key": []}]
+    app.openapi = cache(partial(_with_key, app.openapi))  # type: ignore[method-assign]
     return app
+
+
+def _with_key(describe: Callable[[], Json]) -> Json:
+    """The gate checks keys before FastAPI sees a request, so the OpenAPI document has to be told
+    about them.
+    """
+    document = describe()
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    return document | {"security": [{"key": []}]}

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so `--help` is quick."""
 
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -47,6 +48,7 @@ def _options(
 
 def main() -> None:
     os.environ.update(ONE_THREAD)
+    gc.set_threshold(100_000)  # at Python's 700, collecting takes much of a start, and of a large reply
     try:
         app()
     except BadInput as error:

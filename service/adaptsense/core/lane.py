@@ -13,6 +13,8 @@ from adaptsense.core.strategy import Estimates, Found, Model, Record, SearchLog
 
 INITIAL = "initial"
 """The owner of the search that the pipeline lanes share. Every other search is owned by a lane."""
+CHECKPOINT_EVERY = 50
+"""Versions 1, 51, 101 and so on are never pruned."""
 NEW_VIEW = -1
 """What `LaneRecord.reread` gives after a revision, which may even change what the tags are."""
 
@@ -91,6 +93,8 @@ class Lane(Protocol):
 
     def version(self, through: int) -> Version | None:
         """The latest version made at or before that batch."""
+
+    def numbered(self, number: int) -> Version | None: ...
 
     def restore(self, version: Version, *, replacing: bool) -> None:
         """Keep the arrays of a version that was refitted from its recipe; for good only if

@@ -10,7 +10,7 @@ from adaptsense.core.checks import watching
 from adaptsense.core.checks.effects import Watched
 from adaptsense.core.checks.watch import Watch
 from adaptsense.core.checks.watching import Believed
-from adaptsense.core.lane import INITIAL, Fit, Lane, LaneRecord, Version
+from adaptsense.core.lane import CHECKPOINT_EVERY, INITIAL, Fit, Lane, LaneRecord, Version
 from adaptsense.core.outputs import Output
 from adaptsense.core.problems import UnreadableModel
 from adaptsense.core.signs import signed_tags
@@ -235,9 +235,14 @@ class _Fitting:
                 self.record.reread(after=version.batch),
             )
             stale = min((batch for batch in changes if batch is not None), default=None)
-            if stale is None or stale > version.fits[self.output.name].through:
+            past_checkpoint = (version.number - 1) % CHECKPOINT_EVERY
+            if stale is not None and stale <= version.fits[self.output.name].through:
+                version = self.learner.lane.version(stale - 1)
+            elif past_checkpoint and current.number - version.number > REPLAY_BATCHES:
+                # The replay goes in blocks anyway, so it may as well start where nothing must be relived.
+                version = self.learner.lane.numbered(version.number - past_checkpoint)
+            else:
                 return self.replay(self.learner.whole(self.record, version).fits[self.output.name])
-            version = self.learner.lane.version(stale - 1)
         return self.replay(None)
 
     def _restart(self, old: Fit | None) -> Fit | None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from adaptsense.core.strategy import Estimates
 _LARGEST = 1e150  # so that squares and their sums stay finite
 
 
-@dataclass(frozen=True)
-class Sums:
-    """One numeric target's residuals (prediction minus label), and the mean and spread of its labels."""
+class Sums(NamedTuple):
+    """One numeric target's residuals (prediction minus label), and the mean and spread of its labels.
+
+    It is stored as a list, so new fields go last.
+    """
 
     rows: int = 0
     absolute: float = 0
@@ -29,7 +32,7 @@ class Sums:
     good_intervals: int = 0  # the same two, among the predictions whose quality was good
     good_covered: int = 0
 
-    def __add__(self, other: "Sums") -> "Sums":
+    def __add__(self, other: "Sums") -> "Sums":  # type: ignore[override]
         rows = self.rows + other.rows
         shift, share = other.mean - self.mean, other.rows / max(rows, 1)
         return Sums(
@@ -53,17 +56,14 @@ class Tally:
     confusion: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # true state, then predicted
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.rows + other.rows,
-            {
-                name: self.sums.get(name, Sums()) + other.sums.get(name, Sums())
-                for name in {**self.sums, **other.sums}
-            },
-            {
-                state: dict(Counter(self.confusion.get(state, {})) + Counter(other.confusion.get(state, {})))
-                for state in {**self.confusion, **other.confusion}
-            },
-        )
+        sums, confusion = dict(self.sums), {state: dict(row) for state, row in self.confusion.items()}
+        for name, own in other.sums.items():
+            sums[name] = sums.get(name, Sums()) + own
+        for state, row in other.confusion.items():
+            counts = confusion.setdefault(state, {})
+            for guess, count in row.items():
+                counts[guess] = counts.get(guess, 0) + count
+        return Tally(self.rows + other.rows, sums, confusion)
 
     @property
     def states(self) -> int:
@@ -75,18 +75,27 @@ class Tally:
 
     def errors(self) -> Json:
         """The figures that users see. One that does not apply is None."""
-        sums = self.sums.items()
+        mae, rmse, bias, r2, coverage, good_coverage = {}, {}, {}, {}, {}, {}
+        for name, s in self.sums.items():
+            mae[name], rmse[name], bias[name] = (
+                s.absolute / s.rows,
+                sqrt(s.squared / s.rows),
+                s.signed / s.rows,
+            )
+            r2[name] = max(1 - s.squared / s.spread, -_LARGEST) if s.spread else None
+            if s.intervals:
+                coverage[name] = s.covered / s.intervals
+            if s.good_intervals:
+                good_coverage[name] = s.good_covered / s.good_intervals
         return {
             "rows": self.rows,
-            "error_rate": self.wrong / self.states if self.states else None,
-            "mae": {name: s.absolute / s.rows for name, s in sums} or None,
-            "rmse": {name: sqrt(s.squared / s.rows) for name, s in sums} or None,
-            "bias": {name: s.signed / s.rows for name, s in sums} or None,
-            "r2": {name: max(1 - s.squared / s.spread, -_LARGEST) if s.spread else None for name, s in sums}
-            or None,
-            "coverage": {name: s.covered / s.intervals for name, s in sums if s.intervals} or None,
-            "good_coverage": {name: s.good_covered / s.good_intervals for name, s in sums if s.good_intervals}
-            or None,
+            "error_rate": self.wrong / self.states if self.confusion else None,
+            "mae": mae or None,
+            "rmse": rmse or None,
+            "bias": bias or None,
+            "r2": r2 or None,
+            "coverage": coverage or None,
+            "good_coverage": good_coverage or None,
         }
 
 

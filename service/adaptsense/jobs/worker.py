@@ -24,6 +24,7 @@ STEP_THREADS, REFIT_THREADS = 3, 2
 DEATHS = 4
 """Of its workers, after which a job runs in a process of its own."""
 _LOOK_SECONDS, _POLL_SECONDS = 0.1, 10.0  # our own look for work is far cheaper than the queues' poll
+_IDLE_AFTER, _IDLE_LOOK_SECONDS = 5.0, 0.4  # after that many seconds without a job, it looks less often
 _REST_SECONDS = 60  # after which idle fitting and searching JVMs end, and give their memory back
 _BEAT_SECONDS = 2.0
 _EXHAUSTED = "MAX_RECOVERY_ATTEMPTS_EXCEEDED"
@@ -69,11 +70,16 @@ def work(service: Service, worker: str, stop: threading.Event) -> None:
         )
     worked = threading.Event()
     worked.set()
+    last_job = time.monotonic()
 
     def look() -> None:
+        nonlocal last_job
+        if time.monotonic() - last_job > _IDLE_AFTER:
+            stop.wait(_IDLE_LOOK_SECONDS - _LOOK_SECONDS)
         with service.database.read() as connection:
             if not lanes.any_job(connection):
                 return
+        last_job = time.monotonic()
         worked.set()
         for queue in queues:
             DBOS.wake_queue(queue)

@@ -7,6 +7,7 @@ import numpy as np
 
 from adaptsense.core.data import Examples, Floats, Ints, Values
 from adaptsense.core.outputs import Output
+from adaptsense.core.sharing import shared
 from adaptsense.modelling.coding import Coding
 from adaptsense.modelling.designs import Design
 from adaptsense.modelling.gaussian import MOST_EXAMPLES, Process, fit_process
@@ -34,6 +35,7 @@ class Fitting:
     lags: Lags
     features: Floats
     signs: Ints  # by channel; 0 for none
+    source: bytes  # a digest of the history whose first examples these are
     latest: int | None = None  # learners get only this many of the examples. Lags are chosen on all
 
     @cached_property
@@ -67,7 +69,7 @@ class Fitting:
 
     @cached_property
     def _choice(self) -> Screening:
-        return choose(*self._all)
+        return shared(("screening", self.source, len(self.examples)), lambda: choose(*self._all))
 
     @cached_property
     def _chosen(self) -> tuple[Floats, Floats]:
@@ -89,6 +91,10 @@ class Fitting:
             reads, x, y = self.table(design)
             rows = self.training_rows(design, x, y)
             return Outside(reads, design.estimator.fit(x[rows], y[rows]))
+        plain = replace(design, name="", updates=())
+        return shared((plain, self.source, len(self.examples), self.latest), lambda: self._own(plain))
+
+    def _own(self, design: Design) -> Regression | Process:
         features, y = self._chosen
         warp = self._warp if design.warped else Warp.none()
         if (

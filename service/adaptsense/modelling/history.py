@@ -1,11 +1,13 @@
 """The bounded stretch of the past that fits read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from adaptsense.core.data import Examples, Floats, Ints
 from adaptsense.core.outputs import Output
+from adaptsense.core.sharing import digest
 from adaptsense.core.strategy import Step
 from adaptsense.modelling.fitting import Fitting
 from adaptsense.modelling.lags import Lags
@@ -38,6 +40,11 @@ class History:
 
     def fitting(self, count: int, latest: int | None = None) -> Fitting:
         """To the first `count` examples."""
-        return Fitting(
-            self.output, self.examples[:count], self.lags, self.features[:count], self.signs, latest
-        )
+        examples, features = self.examples[:count], self.features[:count]
+        return Fitting(self.output, examples, self.lags, features, self.signs, self._digest, latest)
+
+    @cached_property
+    def _digest(self) -> bytes:
+        """Of all that a fit reads."""
+        examples, output = self.examples, np.array(repr(self.output))
+        return digest(output, self.features, examples.y, examples.window.times, self.lags.edges, self.signs)

@@ -137,6 +137,9 @@ class MemoryLane:
     def version(self, through: int) -> Version | None:
         return next((version for version in reversed(self.versions) if version.batch <= through), None)
 
+    def numbered(self, number: int) -> Version | None:
+        return self.versions[number - 1]
+
     def restore(self, version: Version, *, replacing: bool) -> None:
         self.versions[version.number - 1] = version
 

@@ -109,11 +109,15 @@ def scores_changed(connection: Connection, lane_id: int, *, since: int, first: i
     return sorted(codec.parse(list[Score], f"[{listed}]"), key=lambda score: score.batch)
 
 
-def tallies(connection: Connection, lane_id: int, *, first: int = 0) -> dict[int, Tally]:
+def tallies(connection: Connection, lane_id: int, *, first: int) -> dict[int, Tally]:
     query = select(scores.c.batch, scores.c.tally).where(scores.c.lane_id == lane_id, scores.c.batch >= first)
     return {
         batch: codec.load(Tally, tally) for batch, tally in connection.execute(query.order_by(scores.c.batch))
     }
+
+
+def total(connection: Connection, lane_id: int) -> Tally:
+    return sum((score.tally for score in scores_changed(connection, lane_id, since=-1, first=0)), Tally())
 
 
 def latest_tallies(connection: Connection, lane_id: int, count: int) -> dict[int, Tally]:

@@ -1,12 +1,13 @@
 """A stored sensor as the step function reads it."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+from cachetools import LRUCache
 from sqlalchemy import Connection
 
 from adaptsense.core.checks.lab import LabState
@@ -14,6 +15,7 @@ from adaptsense.core.data import Ints, Labels, Tag, Values, Window
 from adaptsense.core.outputs import Output
 from adaptsense.core.problems import Deleted
 from adaptsense.core.settings.sensor import JUDGEMENTS, SensorSettings
+from adaptsense.core.sharing import size_of
 from adaptsense.store import batches, labels
 from adaptsense.store.codec import lab_of, to_values, value_of
 from adaptsense.store.database import Stored
@@ -22,8 +24,12 @@ from adaptsense.store.windows import RowReader
 from adaptsense.view.inheriting import Origin, inherited
 from adaptsense.view.rows import View
 
-_MEMO = 64  # reads that are remembered, and rows that a remembered window may be for
 T = TypeVar("T")
+Memo = LRUCache[tuple[object, ...], Any]
+
+
+def new_memo() -> Memo:
+    return LRUCache(64_000_000, size_of)  # bytes, which hold the largest window that a fit reads
 
 
 @dataclass(frozen=True)
@@ -38,16 +44,16 @@ class StoredRecord:
     batch: int
     lane_revision: int = 1  # a lane that was added later learns old batches by the settings of its start
     inherited: View | None = None  # in place of the batch's own view
-    memo: dict[tuple[object, ...], Any] = field(default_factory=dict)
+    memo: Memo = field(default_factory=new_memo)
 
     def _read(self, key: tuple[object, ...], work: Callable[[Connection], T]) -> T:
-        if (key := (self.batch, *key)) not in self.memo:
-            with self.connect() as connection:
-                found = work(connection)
-            if len(self.memo) >= _MEMO:
-                del self.memo[next(iter(self.memo))]
+        if (key := (self.batch, *key)) in self.memo:
+            return self.memo[key]
+        with self.connect() as connection:
+            found = work(connection)
+        with suppress(ValueError):  # too large to keep
             self.memo[key] = found
-        return self.memo[key]
+        return found
 
     @cached_property
     def stored(self) -> Stored:
@@ -118,7 +124,7 @@ class StoredRecord:
             reader = RowReader(connection, self.sensor.id, stored.tags).at(self.batch)
             return view.window(reader.window(reader.read(keys.tolist()), keys, lookback, stored.rows))
 
-        if len(keys) > _MEMO or self.inherited:
+        if self.inherited:
             with self.connect() as connection:
                 return read(connection)
         return self._read(("window", id(view), keys.tobytes(), lookback), read)

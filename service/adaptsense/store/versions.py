@@ -16,7 +16,7 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 from adaptsense.core.checks.norms import Norms
 from adaptsense.core.checks.watch import Notes, Watch
 from adaptsense.core.data import Json
-from adaptsense.core.lane import Fit, Version
+from adaptsense.core.lane import CHECKPOINT_EVERY, Fit, Version
 from adaptsense.core.packing import joined, pack, unpack
 from adaptsense.core.problems import UnreadableModel
 from adaptsense.core.strategy import LASTING, LEARNING, Model
@@ -24,8 +24,6 @@ from adaptsense.store import codec, parts
 from adaptsense.store.database import Stored, now
 from adaptsense.store.tables import batches, lanes, memories, versions
 
-CHECKPOINT_EVERY = 50
-"""Versions 1, 51, 101 and so on are never pruned."""
 _MEMORY_EVERY, _LATEST_MEMORIES = 25, 8  # versions that learning can go on from, until they are pruned
 _NORMS = "norms."
 _WHOLE = versions.c.arrays.is_not(None)

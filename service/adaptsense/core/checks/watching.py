@@ -13,6 +13,7 @@ from adaptsense.core.checks.voting import voted
 from adaptsense.core.checks.watch import Finding, Notes, Watch
 from adaptsense.core.data import ALWAYS, Floats, Ints, Labels, Tag, Window
 from adaptsense.core.outputs import Output
+from adaptsense.core.sharing import digest, shared
 from adaptsense.core.strategy import Record, window_of
 
 _LABELS = 5000  # whose rows give the ranges
@@ -192,7 +193,9 @@ def _row_limit(record: Record) -> int:
 
 def _norms(record: Record, recent: Window, notes: Notes) -> Norms:
     rows = for_learning(recent.rows, Watch(notes), estimate=False)
-    return Norms.fit(rows, np.array([tag.categorical for tag in record.tags], dtype=bool))
+    categorical = np.array([tag.categorical for tag in record.tags], dtype=bool)
+    key = "norms", digest(rows.times, rows.x, rows.running, categorical)
+    return shared(key, lambda: Norms.fit(rows, categorical))
 
 
 def _union(one: Range, other: Range) -> Range:

@@ -4,10 +4,10 @@ filtered bias.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 from scipy.optimize import lsq_linear
-from scipy.signal import lfilter
 
 from adaptsense.core.data import Examples, Floats, Ints
 from adaptsense.core.explaining.responses import rise
@@ -133,4 +133,4 @@ def _choose(offered: dict[int, Floats], y: Floats) -> dict[int, int]:
 
 
 def _followed(residuals: Floats, gain: float) -> Floats:
-    return lfilter([gain], [1, gain - 1], residuals, zi=[(1 - gain) * residuals[0]])[0]
+    return np.array(list(accumulate(residuals.tolist(), lambda bias, miss: bias + gain * (miss - bias))))

@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 import numpy as np
-import pandas as pd
 from sqlalchemy import Connection
 
 from adaptsense.core.checks.effects import Watched
@@ -90,6 +89,8 @@ def trends(service: Service, name: str, tags: list[str], selection: Selection) -
     for model in models.values() if checked and len(rows) else ():
         own = model.examine(Window(rows, np.arange(len(rows)))).screened.faults
         faults[:, : own.shape[1]] = np.maximum(faults[:, : own.shape[1]], own)
+    import pandas as pd  # nothing else in the service needs it, and it slows the start
+
     stretch = (rows.times - rows.times[:1].sum()) // (
         int(np.ptp(rows.times)) // selection.limit + 1 if len(rows) else 1
     )

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
@@ -18,7 +17,7 @@ from adaptsense.core.strategy import HISTORY_TRIALS, Found, SearchLog, Trial
 from adaptsense.service.context import Service
 from adaptsense.store import lanes, searches, versions
 from adaptsense.store.database import Stored
-from adaptsense.store.record import StoredRecord
+from adaptsense.store.record import Memo, StoredRecord, new_memo
 from adaptsense.store.sensors import Sensor
 
 _CANCEL_POLL_SECONDS = 0.5
@@ -33,7 +32,7 @@ class StoredLane:
     revision: int = 1  # the one that added the lane
     lagging: bool = False  # a later batch is waiting, or too many searches are
     skipped_search: bool = False
-    memo: dict[tuple[object, ...], Any] = field(default_factory=dict)  # of its records
+    memo: Memo = field(default_factory=new_memo)  # of its records
     _numbers: dict[int, int | None] = field(default_factory=dict)  # by batch, the version through it
     _loaded: dict[int, Version | None] = field(default_factory=dict)
 

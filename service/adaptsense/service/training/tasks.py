@@ -5,7 +5,6 @@ import time
 from collections import deque
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from adaptsense.service.training.scheduling import DIED, release
 from adaptsense.service.training.stored_lane import StoredLane
 from adaptsense.store import audit, codec, lanes, replies, sensors, versions
 from adaptsense.store.database import now
+from adaptsense.store.record import new_memo
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ def advance(service: Service, job: str, lane_id: int, task: Task = "advance") ->
     "hurry" skips their searches. "score" takes one step without learning, and "skip" without predicting
     either.
     """
-    turn_ends, memo, name = time.monotonic() + _TURN_SECONDS, dict[tuple[object, ...], Any](), None
+    turn_ends, memo, name = time.monotonic() + _TURN_SECONDS, new_memo(), None
     with service.database.read() as connection:
         waiting = deque(lanes.with_job(connection, lane_id, job))
     begun = set[int]()
@@ -181,7 +181,7 @@ def _commit(lane: StoredLane, batch: int, outcome: Outcome) -> None:
         lanes.add_score(connection, lane.id, score, predicted, cursor)
         if earlier:
             lanes.rescore(connection, lane.id, earlier, cursor)
-            total = sum(lanes.tallies(connection, lane.id).values(), Tally())
+            total = lanes.total(connection, lane.id)
         else:
             total = codec.load(Tally, stored.total) + score.tally
         changes = {"through": batch, "version": number, "total": codec.dump(total)}

@@ -8,10 +8,10 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from adaptsense.core.data import Floats, Json, Values
+from adaptsense.core.data import Floats, Values
 from adaptsense.core.problems import Failure, reason_of
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.strategy import Step, Strategy, Traits
+from adaptsense.core.strategy import Model, Step, Strategy, Traits
 from adaptsense.modelling.designs import NO_TAGS, Arrays, Design, Estimator
 from adaptsense.strategies.adaptive import Adaptive, Progress
 from adaptsense.weka.cache import Cache
@@ -100,7 +100,7 @@ class _Refitted:
         return fitted
 
 
-class _Adapted(Adaptive):
+class _Adapted(Adaptive[None]):
     def __init__(self, design: Design) -> None:
         self._design = replace(design, updates=(0, 1, 6, 48))
 
@@ -109,7 +109,13 @@ class _Adapted(Adaptive):
         task: Any = "classify" if classifies else "regress"
         return Traits(gathers=False, incremental=True, keeps_signs=True, task=task)
 
-    def designs(self, step: Step, pipeline: Json | None) -> list[Design]:
+    def first_choice(self, step: Step) -> None:
+        return None
+
+    def choice_of(self, model: Model) -> None:
+        return None
+
+    def designs(self, step: Step, choice: None) -> list[Design]:
         return [NO_TAGS, self._design]
 
     def estimator(self) -> Estimator | None:

@@ -43,7 +43,6 @@ def search(
     Without `constants`, a pipeline that ignores the tags cannot win. Without `guided`, this is random
     search. `budget` replaces the usual limits on one fold. The result holds
     - "best": up to `best` entries, at least one, of "pipeline" (as stored) and "validation_error";
-    - "runner-up", the most promising pipeline of another family than the winner's, if there is one;
     - "trials": how many pipelines were scored on a whole fold or more;
     - "history": how many earlier trials trained the forest;
     - "note", where there is something to tell.
@@ -187,13 +186,6 @@ class _Search:
         ]
         trials = sum(bool(score.losses) for score in self._scores)
         result = {"best": best, "trials": trials, "history": self._proposer.remembered}
-        family = self._space.family
-        won = family(leaders[0].configuration)
-        others = [s for s in self._scores if s.estimate is not None and family(s.configuration) != won]
-        if others:
-            result["runner-up"] = self._space.write(min(others, key=lambda s: s.estimate or 0).configuration)[
-                0
-            ]
         return result | ({"note": " ".join(notes)} if notes else {})
 
     def _propose(self, count: int) -> list[Proposal]:

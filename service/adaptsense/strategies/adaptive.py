@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -25,6 +26,8 @@ from adaptsense.modelling.state import State, Tail, candidates_of, predictors_of
 from adaptsense.modelling.storage import flatten, restore
 from adaptsense.modelling.summary import describe
 
+Choice = TypeVar("Choice")
+"""What searches have decided about a lane's learners. It is stored in the recipe."""
 _REPLAY_BLOCKS = 5
 _RESTORED: WeakKeyDictionary[Model, tuple[Panel, tuple[Relearnt, ...], Forecast]] = WeakKeyDictionary()
 
@@ -42,13 +45,13 @@ class Progress:
 
 
 @dataclass(frozen=True)
-class Fit:
+class Fit(Generic[Choice]):
     state: State
-    pipeline: Json | None  # the one among its learners that a search chose
+    choice: Choice
     failure: str | None = None
 
 
-class Adaptive(ABC):
+class Adaptive(ABC, Generic[Choice]):
     """A subclass says which learners there are, when they are refitted, and what a search's result
     changes.
     """
@@ -57,7 +60,7 @@ class Adaptive(ABC):
     """A search is asked for once the labels have grown by this factor, or the error has risen."""
 
     @abstractmethod
-    def designs(self, step: Step, pipeline: Json | None) -> list[Design]: ...
+    def designs(self, step: Step, choice: Choice) -> list[Design]: ...
 
     @abstractmethod
     def is_due(self, progress: Progress, step: Step) -> bool:
@@ -67,14 +70,17 @@ class Adaptive(ABC):
     def estimator(self) -> Estimator | None:
         """What predicts for the learners that are from outside the modelling layer."""
 
-    def first_pipeline(self, step: Step) -> Json | None:
-        return None
+    @abstractmethod
+    def first_choice(self, step: Step) -> Choice: ...
 
-    def refitted(self, work: "Work", fit: Fit, gathered: int) -> Fit:
+    @abstractmethod
+    def choice_of(self, model: Model) -> Choice: ...
+
+    def refitted(self, work: "Work[Choice]", fit: Fit[Choice], gathered: int) -> Fit[Choice]:
         """Raises Failure."""
-        return Fit(work.fit(fit.pipeline, len(work.history.examples), fit.state), fit.pipeline)
+        return Fit(work.fit(fit.choice, len(work.history.examples), fit.state), fit.choice)
 
-    def considered(self, work: "Work", fit: Fit, result: Json) -> Fit | None:
+    def considered(self, work: "Work[Choice]", fit: Fit[Choice], result: Json) -> Fit[Choice] | None:
         """The fit after a search's result, or None if that changes nothing. Raises Failure."""
         return None
 
@@ -82,37 +88,34 @@ class Adaptive(ABC):
         """From how many labels on it asks for searches, if it does."""
         return None
 
-    def recipe(self, step: Step, pipeline: Json | None, summary: Json) -> Json:
+    def recipe(self, step: Step, choice: Choice, summary: Json) -> Json:
         return summary
 
     def start(self, step: Step) -> Model:
-        return self._begin(step, self.first_pipeline(step))
+        return self._begin(step, self.first_choice(step))
 
-    def _begin(self, step: Step, pipeline: Json | None) -> Model:
+    def _begin(self, step: Step, choice: Choice) -> Model:
         count = len(step.record.labels(step.output, after=-1, through=step.through))
         progress = Progress(count, count, count, asked=count if step.found else 0)
         work = Work(self, step)
-        return self._model(work, Fit(work.replay(pipeline), pipeline), progress)
-
-    def pipeline_of(self, model: Model) -> Json | None:
-        return model.recipe.get("pipeline")
+        return self._model(work, Fit(work.replay(choice), choice), progress)
 
     def adapt(self, model: Model, step: Step) -> Model:
         labels = step.record.labels(step.output, after=step.after, through=step.through)
         if not len(labels):
             return model
-        pipeline = self.pipeline_of(model)
+        choice = self.choice_of(model)
         if "progress" not in model.recipe or release_0_1.is_of_release(model.arrays):
-            return self._begin(replace(step, found=None), pipeline)
+            return self._begin(replace(step, found=None), choice)
         before, work = State.read(model.arrays), Work(self, step)
-        designs = self.designs(step, pipeline)
+        designs = self.designs(step, choice)
         if not np.array_equal(before.candidates, candidates_of(designs)):  # the settings have changed
-            return self._begin(replace(step, found=None), pipeline)
+            return self._begin(replace(step, found=None), choice)
         progress = Progress(**model.recipe["progress"])
         progress = replace(progress, labels=(total := progress.labels + len(labels)))
         new = step.examples(labels[-MEMORY:], model.lookback)
         features = before.panel.lags.features(new.window)
-        fit = Fit(before.scored(new, features, self.estimator(), step.settings.auto), pipeline)
+        fit = Fit(before.scored(new, features, self.estimator(), step.settings.auto), choice)
         try:
             if step.found and step.found.batch > progress.heard:
                 progress = replace(progress, heard=step.found.batch)
@@ -124,7 +127,7 @@ class Adaptive(ABC):
         try:
             if progress.replayed < min(total, MEMORY) / 2:
                 progress = replace(progress, fitted=total, replayed=total)
-                fit = replace(fit, state=work.replay(fit.pipeline).continuing(fit.state))
+                fit = replace(fit, state=work.replay(fit.choice).continuing(fit.state))
             elif gathered and (self.is_due(progress, step) or fit.state.lacks_latest_state):
                 progress = replace(progress, fitted=total)
                 fit = replace(self.refitted(work, fit, gathered), failure=fit.failure)
@@ -144,14 +147,14 @@ class Adaptive(ABC):
             made = replace(made, bias=made.bias + share * scale * process.bias(window.times, relearnt[0]))
         return made
 
-    def _model(self, work: "Work", fit: Fit, progress: Progress) -> Model:
-        step, state, designs = work.step, fit.state, self.designs(work.step, fit.pipeline)
+    def _model(self, work: "Work[Choice]", fit: Fit[Choice], progress: Progress) -> Model:
+        step, state, designs = work.step, fit.state, self.designs(work.step, fit.choice)
         if "history" in vars(work) and not state.panel.effects.any():
             features = state.panel.own(work.history.lags, work.history.features)
             state = replace(state, panel=state.panel.measured(features, self.estimator()))
         asks, progress = self._asks(progress, step, urgent=bool(state.track.rise or fit.failure))
         forecast = state.forecast(step.settings.auto)
-        recipe = self.recipe(step, fit.pipeline, describe(state, forecast, step.tags, designs))
+        recipe = self.recipe(step, fit.choice, describe(state, forecast, step.tags, designs))
         lags = state.panel.lags
         return Model(
             recipe | {"progress": asdict(progress)},
@@ -172,21 +175,19 @@ class Adaptive(ABC):
 
 
 @dataclass(frozen=True)
-class Work:
+class Work(Generic[Choice]):
     """The fits of one step, which read the history once. All raise Failure."""
 
-    strategy: Adaptive
+    strategy: Adaptive[Choice]
     step: Step
 
     @cached_property
     def history(self) -> History:
         return History.read(self.step)
 
-    def fit(
-        self, pipeline: Json | None, count: int, earlier: State | None, latest: int | None = None
-    ) -> State:
+    def fit(self, choice: Choice, count: int, earlier: State | None, latest: int | None = None) -> State:
         """Fit every learner to the first `count` examples, or to the `latest` of those."""
-        history, designs = self.history, self.strategy.designs(self.step, pipeline)
+        history, designs = self.history, self.strategy.designs(self.step, choice)
         panel, recent = (
             Panel.fit(history.fitting(count, latest), designs),
             slice(max(count - NEEDED, 0), count),
@@ -195,16 +196,16 @@ class Work:
         tail = Tail.of(examples, panel.outcomes(features, examples.window.times, self.strategy.estimator()))
         return State.of(panel, candidates_of(designs), tail, earlier)
 
-    def replay(self, pipeline: Json | None, latest: int | None = None) -> State:
+    def replay(self, choice: Choice, latest: int | None = None) -> State:
         """Live through the later half of the history in blocks, so that weights exist before any batch."""
         history, estimator = self.history, self.strategy.estimator()
         count = len(history.examples)
         cuts = np.unique(np.linspace(max(count // 2, 1), count, _REPLAY_BLOCKS + 1).astype(int)).tolist()
-        state = self.fit(pipeline, cuts[0], None, latest)
+        state = self.fit(choice, cuts[0], None, latest)
         for first, end in pairwise(cuts):
             features = state.panel.own(history.lags, history.features[first:end])
             state = state.scored(history.examples[first:end], features, estimator, self.step.settings.auto)
-            state = self.fit(pipeline, end, state, latest)
+            state = self.fit(choice, end, state, latest)
         # Early blocks' intervals hold too much because the learners were still improving. That is over now.
         return replace(state, track=replace(state.track, stretch=np.maximum(state.track.stretch, 1)))
 

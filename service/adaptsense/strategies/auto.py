@@ -23,17 +23,22 @@ LEARNERS = (
     Design("detrended, nonlinear", "ridge", "bands", Memory(0.85, 24), surface=True),
     Design("recent, nonlinear", "ridge", "bands", Memory(0.6, 24, 0.12), surface=True),
     Design("no lags, nonlinear", "ridge", "present", Memory(0.7, 24, 0.4), surface=True),
+    Design("Gaussian process", "gaussian", warped=True, updates=(RELEARNT,)),
+    Design("no lags, Gaussian process", "gaussian", "present"),
 )
-PROCESS = Design("Gaussian process", "gaussian", warped=True, updates=(RELEARNT,))
 
+_Work = Work[Json | None]
+_Fit = Fit[Json | None]
 _REFIT_AFTER = 100  # new labels, or a tenth of those fitted if that is less
 _SEARCH_FROM = 60  # labels
 _NEAR = 1.1  # a search's winner is tried if its validation error is within this factor of its rival's
 _TO_JOIN, _TO_STAY = 0.08, 0.02  # the weight that a searched pipeline needs, as a mean over the horizons
 
 
-class Auto(Adaptive):
-    def __init__(self, engine: Engine, learners: tuple[Design, ...] = (*LEARNERS, PROCESS)) -> None:
+class Auto(Adaptive[Json | None]):
+    """Its choice is the searched pipeline among its learners, if there is one."""
+
+    def __init__(self, engine: Engine, learners: tuple[Design, ...] = LEARNERS) -> None:
         self._engine, self._learners = engine, learners
 
     def traits(self, settings: SensorSettings) -> Traits:
@@ -57,25 +62,31 @@ class Auto(Adaptive):
     def estimator(self) -> Estimator | None:
         return WekaEstimator(self._engine)
 
+    def first_choice(self, step: Step) -> None:
+        return None
+
+    def choice_of(self, model: Model) -> Json | None:
+        return model.recipe.get("pipeline")
+
     def is_due(self, progress: Progress, step: Step) -> bool:
         return progress.labels - progress.fitted >= min(progress.fitted / 10, _REFIT_AFTER)
 
     def searches(self, step: Step) -> int | None:
         return _SEARCH_FROM if step.settings.auto.search else None
 
-    def refitted(self, work: Work, fit: Fit, gathered: int) -> Fit:
+    def refitted(self, work: _Work, fit: _Fit, gathered: int) -> _Fit:
         """A searched pipeline leaves once it has lost its weight, or no longer fits the data."""
-        if fit.pipeline is None or fit.state.share_of_last >= _TO_STAY:
+        if fit.choice is None or fit.state.share_of_last >= _TO_STAY:
             try:
                 return super().refitted(work, fit, gathered)
             except Failure:
                 pass
         return Fit(work.replay(None).continuing(fit.state), None)
 
-    def considered(self, work: Work, fit: Fit, result: Json) -> Fit | None:
+    def considered(self, work: _Work, fit: _Fit, result: Json) -> _Fit | None:
         """A search's winner joins if it is new, and earns its place in a replay."""
         best = next(iter(result["best"]), None)
-        if not (best and work.step.settings.auto.search) or best["pipeline"] == fit.pipeline:
+        if not (best and work.step.settings.auto.search) or best["pipeline"] == fit.choice:
             return None
         if best["validation_error"] is None or best["validation_error"] >= _NEAR * result["rival"]:
             return None
@@ -88,7 +99,7 @@ class Auto(Adaptive):
     def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
         from adaptsense.tuning.forward import search_forward  # serving never needs the search
 
-        incumbent = self.pipeline_of(model) if model else None
+        incumbent = self.choice_of(model) if model else None
         return search_forward(self._engine, step, log, seconds, incumbent=incumbent, rival=True)
 
     def recipe(self, step: Step, pipeline: Json | None, summary: Json) -> Json:

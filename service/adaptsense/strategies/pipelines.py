@@ -2,7 +2,7 @@
 searches.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from adaptsense.core.data import Json, Window
 from adaptsense.core.settings.sensor import SensorSettings
@@ -15,7 +15,23 @@ from adaptsense.tuning.designs import WekaEstimator, design_of, first_pipeline, 
 from adaptsense.weka.engine import Engine
 
 
-class PlantPipelines(Adaptive):
+@dataclass(frozen=True)
+class Team:
+    """A lane's pipelines, as they are stored.
+
+    A winner on past labels can lose on later ones. So in a lane that searches, it shares the work with the
+    lane's first pipeline and with the default one, and later labels decide the shares.
+    """
+
+    chosen: Json
+    beside: Json  # by name
+
+    @property
+    def first(self) -> Json:
+        return self.beside.get("first pipeline", self.chosen)
+
+
+class PlantPipelines(Adaptive[Team]):
     """One pipeline with its lags, memory and bias update.
 
     It gives way to the last lab value where that does better.
@@ -33,24 +49,19 @@ class PlantPipelines(Adaptive):
         )
         return replace(traits, search="background") if self._searches else traits
 
-    def designs(self, step: Step, pipeline: Json | None) -> list[Design]:
-        assert pipeline is not None
-        *others, own = (
-            design_of(self._engine, self._engine.catalogue.read(each), step.settings.search.seed)
-            for each in (*pipeline["beside"].values(), pipeline["chosen"])
-        )
+    def designs(self, step: Step, team: Team) -> list[Design]:
+        def design(pipeline: Json) -> Design:
+            return design_of(self._engine, self._engine.catalogue.read(pipeline), step.settings.search.seed)
+
         if self._name == "baseline":
-            return [replace(own, updates=(0,))]
-        return [
-            NO_TAGS,
-            *(replace(d, name=name) for name, d in zip(pipeline["beside"], others, strict=True)),
-            own,
-        ]
+            return [replace(design(team.chosen), updates=(0,))]
+        beside = (replace(design(pipeline), name=name) for name, pipeline in team.beside.items())
+        return [NO_TAGS, *beside, design(team.chosen)]
 
     def estimator(self) -> Estimator | None:
         return WekaEstimator(self._engine)
 
-    def first_pipeline(self, step: Step) -> Json:
+    def first_choice(self, step: Step) -> Team:
         first = (
             self._of_result(step.found.result)
             if step.found
@@ -58,29 +69,24 @@ class PlantPipelines(Adaptive):
         )
         return self._team(step, first, first)
 
-    def _team(self, step: Step, chosen: Json, first: Json) -> Json:
-        """A winner on past labels can lose on later ones.
-
-        So in a lane that searches, it shares the work with the lane's first pipeline and with the default
-        one, and later labels decide the shares.
-        """
+    def _team(self, step: Step, chosen: Json, first: Json) -> Team:
         beside: Json = {}
         if self._searches:
             usual = first_pipeline(self._engine.catalogue, step).json()
             for name, each in (("first pipeline", first), ("default pipeline", usual)):
                 if each not in (chosen, *beside.values()):
                     beside[name] = each
-        return {"chosen": chosen, "beside": beside}
+        return Team(chosen, beside)
 
     def _of_result(self, result: Json) -> Json:
         return self._engine.catalogue.read(result["best"][0]["pipeline"]).json()
 
-    def pipeline_of(self, model: Model) -> Json:
+    def choice_of(self, model: Model) -> Team:
         """One from the paper's space gets the usual lags and bias update."""
         catalogue, chosen = self._engine.catalogue, model.recipe["pipeline"]
         if "progress" not in model.recipe:
             chosen = with_dynamics(catalogue, catalogue.read(chosen)).json()
-        return {"chosen": chosen, "beside": model.recipe.get("beside", {})}
+        return Team(chosen, model.recipe.get("beside", {}))
 
     def adapt(self, model: Model, step: Step) -> Model:
         return model if self._name == "baseline" else super().adapt(model, step)
@@ -93,18 +99,15 @@ class PlantPipelines(Adaptive):
     def searches(self, step: Step) -> int | None:
         return step.settings.min_rows if self._searches else None
 
-    def refitted(self, work: Work, fit: Fit, gathered: int) -> Fit:
+    def refitted(self, work: Work[Team], fit: Fit[Team], gathered: int) -> Fit[Team]:
         latest = max(gathered, work.step.settings.min_rows) if self._forgets else None
-        return Fit(work.fit(fit.pipeline, len(work.history.examples), fit.state, latest), fit.pipeline)
+        return Fit(work.fit(fit.choice, len(work.history.examples), fit.state, latest), fit.choice)
 
-    def considered(self, work: Work, fit: Fit, result: Json) -> Fit | None:
-        assert fit.pipeline is not None
-        if (chosen := self._of_result(result)) == fit.pipeline["chosen"]:
+    def considered(self, work: Work[Team], fit: Fit[Team], result: Json) -> Fit[Team] | None:
+        if (chosen := self._of_result(result)) == fit.choice.chosen:
             return None
-        pipeline = self._team(
-            work.step, chosen, fit.pipeline["beside"].get("first pipeline", fit.pipeline["chosen"])
-        )
-        return Fit(work.replay(pipeline, result.get("latest")).continuing(fit.state), pipeline)
+        team = self._team(work.step, chosen, fit.choice.first)
+        return Fit(work.replay(team, result.get("latest")).continuing(fit.state), team)
 
     def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
         from adaptsense.tuning.forward import search_forward  # serving never needs the search
@@ -115,21 +118,18 @@ class PlantPipelines(Adaptive):
                 len(step.record.labels(step.output, after=step.after, through=step.through)),
                 step.settings.min_rows,
             )
-        incumbent = self.pipeline_of(model)["chosen"] if model else None
+        incumbent = self.choice_of(model).chosen if model else None
         return search_forward(self._engine, step, log, seconds, incumbent=incumbent, latest=latest) | {
             "latest": latest
         }
 
-    def recipe(self, step: Step, pipeline: Json | None, summary: Json) -> Json:
+    def recipe(self, step: Step, team: Team, summary: Json) -> Json:
         catalogue, seed = self._engine.catalogue, step.settings.search.seed
         note = step.found and step.after < 0 and step.found.result.get("note")
-        assert pipeline is not None
-        chosen = catalogue.read(pipeline["chosen"])
+        chosen = catalogue.read(team.chosen)
         own = recipes.describe(catalogue, chosen, numeric=step.output.numeric, seed=seed)
         return (
-            summary
-            | own
-            | {key: value for key, value in (("note", note), ("beside", pipeline["beside"])) if value}
+            summary | own | {key: value for key, value in (("note", note), ("beside", team.beside)) if value}
         )
 
 

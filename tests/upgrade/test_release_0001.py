@@ -28,7 +28,13 @@ def holds(new, old):
     return new == old
 
 
-@pytest.mark.parametrize("kind", ["database", "backup", "export"])
+# A backup and an export are both migrated as SQLite files, and then copied into either database by the same
+# code.
+@pytest.mark.parametrize(
+    ("kind", "database_url"),
+    [("database", "sqlite"), ("database", "postgres"), ("backup", "postgres"), ("export", "sqlite")],
+    indirect=["database_url"],
+)
 def test_it_opens_whole_and_carries_on(kind, database_url, tmp_path):
     service = Running(tmp_path / "home", database_url, worker=False)
     shown = json.loads(unpacked("shown.json", tmp_path / "shown").read_text())

@@ -9,7 +9,7 @@ weak prior.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack, solve_triangular
+from scipy.linalg import blas, cho_solve, lapack, solve_triangular
 from scipy.optimize import minimize
 
 from adaptsense.core.data import Floats, Ints
@@ -21,7 +21,11 @@ MOST_EXAMPLES = 300
 MOST_RELEARNT = 400
 """Labels that it takes in between two fits."""
 _CUTS = (0, 1, 4, 11, 20, 48, 128, 360)  # lags at which a tag's groups of bands begin
-_ROUNDS, _STEPS = 2, 15
+_ROUNDS = (150, 15), (MOST_EXAMPLES, 12)
+"""The latest examples that each round of fitting uses, and its steps.
+
+Twice the examples take seven times as long.
+"""
 _KEPT = 0.995  # of each part's variance, by the inputs that are not dropped
 _MOST_INPUTS = 64, 24  # linear, and of the surface
 _TAILS = 3  # degrees of freedom of the Student's t that labels' errors are taken to follow
@@ -225,50 +229,66 @@ class _Likelihood:
                 np.delete(sizes, 1),
             )
 
-        def loss(theta: Floats) -> tuple[float, Floats]:
-            value, by_relevance, by_length, by_size, _ = self._at(*values(theta), self.inflation)
+        def loss(theta: Floats, count: int) -> tuple[float, Floats]:
+            value, by_relevance, by_length, by_size, _ = self._at(*values(theta), self.inflation[-count:])
             by_size = _SPREADS * np.insert(by_size, 1, by_length.sum())
             return value + float(theta @ theta) / 2, np.concatenate(
                 [ties.T @ by_relevance, _ALONE * by_length, by_size]
             ) + theta
 
         theta = np.zeros(tied + len(shortness) + 7)
-        for _ in range(_ROUNDS):
-            theta = minimize(loss, theta, method="L-BFGS-B", jac=True, options={"maxiter": _STEPS}).x
-            inverse = self._at(*values(theta), np.ones(len(self.y)))[-1]
-            self.inflation = _inflation((inverse @ self.y) ** 2 / np.diag(inverse))  # by leaving each one out
+        for count, steps in _ROUNDS:
+            theta = minimize(loss, theta, (count,), "L-BFGS-B", jac=True, options={"maxiter": steps}).x
+            self.inflation = _inflation(self._at(*values(theta), np.ones(len(self.y)))[-1])
         return values(theta)
 
     def _at(
         self, relevance: Floats, shortness: Floats, sizes: Floats, inflation: Floats
     ) -> tuple[float, Floats, Floats, Floats, Floats]:
-        """The negative log likelihood; its slopes by the logarithms of the three arguments; the inverse
-        covariance.
+        """The negative log likelihood; its slopes by the logarithms of the first three arguments; and each
+        example's squared miss over the expected one, if it is left out. It takes as many of the latest
+        examples as
+        `inflation` has.
         """
         height, bias_size, bias_time, gains_size, gains_time, noise = sizes
-        x, gaps, points = self.x, self.gaps, self.points * np.sqrt(shortness)
-        apart, linear = distances(points, points), (x * relevance) @ x.T
-        decay, bias = height * np.exp(-apart), bias_size * np.exp(-gaps / bias_time)
-        gains = gains_size * np.exp(-gaps / gains_time)
-        covariance = linear * (1 + gains) + (1 + apart) * decay + bias + 1
+        latest = slice(-len(inflation), None)
+        x, points = self.x[latest] * np.sqrt(relevance), self.points[latest] * np.sqrt(shortness)
+        y, gaps = self.y[latest], self.gaps[latest, latest]
+        # This takes most of a fit's time, so the square arrays are changed in place.
+        apart, wander = distances(points, points), x @ x.T
+        decay, gains = np.exp(np.log(height) - apart), _fading(gaps, gains_size, gains_time)
+        bias, surface = _fading(gaps, bias_size, bias_time), (apart + 1) * decay
+        covariance = wander + surface
+        wander *= gains
+        for part in (wander, bias, 1):
+            covariance += part
         covariance[np.diag_indices(len(x))] += noise * inflation + 1e-6 * (1 + covariance[0, 0] * 1e-3)
-        factor, _ = lapack.dpotrf(covariance, lower=True)
-        inverse, _ = lapack.dpotri(factor, lower=True)
-        inverse += np.tril(inverse, -1).T
-        weights = inverse @ self.y
-        slope = (inverse - np.outer(weights, weights)) / 2
-        on_gains, on_surface, on_bias = slope * gains, slope * decay, slope * bias
-        on_wander = on_gains * linear
-        by_size = [np.vdot(on_surface, 1 + apart), on_bias.sum(), np.vdot(on_bias, gaps) / bias_time]
-        by_size += [
-            on_wander.sum(),
-            np.vdot(on_wander, gaps) / gains_time,
-            noise * np.diag(slope) @ inflation,
-        ]
+        factor, _ = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+        size = np.log(np.diag(factor)).sum()
+        root, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
+        slope = root.T @ root
+        weights, precisions = slope @ y, np.diag(slope).copy()
+        slope = blas.dger(
+            -1, weights, weights, a=slope.T, overwrite_a=True
+        ).T  # twice the slope by covariance
+        bias *= slope
+        wander *= slope
+        decay *= slope
+        gains += 1
+        gains *= slope
+        by_size = [np.vdot(slope, surface), bias.sum(), np.vdot(bias, gaps) / bias_time, wander.sum()]
+        by_size += [np.vdot(wander, gaps) / gains_time, noise * np.diag(slope) @ inflation]
         return (
-            self.y @ weights / 2 + np.log(np.diag(factor)).sum(),
-            relevance * (((slope + on_gains) @ x) * x).sum(axis=0),
-            ((on_surface @ points) * points).sum(axis=0) - on_surface.sum(axis=1) @ points**2,
-            np.array(by_size),
-            inverse,
+            y @ weights / 2 + size,
+            ((gains @ x) * x).sum(axis=0) / 2,
+            (((decay @ points) * points).sum(axis=0) - decay.sum(axis=1) @ points**2) / 2,
+            np.array(by_size) / 2,
+            weights**2 / precisions,
         )
+
+
+def _fading(gaps: Floats, size: float, time: float) -> Floats:
+    """It stops short of the tiniest numbers, with which a processor is slow."""
+    exponents = gaps * (-1 / time)
+    exponents += np.log(size)
+    return np.exp(np.maximum(exponents, -60, out=exponents), out=exponents)

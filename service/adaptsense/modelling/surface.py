@@ -95,8 +95,10 @@ def _whitening(centres: Floats) -> Floats:
 
 def distances(points: Floats, centres: Floats) -> Floats:
     centres = centres.astype(float)
-    squares = (points**2).sum(axis=1)[:, None] + (centres**2).sum(axis=1) - 2 * points @ centres.T
-    return np.sqrt(np.maximum(squares, 0))
+    squares = points @ (-2 * centres.T)
+    squares += (points**2).sum(axis=1)[:, None]
+    squares += (centres**2).sum(axis=1)
+    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
 
 
 def matern(points: Floats, centres: Floats) -> Floats:

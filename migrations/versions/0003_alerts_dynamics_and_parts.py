@@ -14,6 +14,7 @@ def upgrade() -> None:
     op.add_column("results", sa.Column("began", sa.BigInteger))
     op.add_column("labels", sa.Column("span", sa.Integer, nullable=False, server_default="0"))
     _add_parts()
+    _add_undo()
     _keep_the_papers_space()
 
 
@@ -38,6 +39,15 @@ def _add_alerts() -> None:
         sa.Column("due", sa.BigInteger, nullable=False),
         sa.Column("message", sa.JSON(none_as_null=True), nullable=False),
         sqlite_autoincrement=True,
+    )
+
+
+def _add_undo() -> None:
+    op.create_table(
+        "undo",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("sensor", sa.Text),
+        sa.Column("statement", sa.Text),
     )
 
 

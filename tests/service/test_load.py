@@ -91,7 +91,6 @@ def test_a_large_first_upload_is_stored_whole_or_not_at_all(service):
         "complete history",
         "create sensor",
     ]
-    assert not any("~" in each["name"] for each in service.http.get("/v1/sensors").json()["sensors"])
 
 
 def test_large_tables_take_turns_and_too_many_are_told_to_wait(service):

@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from dbos import DBOS, DBOSPortableJSONSerializer
 
-from adaptsense.core.data import DAY
 from adaptsense.core.problems import NotFound
 from adaptsense.jobs.apart import run_apart
 from adaptsense.jobs.queue import APPLICATION, JOB_VERSION
@@ -16,7 +15,6 @@ from adaptsense.service.context import Service, Task
 from adaptsense.service.training import tasks
 from adaptsense.service.training.scheduling import release, set_apart
 from adaptsense.store import lanes, sensors, workers
-from adaptsense.store.database import now
 
 log = logging.getLogger(__name__)
 
@@ -152,8 +150,6 @@ def _take_over(service: Service, me: str) -> None:
 def _prune(service: Service) -> None:
     with service.database.read() as connection:
         names = sensors.names(connection)
-    with service.database.write() as connection:
-        sensors.drop_drafts(connection, before=now() - DAY)
     for name in names:
         with suppress(NotFound):
             tasks.prune(service, name)

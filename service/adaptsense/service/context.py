@@ -37,7 +37,7 @@ class Service:
         self.database = database
         self.jobs = jobs
         self.engine = engine
-        self.sensors = Sensors()
+        self.sensors = Sensors(database)
         self.strategy = cache(lambda name: make_strategy(name, engine))
         self.losses = lru_cache(_COMPARED_SENSORS)(lambda lanes: RecentLosses())
         # Two for each lane: the one that serves, and one that somebody looks at.

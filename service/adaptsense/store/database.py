@@ -5,11 +5,11 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
-from sqlalchemy import URL, Connection, NullPool, Row, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Row, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
 from adaptsense.core.problems import BadInput
@@ -21,7 +21,6 @@ _OPTIONS: dict[str, Any] = {
     "hide_parameters": True,
     "json_serializer": partial(json.dumps, separators=(",", ":")),
 }
-_STRIDE = 1000  # records that a stepwise connection writes before others get their turn
 T = TypeVar("T")
 Stored: TypeAlias = Row[*tuple[Any, ...]]
 """One record as a query returned it."""
@@ -47,7 +46,7 @@ class Database:
         self.sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = create_engine(self.url, pool_size=8, max_overflow=48, pool_timeout=120, **_OPTIONS)
         # SQLite's own waiting polls and is unfair, so this process's writers queue here first.
-        self._turn: AbstractContextManager[Any] = threading.Lock() if self.sqlite else nullcontext()
+        self._turn = threading.Lock()
         if self.sqlite:
             event.listen(self.engine, "connect", partial(_configure_sqlite, durable))
         else:
@@ -75,7 +74,7 @@ class Database:
     @contextmanager
     def write(self, *, commit: bool = True) -> Iterator[Connection]:
         """One transaction. Whoever changes a sensor's data locks that sensor first."""
-        with self._turn, self.engine.connect() as connection:
+        with self._turn if self.sqlite else nullcontext(), self.engine.connect() as connection:
             if self.sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
@@ -83,30 +82,16 @@ class Database:
                 connection.commit()
 
     @contextmanager
-    def stepwise(self) -> Iterator[Connection]:
-        """For long work on SQLite, whose one writer holds up all others: each statement commits by itself.
-
-        So it suits only records that nobody else reads yet. The next `write` makes them durable.
-        """
-
-        def prepare(connection: sqlite3.Connection, record: object) -> None:
-            _configure_sqlite(True, connection, record)
-            connection.execute("PRAGMA synchronous=NORMAL")
-            connection.isolation_level = None
-
-        def in_strides(cursor: sqlite3.Cursor, statement: str, records: Sequence[Any], _: object) -> bool:
-            for start in range(0, len(records), _STRIDE):
-                with self._turn, cursor.connection:
-                    cursor.execute("BEGIN IMMEDIATE")
-                    cursor.executemany(statement, records[start : start + _STRIDE])
-                time.sleep(0.001)  # or this thread would take the next turn too
-            return True
-
-        engine = create_engine(self.url, poolclass=NullPool, **_OPTIONS)
-        event.listen(engine, "connect", prepare)
-        event.listen(engine, "do_executemany", in_strides)
-        with engine.connect() as connection:
-            yield connection
+    def aside(self, connection: Connection) -> Iterator[None]:
+        """Inside `write` on SQLite: commit what is done so far, and let others write meanwhile."""
+        driver = connection.connection
+        driver.commit()
+        self._turn.release()
+        try:
+            yield
+        finally:
+            self._turn.acquire()
+        driver.cursor().execute("BEGIN IMMEDIATE")
 
     def close(self) -> None:
         self.engine.dispose()

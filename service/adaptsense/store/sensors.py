@@ -12,14 +12,12 @@ from adaptsense.core.data import Json
 from adaptsense.core.problems import NotFound
 from adaptsense.core.schema import LastReading, Schema
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.store import codec, revisions
-from adaptsense.store.database import Stored, now
-from adaptsense.store.tables import audit, lanes, sensors
+from adaptsense.store import codec, long_writes, revisions
+from adaptsense.store.database import Database, Stored, now
+from adaptsense.store.tables import lanes, sensors
 from adaptsense.view.rows import View
 
 T = TypeVar("T")
-DRAFT = "~"
-"""Starts the name of a sensor that is still being filled, and that nothing lists."""
 
 
 @dataclass
@@ -138,7 +136,8 @@ _UPDATE = update(sensors).where(sensors.c.id == bindparam("sensor_id"))
 class Sensors:
     """Reads sensors, and keeps their parsed settings and schemas for as long as those stay the same."""
 
-    def __init__(self) -> None:
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self._definitions: dict[str, tuple[tuple[int, int], Definition]] = {}
 
     def get(self, connection: Connection, name: str) -> Sensor:
@@ -161,12 +160,11 @@ class Sensors:
                     Definition(settings, codec.load(Schema, stored.schema)),
                 )
 
-    def forget(self, name: str) -> None:
-        self._definitions.pop(name, None)
-
     def lock(self, connection: Connection, name: str) -> Sensor:
         """Get the sensor, and hold off its other writers until the transaction ends."""
-        if connection.dialect.name != "sqlite":  # where a write transaction already excludes all others
+        if self._database.sqlite:  # where a write transaction already excludes all short ones
+            long_writes.wait_for(self._database, connection, name)
+        else:
             connection.execute(_LOCK, {"name": name})
         return self.get(connection, name)
 
@@ -207,27 +205,8 @@ def details(connection: Connection, sensor: Sensor, *columns: str) -> Stored:
 
 
 def names(connection: Connection) -> list[str]:
-    found = connection.scalars(select(sensors.c.name).order_by(sensors.c.name))
-    return [name for name in found if not name.startswith(DRAFT)]
+    return list(connection.scalars(select(sensors.c.name).order_by(sensors.c.name)))
 
 
 def remove(connection: Connection, sensor: Sensor) -> None:
     connection.execute(delete(sensors).where(sensors.c.id == sensor.id))
-
-
-def draft_name(time: int | None = None) -> str:
-    """Drafts' names sort by their age."""
-    return f"{DRAFT}{time or now():020}{secrets.token_hex(4)}"
-
-
-def replace_by_draft(connection: Connection, name: str, draft: str) -> None:
-    connection.execute(delete(sensors).filter_by(name=name))
-    connection.execute(update(sensors).filter_by(name=draft).values(name=name))
-    connection.execute(update(audit).filter_by(sensor=draft).values(sensor=name))
-
-
-def drop_drafts(connection: Connection, *, name: str | None = None, before: int | None = None) -> None:
-    """That one, or those that a crash left before that time."""
-    for column in (sensors.c.name, audit.c.sensor):
-        old = column.startswith(DRAFT) & (column < draft_name(before))
-        connection.execute(delete(column.table).where(old if name is None else column == name))

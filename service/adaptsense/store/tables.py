@@ -347,3 +347,12 @@ messages = Table(
     _required("message", _Json),
     sqlite_autoincrement=True,
 )
+
+# How to take back a long change that has not ended; see `long_writes`.
+undo = Table(
+    "undo",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("sensor", Text),  # in the record that opens a piece
+    Column("statement", Text),  # in the others
+)

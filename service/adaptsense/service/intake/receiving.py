@@ -23,7 +23,6 @@ from adaptsense.service.context import Service
 from adaptsense.service.intake import (
     answering,
     batching,
-    drafting,
     labelling,
     placement,
     row_changes,
@@ -32,7 +31,7 @@ from adaptsense.service.intake import (
 from adaptsense.service.intake.lab_results import KINDS, Lab
 from adaptsense.service.intake.placement import Placed
 from adaptsense.service.training.scheduling import ask_for_refit, wake
-from adaptsense.store import audit, batches, replies, results, rows, sensors
+from adaptsense.store import audit, batches, long_writes, replies, results, rows, sensors
 from adaptsense.store.database import now
 from adaptsense.store.sensors import Sensor
 from adaptsense.view.fitting import with_task
@@ -90,22 +89,16 @@ def _attempt(service: Service, name: str, delivery: Delivery) -> Json | None:
         if read_as.version:  # load the model before other writers have to wait for that
             with suppress(UnreadableModel):
                 service.serving_version(read_as.lane, read_as.version)
-
-    def keep(connection: Connection, sensor: Sensor, schema: Schema = upload.schema) -> Json:
-        reply = store(service, connection, sensor, delivery, replace(upload, schema=schema))
-        if delivery.idempotency_key is not None:
-            replies.add(connection, sensor.id, delivery.idempotency_key, delivery.digest, reply)
-        return reply
-
-    if not delivery.dry_run and drafting.suits(service, read_as, upload):
-        return drafting.store(service, read_as, keep)
-    with service.database.write(commit=not delivery.dry_run) as connection:
+    long = is_large(upload)
+    with long_writes.write(service.database, name, long=long, commit=not delivery.dry_run) as connection:
         sensor = service.sensors.lock(connection, name)
         if (earlier := _earlier_reply(connection, sensor, delivery)) is not None:
             return earlier
         if (schema := _next_schema(read_as, sensor, upload)) is None:
             return None
-        reply = keep(connection, sensor, schema)
+        reply = store(service, connection, sensor, delivery, replace(upload, schema=schema))
+        if delivery.idempotency_key is not None:
+            replies.add(connection, sensor.id, delivery.idempotency_key, delivery.digest, reply)
     if delivery.dry_run:
         expect, content_type = _EXPECT[delivery.call], delivery.content_type
         reply["preview"] = ingest.preview(
@@ -117,6 +110,12 @@ def _attempt(service: Service, name: str, delivery: Delivery) -> Json | None:
             clock=_clock(sensor),
         )
     return reply
+
+
+def is_large(upload: Upload) -> bool:
+    """Whether storing it takes more than about a tenth of a second."""
+    records = len(upload.rows) + sum(map(len, upload.results.values()))
+    return records > 2000 or upload.rows.x.size > 500_000
 
 
 def _next_schema(read_as: Sensor, sensor: Sensor, upload: Upload) -> Schema | None:

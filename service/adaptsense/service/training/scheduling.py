@@ -8,7 +8,7 @@ from adaptsense.core.lane import INITIAL
 from adaptsense.service.context import TASKS, Queue, Service, Task
 from adaptsense.store import lanes, searches, sensors
 from adaptsense.store.database import Stored
-from adaptsense.store.sensors import DRAFT, Sensor
+from adaptsense.store.sensors import Sensor
 
 DIED = "its worker died each time that it was tried"
 
@@ -20,7 +20,7 @@ def wake(service: Service, connection: Connection, name: str) -> None:
     costs the queue one entry, and sensors take turns. Lanes whose steps are quick share one job.
     """
     sensor = service.sensors.get(connection, name)
-    if not sensor.started or name.startswith(DRAFT):
+    if not sensor.started:
         return
     all_lanes, shared = list(lanes.of_sensor(connection, sensor.id).values()), None
     sharing = [lane for lane in all_lanes if service.strategy(lane.strategy).traits(sensor.settings).initial]

@@ -5,6 +5,7 @@ end. The last piece drops the notes. If that never comes, whoever finds them nex
 """
 
 import fcntl
+import os
 import secrets
 import time
 from collections.abc import Iterator
@@ -69,10 +70,14 @@ def none_under_way(database: Database) -> Iterator[None]:
     if not database.sqlite:
         yield
         return
-    with Path(f"{database.url.database}-lock").open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)  # all processes share this lock, and a killed one loses it
+    # All processes share a lock on the database's folder, and a killed one loses it.
+    folder = os.open(Path(str(database.url.database)).resolve().parent, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
         _undo(database)
         yield
+    finally:
+        os.close(folder)
 
 
 @dataclass

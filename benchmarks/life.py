@@ -137,12 +137,15 @@ def uploads(meter: Meter, results: int) -> None:
     live.post("history", frame.iloc[:100].to_csv())
     live.settle()
 
-    def upload(_=None):
-        sensor = service.sensor()
+    def upload(sensor=None):
+        sensor = sensor or service.sensor()
         with service.client(service.key) as http:
             http.post(f"{sensor.path}/history?more=true", content=body).raise_for_status()
 
-    sending = threading.Thread(target=upload)
+    other = service.sensor()
+    other.post("history", plant(100).shift(-1, freq="D").to_csv())
+    other.settle()
+    sending = threading.Thread(target=upload, args=[other])
     sending.start()
     while sending.is_alive():
         began = time.perf_counter()

@@ -6,6 +6,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import cycle, repeat
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,7 @@ def main() -> None:
     frame = pd.DataFrame(rng.normal(size=(ROWS, TAGS)).round(3), columns=[f"t{tag}" for tag in range(TAGS)])
     frame.insert(0, "time", pd.date_range("2025-01-01", periods=ROWS, freq="min"))
     lab = frame[["time"]].assign(y=frame.t0 + frame.t1)[::LAB_EVERY]
-    row = frame.iloc[0, 1:].to_dict()
+    moving = cycle(frame.iloc[:1000, 1:].to_dict("records"))
     with tempfile.TemporaryDirectory() as folder, Running(Path(folder) / "home") as service:
         sensor = service.sensor(strategies=None, search={"trials": 2})
         sensor.post("history", frame.to_csv(index=False), more=True)
@@ -49,13 +50,13 @@ def main() -> None:
             iter(pd.date_range("2026-01-01", periods=10**5, freq="min")),
         )
 
-        def report(what: str, work) -> None:
+        def report(what: str, work, readings=moving) -> None:
             took = []
             with ThreadPoolExecutor(1) as pool:
                 began, job = time.perf_counter(), pool.submit(work)
                 while not job.done() and len(took) < 10_000:
                     start = time.perf_counter()
-                    sensor.predict([{"time": next(moments).isoformat(), **row}])
+                    sensor.predict([{"time": next(moments).isoformat(), **next(readings)}])
                     took.append(1000 * (time.perf_counter() - start))
                     time.sleep(0.02)
                 job.result()
@@ -70,6 +71,7 @@ def main() -> None:
         report("dry run", lambda: sensor.call("PATCH", json=PATCH, params={"dry_run": True}))
         report("revision", lambda: sensor.change(**PATCH))
         report("rebuild", lambda: sensor.settle(1200))
+        report("all tags frozen", lambda: time.sleep(10), repeat(next(moving)))
         print("readings rewritten:", readings_digest(service.home) != before)
 
 

@@ -29,7 +29,7 @@ def site(tmp_path, engine, monkeypatch):
     site.send("batches", GAPPY)
     site.named("other").fill(["last-value"])
     monkeypatch.setattr(long_writes, "_PIECE_SECONDS", -1)
-    monkeypatch.setattr(receiving, "is_large", lambda upload: len(upload.rows) > 1)
+    monkeypatch.setattr(receiving, "is_large", lambda upload: True)
     yield site
     site.service.database.close()
 

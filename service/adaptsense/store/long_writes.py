@@ -56,9 +56,7 @@ def unfinished(connection: Connection) -> str | None:
 
 
 def wait_for(database: Database, connection: Connection, sensor: str) -> None:
-    """Inside a write transaction, wait until no other connection's long change to the sensor is
-    unfinished.
-    """
+    """Inside a write transaction, wait for the end of another connection's long change to the sensor."""
     while "long" not in connection.info and unfinished(connection) == sensor:
         with database.aside(connection), none_under_way(database):
             pass

@@ -90,7 +90,9 @@ def _copy_all(source: Connection, target: Connection) -> list[str]:
 @contextmanager
 def _snapshot(service: Service) -> Iterator[Connection]:
     """Of a moment at which no large upload is half stored."""
-    with long_writes.none_under_way(service.database), service.database.snapshot() as connection:
+    with service.database.snapshot() as connection:
+        with long_writes.none_under_way(service.database):
+            sensors.names(connection)  # the first query fixes the moment
         yield connection
 
 

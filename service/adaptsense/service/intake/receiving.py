@@ -89,7 +89,7 @@ def _attempt(service: Service, name: str, delivery: Delivery) -> Json | None:
         if read_as.version:  # load the model before other writers have to wait for that
             with suppress(UnreadableModel):
                 service.serving_version(read_as.lane, read_as.version)
-    long = is_large(upload)
+    long = delivery.call != "predict" and is_large(upload)  # long writes wait for each other
     with long_writes.write(service.database, name, long=long, commit=not delivery.dry_run) as connection:
         sensor = service.sensors.lock(connection, name)
         if (earlier := _earlier_reply(connection, sensor, delivery)) is not None:

@@ -50,11 +50,7 @@ def open_service(installation: Installation, *, upgrade: bool = False) -> Servic
     except OperationalError as error:
         cause = str(error.orig).strip().splitlines()[0]
         raise BadInput(f"cannot open the database {database.url}: {cause}") from None
-    with database.read() as connection:
-        unfinished = long_writes.unfinished(connection)
-    if unfinished:
-        with long_writes.none_under_way(database):
-            pass
+    long_writes.settle(database)
     engine = Engine(
         workers=installation.workers,
         heap_mb=installation.heap_mb,

@@ -1,6 +1,7 @@
 """Connections and transactions."""
 
 import json
+import secrets
 import sqlite3
 import threading
 import time
@@ -17,10 +18,6 @@ from adaptsense.core.problems import BadInput
 CHUNK = 5000
 """Values per IN list and rows per INSERT; both databases limit a statement's parameters."""
 _BUSY_MS = 120_000
-_OPTIONS: dict[str, Any] = {
-    "hide_parameters": True,
-    "json_serializer": partial(json.dumps, separators=(",", ":")),
-}
 T = TypeVar("T")
 Stored: TypeAlias = Row[*tuple[Any, ...]]
 """One record as a query returned it."""
@@ -28,6 +25,11 @@ Stored: TypeAlias = Row[*tuple[Any, ...]]
 
 def now() -> int:
     return time.time_ns() // 1000
+
+
+def new_stamp() -> int:
+    """For a sensor's definition. It is random, since a count would repeat after a rollback or a restore."""
+    return secrets.randbits(62)
 
 
 def chunks(values: Sequence[T]) -> Iterator[Sequence[T]]:
@@ -44,7 +46,14 @@ class Database:
     def __init__(self, url: str, *, durable: bool = True) -> None:
         self.url = _checked(url)
         self.sqlite = self.url.get_backend_name() == "sqlite"
-        self.engine = create_engine(self.url, pool_size=8, max_overflow=48, pool_timeout=120, **_OPTIONS)
+        self.engine = create_engine(
+            self.url,
+            pool_size=8,
+            max_overflow=48,
+            pool_timeout=120,
+            hide_parameters=True,
+            json_serializer=partial(json.dumps, separators=(",", ":")),
+        )
         # SQLite's own waiting polls and is unfair, so this process's writers queue here first.
         self._turn = threading.Lock()
         if self.sqlite:

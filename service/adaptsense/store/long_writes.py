@@ -6,7 +6,6 @@ end. The last piece drops the notes. If that never comes, whoever finds them nex
 
 import fcntl
 import os
-import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, event, exists, func, insert, select, update
 
 from adaptsense.store import undoing
-from adaptsense.store.database import Database
+from adaptsense.store.database import Database, new_stamp
 from adaptsense.store.tables import metadata, replies, sensors, undo
 
 _PIECE_SECONDS = 0.05
@@ -41,8 +40,8 @@ def write(database: Database, sensor: str, *, long: bool, commit: bool = True) -
                     for statement in undoing.triggers(table):
                         connection.exec_driver_sql(statement)
                 connection.execute(insert(undo).values(sensor=sensor))
-                connection.info["long"] = pieces = _Pieces(database, sensor)
-                event.listen(connection, "before_cursor_execute", pieces.before_statement)
+                connection.info["long"] = True
+                event.listen(connection, "before_cursor_execute", _Pieces(database, sensor).before_statement)
                 yield connection
                 _restamp(connection, sensor)
                 connection.execute(delete(undo))
@@ -58,8 +57,17 @@ def unfinished(connection: Connection) -> str | None:
 def wait_for(database: Database, connection: Connection, sensor: str) -> None:
     """Inside a write transaction, wait for the end of another connection's long change to the sensor."""
     while "long" not in connection.info and unfinished(connection) == sensor:
-        with database.aside(connection), none_under_way(database):
-            pass
+        with database.aside(connection):
+            settle(database)
+
+
+def settle(database: Database) -> None:
+    """If a long change is unfinished, wait for its end, or undo it where a crash broke it off."""
+    with database.read() as connection:
+        if unfinished(connection) is None:
+            return
+    with none_under_way(database):
+        pass
 
 
 @contextmanager
@@ -126,6 +134,4 @@ def _undo(database: Database) -> None:
 def _restamp(connection: Connection, sensor: str) -> None:
     """So that nobody relies on what they worked out from a half-changed sensor."""
     changed = exists().where(undo.c.statement.is_not(None))
-    connection.execute(
-        update(sensors).filter_by(name=sensor).where(changed).values(stamp=secrets.randbits(62))
-    )
+    connection.execute(update(sensors).filter_by(name=sensor).where(changed).values(stamp=new_stamp()))

@@ -1,6 +1,5 @@
 """Sensors."""
 
-import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,7 +12,7 @@ from adaptsense.core.problems import NotFound
 from adaptsense.core.schema import LastReading, Schema
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.store import codec, long_writes, revisions
-from adaptsense.store.database import Database, Stored, now
+from adaptsense.store.database import Database, Stored, new_stamp, now
 from adaptsense.store.tables import lanes, sensors
 from adaptsense.view.rows import View
 
@@ -175,12 +174,11 @@ def create(connection: Connection, name: str, settings: SensorSettings, schema: 
 
 
 def _definition(settings: SensorSettings, schema: Schema) -> dict[str, Any]:
-    """The stamp is random, since a count would repeat after a rollback or a restore."""
     return {
         "settings": settings.model_dump(mode="json"),
         "schema": codec.dump(replace(schema, held={})),
         "held": dict(schema.held),
-        "stamp": secrets.randbits(62),
+        "stamp": new_stamp(),
     }
 
 

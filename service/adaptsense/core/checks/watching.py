@@ -121,7 +121,7 @@ def examined(watched: Watched, record: Record, output: Output, new: Labels, lab:
         settled = effects
         if not np.isnan(accepted).all() or any(finding.votes for finding in findings if finding.end is None):
             settled = _again(watched, replace(watch, notes=notes), window[-_JUDGED:])
-        silent = lab is not None and window.times[0] - watch.notes.through > lab.patience
+        silent = lab is not None and int(window.times[0]) - watch.notes.through > lab.patience
         notes = _scored(notes, effects, settled, new[-_JUDGED:], silent)
     return replace(watch, notes=notes)
 

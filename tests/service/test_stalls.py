@@ -43,7 +43,7 @@ def described(site):
 
 @sqlite_only
 def test_learning_goes_on_after_the_lab_was_closed(site):
-    shift(started(site, "auto"), 472, since=400)
+    shift(started(site, "auto"), 512, since=400)
     site.work()
     lane = described(site)["lanes"]["auto"]
     assert (lane["pending"], lane["version"], lane["failure"]) == (0, 2, None)

@@ -43,7 +43,10 @@ def described(site):
 
 @sqlite_only
 def test_learning_goes_on_after_the_lab_was_closed(site):
-    shift(started(site, "auto"), 512, since=400)
+    started(site, "auto")
+    for end in (408, 416, 424):
+        shift(site, end)
+    shift(site, 536, since=424)
     site.work()
     lane = described(site)["lanes"]["auto"]
-    assert (lane["pending"], lane["version"], lane["failure"]) == (0, 2, None)
+    assert (lane["pending"], lane["version"], lane["failure"]) == (0, 5, None)

@@ -1,10 +1,14 @@
 """No lane stops learning without saying so."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from adaptsense.core.checks import watching
+from adaptsense.core.strategy import Model
 from adaptsense.service.queries import overview
+from adaptsense.strategies.last_value import LastValue
 from tests.harness import sqlite_only
 
 START = datetime(2024, 1, 1, tzinfo=UTC)
@@ -50,3 +54,19 @@ def test_learning_goes_on_after_the_lab_was_closed(site):
     site.work()
     lane = described(site)["lanes"]["auto"]
     assert (lane["pending"], lane["version"], lane["failure"]) == (0, 5, None)
+
+
+def test_numpy_scalars_are_stored_as_plain_values(site, monkeypatch):
+    def start(self, step):
+        recipe = {"value": np.float32(1.5), "counts": [np.int64(2)], "sure": np.True_}
+        return Model(recipe, lookback=np.int64(0), matters=(np.int32(1),), wants_search=np.False_)
+
+    def survey(*arguments, real=watching.survey):
+        watch = real(*arguments)
+        return replace(watch, notes=replace(watch.notes, blind=np.int64(1), miss=np.float32(0.5)))
+
+    monkeypatch.setattr(LastValue, "start", start)
+    monkeypatch.setattr(watching, "survey", survey)
+    fit = started(site).lane().version(0).fits["y"]
+    assert (fit.model.recipe, fit.model.matters) == ({"value": 1.5, "counts": [2], "sure": True}, (1,))
+    assert (fit.watch.notes.blind, fit.watch.notes.miss) == (1, 0.5)

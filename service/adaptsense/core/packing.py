@@ -1,4 +1,4 @@
-"""Arrays to bytes and back, without pickle.
+"""Arrays to bytes and back, without pickle; and values to JSON.
 
 The bytes are a zlib stream of one line of JSON, which lists the arrays, and then of their data in that order.
 """
@@ -20,6 +20,20 @@ Groups = Mapping[str, Mapping[str, NDArray[Any]]]
 """Named arrays by output."""
 
 
+def plain(value: object) -> Any:
+    """The Python value of a numpy scalar, which arithmetic slips into numbers unnoticed."""
+    if isinstance(value, np.floating):
+        return float(value)
+    if isinstance(value, np.integer | np.bool_):
+        return value.item()
+    raise TypeError(f"a value of type {type(value).__name__} cannot be stored as JSON")
+
+
+def json_text(value: Any, *, allow_nan: bool = True) -> str:
+    """For all JSON that is stored."""
+    return json.dumps(value, separators=(",", ":"), default=plain, allow_nan=allow_nan)
+
+
 def pack(groups: Groups) -> bytes:
     return zlib.compress(joined(groups), 1)
 
@@ -33,9 +47,7 @@ def joined(groups: Groups) -> bytes:
         output: {name: [array.dtype.str, *array.shape] for name, array in group.items()}
         for output, group in groups.items()
     }
-    return b"".join(
-        [json.dumps(listing, separators=(",", ":")).encode(), b"\n", *(a.tobytes() for a in arrays)]
-    )
+    return b"".join([json_text(listing).encode(), b"\n", *(a.tobytes() for a in arrays)])
 
 
 def unpack(blob: bytes) -> Groups:

@@ -1,6 +1,5 @@
 """The step function: score a batch, then learn from it. The backtest and the workers both run this."""
 
-import json
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ from adaptsense.core.lane import NEW_VIEW, Fit, Lane, LaneRecord, Predicted, Ver
 from adaptsense.core.learner import Learner
 from adaptsense.core.metrics import Tally, tally
 from adaptsense.core.outputs import Output
+from adaptsense.core.packing import json_text
 from adaptsense.core.problems import Interrupted, UnreadableModel, reason_of
 from adaptsense.core.strategy import Estimates, Strategy, window_of
 
@@ -123,8 +123,8 @@ def _learn(learner: Learner, record: LaneRecord, failures: list[str]) -> Version
             if current and reread != NEW_VIEW:
                 current = learner.whole(record, current)
             fit = learner.next_fit(record, output, current)
-            # A recipe that cannot be stored would stall the lane.
-            json.dumps(fit and fit.model.recipe, allow_nan=False)
+            # A recipe that cannot be stored must not cost the other outputs their new models.
+            json_text(fit and fit.model.recipe, allow_nan=False)
             if fit and fit.model.failure and fit.made == record.batch:
                 failures.append(f"adaptation failed for {output.name}: {fit.model.failure}"[:1000])
         except Interrupted:

@@ -9,13 +9,14 @@ from pydantic import TypeAdapter
 
 from adaptsense.core.checks.lab import LabState
 from adaptsense.core.data import Values
+from adaptsense.core.packing import plain
 
 T = TypeVar("T")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def dump(value: Any) -> Any:
-    return _adapter(type(value)).dump_python(value, mode="json")
+    return _adapter(type(value)).dump_python(value, mode="json", fallback=plain, warnings=False)
 
 
 def load(kind: type[T], stored: Any) -> T:

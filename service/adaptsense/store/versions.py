@@ -17,7 +17,7 @@ from adaptsense.core.checks.norms import Norms
 from adaptsense.core.checks.watch import Notes, Watch
 from adaptsense.core.data import Json
 from adaptsense.core.lane import CHECKPOINT_EVERY, Fit, Version
-from adaptsense.core.packing import joined, pack, unpack
+from adaptsense.core.packing import joined, json_text, pack, unpack
 from adaptsense.core.problems import UnreadableModel
 from adaptsense.core.strategy import LASTING, LEARNING, Model
 from adaptsense.store import codec, parts
@@ -91,7 +91,7 @@ def packed(version: Version) -> Packed:
         digests[output] = list(shared)
         contents |= shared
     profile = {"outputs": {output: codec.dump(fit.watch.notes) for output, fit in version.fits.items()}}
-    recipes = json.dumps([fits, profile], separators=(",", ":")).encode()
+    recipes = json_text([fits, profile]).encode()
     return Packed(
         version, recipes, pack(own), pack(learning) if any(learning.values()) else None, digests, contents
     )

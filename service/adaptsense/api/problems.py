@@ -1,7 +1,6 @@
 """Errors as RFC 9457 problem documents."""
 
 import logging
-import sqlite3
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -10,11 +9,12 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
-from sqlalchemy.exc import DataError, DBAPIError, InterfaceError, OperationalError, TimeoutError
+from sqlalchemy.exc import DataError, InterfaceError, OperationalError, TimeoutError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from adaptsense.core.problems import BadInput, Busy, Conflict, Interrupted, NotFound, TooLarge
+from adaptsense.store.database import disk_trouble
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def to_problem(error: Exception) -> Response:
         return problem(400, "the client left before the body was complete")
     if isinstance(error, DataError):
         return problem(422, f"the database cannot hold a value in this request: {error.orig}")
-    if isinstance(error, DBAPIError) and (cause := _write_failure(error.orig)):
+    if cause := disk_trouble(error):
         log.error(cause)
         return problem(507, f"{cause}, so nothing was stored; free some space, and send the request again")
     if isinstance(error, OperationalError | InterfaceError | TimeoutError | Interrupted):
@@ -75,10 +75,3 @@ def install(app: FastAPI) -> None:
 
     app.add_exception_handler(HTTPException, handle)
     app.add_exception_handler(RequestValidationError, handle)
-
-
-def _write_failure(cause: BaseException | None) -> str | None:
-    code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
-    if code == sqlite3.SQLITE_FULL or getattr(cause, "sqlstate", None) == "53100":
-        return "the database's disk is full"
-    return "the database's disk is full or failing" if code == sqlite3.SQLITE_IOERR else None

@@ -53,10 +53,14 @@ def main() -> None:
         app()
     except BadInput as error:
         _fail(str(error))
-    except OSError as error:
-        if error.filename is None:
-            raise
-        _fail(f"{os.fsdecode(error.filename)}: {error.strerror}")
+    except Exception as error:
+        if isinstance(error, OSError) and error.filename is not None:
+            _fail(f"{os.fsdecode(error.filename)}: {error.strerror}")
+        from adaptsense.store.database import disk_trouble
+
+        if trouble := disk_trouble(error):
+            _fail(f"{trouble}; free some space, and try again")
+        raise
 
 
 def _fail(message: str) -> None:

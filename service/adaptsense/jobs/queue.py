@@ -10,7 +10,7 @@ from adaptsense.core.problems import BadInput
 from adaptsense.service.context import Queue, Service, Task
 from adaptsense.service.training.scheduling import wake
 from adaptsense.settings import Installation
-from adaptsense.store import long_writes, schema, sensors
+from adaptsense.store import drafts, schema, sensors
 from adaptsense.store.database import Database
 from adaptsense.weka.engine import Engine
 
@@ -50,7 +50,7 @@ def open_service(installation: Installation, *, upgrade: bool = False) -> Servic
     except OperationalError as error:
         cause = str(error.orig).strip().splitlines()[0]
         raise BadInput(f"cannot open the database {database.url}: {cause}") from None
-    long_writes.settle(database)
+    drafts.tidy(database)
     engine = Engine(
         workers=installation.workers,
         heap_mb=installation.heap_mb,

@@ -56,6 +56,8 @@ def copy_table(
         column for column in table.c if column.name not in values and column is not table.autoincrement_column
     ]
     query = select(*columns).filter_by(**where).order_by(*table.primary_key)
+    if table in tables.DRAFTED:
+        query = query.where(tables.published(table))
     size = _VERSIONS_CHUNK if table in (tables.versions, tables.parts, tables.memories) else _CHUNK
     for chunk in source.execute(query, execution_options={"yield_per": size}).partitions():
         target.execute(insert(table), [{**record._asdict(), **values} for record in chunk])

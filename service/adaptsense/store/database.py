@@ -1,5 +1,6 @@
 """Connections and transactions."""
 
+import errno
 import json
 import secrets
 import sqlite3
@@ -11,7 +12,7 @@ from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
 from sqlalchemy import URL, Connection, Row, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from adaptsense.core.problems import BadInput
 
@@ -35,6 +36,16 @@ def new_stamp() -> int:
 def chunks(values: Sequence[T]) -> Iterator[Sequence[T]]:
     for start in range(0, len(values), CHUNK):
         yield values[start : start + CHUNK]
+
+
+def disk_trouble(error: BaseException) -> str | None:
+    """What to tell people, if the error means that there is no room to write."""
+    cause = error.orig if isinstance(error, DBAPIError) else error
+    code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+    no_room = getattr(cause, "errno", None) == errno.ENOSPC or getattr(cause, "sqlstate", None) == "53100"
+    if code == sqlite3.SQLITE_FULL or no_room:
+        return "the disk is full"
+    return "the disk is full or failing" if code == sqlite3.SQLITE_IOERR else None
 
 
 class Database:

@@ -10,7 +10,7 @@ from adaptsense.core.data import Labels
 from adaptsense.core.outputs import Output
 from adaptsense.store.codec import to_values
 from adaptsense.store.database import Stored, chunks
-from adaptsense.store.tables import former_rows, labels, results, rows
+from adaptsense.store.tables import former_rows, labels, published, results, rows
 
 # A column plus 0 cannot use an index, which keeps the planners on the selective one.
 _BATCH = labels.c.batch + 0
@@ -21,7 +21,7 @@ _STANDING = select(
     *labels.c[
         "id", "output", "row_key", "time", "seen", "number", "text", "first_batch", "came", "held", "span"
     ]
-)
+).where(published(labels))
 
 
 def _at(sensor_id: int, batch: int) -> ColumnElement[bool]:
@@ -62,6 +62,7 @@ def to_score(
     query = select(*labels.c["id", "row_key", "number", "text", "span"]).where(
         labels.c.sensor_id == sensor_id, labels.c.output + "" == output.name, labels.c.scored, at >= _BATCH
     )
+    query = query.where(published(labels))
     found = [
         row for chunk in chunks(keys) for row in connection.execute(query.where(labels.c.row_key.in_(chunk)))
     ]
@@ -71,17 +72,19 @@ def to_score(
 def earliest_from(connection: Connection, sensor_id: int, output: Output, time: int) -> int | None:
     """The earliest batch that brought a label for a row of that time or later."""
     mine = select(func.min(labels.c.first_batch)).filter_by(sensor_id=sensor_id, output=output.name)
+    mine = mine.where(published(labels))
     return connection.scalar(mine.where(labels.c.time >= time, labels.c.replaced.is_(None), _HAS_VALUE))
 
 
 def latest_samples(connection: Connection, sensor_id: int, targets: Sequence[str]) -> dict[int, int]:
     """By batch, the latest sample time among its results whose rows have a label."""
     labelled = select(labels.c.row_key).where(
-        labels.c.sensor_id == sensor_id, labels.c.replaced.is_(None), _HAS_VALUE
+        labels.c.sensor_id == sensor_id, labels.c.replaced.is_(None), _HAS_VALUE, published(labels)
     )
     query = select(results.c.batch, func.max(results.c.sampled)).where(
         results.c.sensor_id == sensor_id,
         results.c.current,
+        published(results),
         results.c.target.in_(targets),
         results.c.number.is_not(None) | results.c.text.is_not(None),
         results.c.row_key.in_(labelled),
@@ -102,6 +105,7 @@ def usable(
     value = labels.c.number if output.numeric else labels.c.text
     query = select(labels.c.row_key, value, *labels.c["first_batch", "seen", "span"]).where(
         _at(sensor_id, at),
+        published(labels),
         ~labels.c.held,
         value.is_not(None),
         labels.c.first_batch.between(after + 1, through),
@@ -133,6 +137,7 @@ def earliest_revised(
             labels.c.batch.between(after + 1, at),
             labels.c.output + "" == output.name,
             labels.c.first_batch < labels.c.batch,
+            published(labels),
         )
     )
 
@@ -140,7 +145,7 @@ def earliest_revised(
 def rows_touched(connection: Connection, sensor_id: int, batch: int) -> list[Stored]:
     """The rows whose labels a batch set or changed for scoring, in time order. Deleted rows too."""
     touched = select(labels.c.row_key).filter_by(sensor_id=sensor_id, batch=batch, scored=True)
-    keys, found = set(connection.scalars(touched)), dict[int, Stored]()
+    keys, found = set(connection.scalars(touched.where(published(labels)))), dict[int, Stored]()
     for table in (rows, former_rows):
         query = select(*table.c["time", "key", "seen", "batch"]).where(table.c.sensor_id == sensor_id)
         for chunk in chunks(sorted(keys - found.keys())):

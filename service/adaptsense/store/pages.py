@@ -7,9 +7,12 @@ from sqlalchemy import BigInteger, ColumnElement, Connection, exists, func, lite
 from adaptsense.core.data import ALWAYS
 from adaptsense.core.outputs import Output
 from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.store import tables
 from adaptsense.store.database import Stored
 from adaptsense.store.results import is_result
-from adaptsense.store.tables import batches, labels, results, rows
+from adaptsense.store.tables import batches, published, published_part, results
+
+rows, labels = published_part(tables.rows), published_part(tables.labels)
 
 Span = tuple[int, int]
 """First and last time, both included."""
@@ -71,6 +74,7 @@ def results_after(
     ).outerjoin(rows, of_row)
     query = query.where(
         results.c.sensor_id == sensor_id,
+        published(results),
         results.c.target.in_(targets),
         time.between(*span),
         _past((time, results.c.id), place),
@@ -142,7 +146,7 @@ def _result_buckets(
     time, value = results.c.sampled, results.c.number
     bucket = (time - literal(span[0], BigInteger)) // literal(width, BigInteger)
     mine = (results.c.sensor_id == sensor_id) & (results.c.target + "" == output.name) & results.c.current
-    mine &= time.between(*span) & results.c.row_key.is_not(None) & is_result(settings)
+    mine &= time.between(*span) & results.c.row_key.is_not(None) & is_result(settings) & published(results)
     ends = (
         func.first_value(time).over(partition_by=bucket, order_by=order).label(name)
         for name, order in (("min_time", value), ("max_time", value.desc()))

@@ -8,14 +8,15 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, selec
 from adaptsense.core.data import Json
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.store.database import Stored, chunks
-from adaptsense.store.tables import results
+from adaptsense.store.tables import published, results
 
 _WAITS = results.c.row_key.is_(None)
+_ALL = select(results).where(published(results))
 
 
 def current(connection: Connection, sensor_id: int, column: str, values: Sequence[Any]) -> list[Stored]:
     """The current records by `row_key`, by `sampled`, or, among those that wait, by `row_id`."""
-    query = select(results).where(results.c.sensor_id == sensor_id, results.c.current)
+    query = _ALL.where(results.c.sensor_id == sensor_id, results.c.current)
     if column == "row_id":
         query = query.where(_WAITS)
     return [
@@ -27,7 +28,7 @@ def current(connection: Connection, sensor_id: int, column: str, values: Sequenc
 
 def of_samples(connection: Connection, sensor_id: int, target: str, samples: Sequence[str]) -> list[Stored]:
     """Every record with one of these sample ids, also the replaced ones."""
-    query = select(results).filter_by(sensor_id=sensor_id, target=target)
+    query = _ALL.filter_by(sensor_id=sensor_id, target=target)
     return [
         row
         for chunk in chunks(samples)
@@ -36,18 +37,20 @@ def of_samples(connection: Connection, sensor_id: int, target: str, samples: Seq
 
 
 def waiting_between(connection: Connection, sensor_id: int, first: int, last: int) -> list[Stored]:
-    mine = select(results).where(results.c.sensor_id == sensor_id, results.c.current, _WAITS)
+    mine = _ALL.where(results.c.sensor_id == sensor_id, results.c.current, _WAITS)
     return list(connection.execute(mine.where(results.c.sampled.between(first, last))))
 
 
 def standing(connection: Connection, sensor_id: int, targets: Sequence[str]) -> list[Stored]:
     """Every current record of these targets, withdrawals included."""
-    mine = select(results).where(results.c.sensor_id == sensor_id, results.c.current)
+    mine = _ALL.where(results.c.sensor_id == sensor_id, results.c.current)
     return list(connection.execute(mine.where(results.c.target.in_(targets))))
 
 
 def count_waiting(connection: Connection, sensor_id: int, settings: SensorSettings) -> int:
-    mine = select(func.count()).where(results.c.sensor_id == sensor_id, _WAITS, results.c.current)
+    mine = select(func.count()).where(
+        results.c.sensor_id == sensor_id, _WAITS, results.c.current, published(results)
+    )
     return connection.execute(
         mine.where(results.c.target.in_(settings.targets), is_result(settings))
     ).scalar_one()

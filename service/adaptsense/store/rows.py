@@ -10,10 +10,10 @@ from sqlalchemy import Connection, bindparam, delete, insert, literal, select, u
 from adaptsense.core.data import ALWAYS, Bools, Floats, Rows
 from adaptsense.core.timing import SPACING_ROWS, spacing_of
 from adaptsense.store.database import Stored, chunks
-from adaptsense.store.tables import former_rows, rows
+from adaptsense.store.tables import former_rows, published, rows
 
 _MINE = rows.c.sensor_id == bindparam("sensor")
-_ALL = select(rows).where(_MINE)
+_ALL = select(rows).where(_MINE, published(rows))
 _WHERE_IN = {
     name: _ALL.where(rows.c[name].in_(bindparam("values", expanding=True))) for name in ("key", "id", "time")
 }
@@ -135,7 +135,7 @@ def times_beside(connection: Connection, sensor_id: int, time: int, count: int) 
     side, order = (
         (rows.c.time > time, rows.c.time.asc()) if count > 0 else (rows.c.time < time, rows.c.time.desc())
     )
-    query = select(rows.c.time).where(rows.c.sensor_id == sensor_id, side)
+    query = select(rows.c.time).where(rows.c.sensor_id == sensor_id, side, published(rows))
     return list(connection.scalars(query.order_by(order).limit(abs(count))))
 
 

@@ -11,9 +11,9 @@ from adaptsense.core.data import Json
 from adaptsense.core.problems import NotFound
 from adaptsense.core.schema import LastReading, Schema
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.store import codec, long_writes, revisions
+from adaptsense.store import codec, drafts, revisions, tables
 from adaptsense.store.database import Database, Stored, new_stamp, now
-from adaptsense.store.tables import lanes, sensors
+from adaptsense.store.tables import UNPUBLISHED_NAME, lanes, sensors
 from adaptsense.view.rows import View
 
 T = TypeVar("T")
@@ -64,6 +64,7 @@ class Sensor:
     current: int | None  # and its latest version
     held: Json | None
     lab: Json | None
+    has_draft: bool  # a large upload to it is under way, or was broken off
     definition: Definition
 
     @property
@@ -126,6 +127,7 @@ _HEAD = select(
     ],
     lanes.c.id.label("lane"),
     lanes.c.version.label("current"),
+    sensors.c.id.in_(select(tables.drafts.c.sensor_id)).label("has_draft"),
 ).join(lanes, (lanes.c.sensor_id == sensors.c.id) & (lanes.c.strategy == sensors.c.serve))
 _BY_NAME = _HEAD.where(sensors.c.name == bindparam("name"))
 _LOCK = select(sensors.c.id).where(sensors.c.name == bindparam("name")).with_for_update(key_share=True)
@@ -161,11 +163,12 @@ class Sensors:
 
     def lock(self, connection: Connection, name: str) -> Sensor:
         """Get the sensor, and hold off its other writers until the transaction ends."""
-        if self._database.sqlite:  # where a write transaction already excludes all short ones
-            long_writes.wait_for(self._database, connection, name)
-        else:
+        if not self._database.sqlite:  # on SQLite, a write transaction already excludes all others
             connection.execute(_LOCK, {"name": name})
-        return self.get(connection, name)
+        while (sensor := self.get(connection, name)).has_draft:
+            with self._database.aside(connection):
+                drafts.wait_for(self._database, sensor.id)
+        return sensor
 
 
 def create(connection: Connection, name: str, settings: SensorSettings, schema: Schema, serve: str) -> int:
@@ -203,7 +206,8 @@ def details(connection: Connection, sensor: Sensor, *columns: str) -> Stored:
 
 
 def names(connection: Connection) -> list[str]:
-    return list(connection.scalars(select(sensors.c.name).order_by(sensors.c.name)))
+    query = select(sensors.c.name).where(sensors.c.name != UNPUBLISHED_NAME)
+    return list(connection.scalars(query.order_by(sensors.c.name)))
 
 
 def remove(connection: Connection, sensor: Sensor) -> None:

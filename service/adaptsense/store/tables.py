@@ -1,5 +1,6 @@
 """The tables. Every time is microseconds since 1970 in UTC."""
 
+from functools import cache
 from typing import Any
 
 from sqlalchemy import (
@@ -7,16 +8,19 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Double,
     ForeignKey,
     Index,
     Integer,
     LargeBinary,
     MetaData,
+    Subquery,
     Table,
     Text,
     UniqueConstraint,
     false,
+    select,
     text,
     true,
 )
@@ -348,11 +352,28 @@ messages = Table(
     sqlite_autoincrement=True,
 )
 
-# How to take back a long change that has not ended; see `long_writes`.
-undo = Table(
-    "undo",
+# The large upload that is not published yet, if there is one; see `drafts.py`.
+drafts = Table(
+    "drafts",
     metadata,
-    Column("id", Integer, primary_key=True),
-    Column("sensor", Text),  # in the record that opens a piece
-    Column("statement", Text),  # in the others
+    _owner("sensor", primary_key=True),
+    # By table, the last key or id that was published. The sensor's later records there are the draft's.
+    _required("rows", BigInteger),
+    _required("results", BigInteger),
+    _required("labels", BigInteger),
 )
+DRAFTED = {rows: rows.c.key, results: results.c.id, labels: labels.c.id}
+UNPUBLISHED_NAME = ""
+"""Of a sensor that is itself part of a draft."""
+
+
+@cache
+def published(table: Table) -> ColumnElement[bool]:
+    """Leaves out a draft's records. A query on a table in DRAFTED needs it, unless the sensor is locked."""
+    sensor, last = (select(drafts.c[name]).scalar_subquery() for name in ("sensor_id", table.name))
+    return sensor.is_(None) | (table.c.sensor_id != sensor) | (DRAFTED[table] <= last)
+
+
+def published_part(table: Table) -> Subquery:
+    """To read in the table's place."""
+    return select(table).where(published(table)).subquery(f"published_{table.name}")

@@ -10,7 +10,7 @@ from adaptsense.core.data import ALWAYS, Ints, Rows, Window
 from adaptsense.core.timing import within_lookback
 from adaptsense.store.database import Stored, chunks
 from adaptsense.store.rows import decode
-from adaptsense.store.tables import former_rows, rows
+from adaptsense.store.tables import former_rows, published, published_part, rows
 
 _NAMES = ("sensor_id", "key", "time", "running", "x")
 
@@ -31,10 +31,10 @@ class _Queries:
         )
 
 
-_NOW = _Queries(rows)
+_NOW = _Queries(published_part(rows))
 _THEN = _Queries(
     union_all(
-        select(*rows.c[_NAMES]).where(rows.c.since <= bindparam("batch")),
+        select(*rows.c[_NAMES]).where(rows.c.since <= bindparam("batch"), published(rows)),
         select(*former_rows.c[_NAMES]).where(
             former_rows.c.since <= bindparam("batch"), former_rows.c.until > bindparam("batch")
         ),

@@ -16,14 +16,14 @@ from sqlalchemy.exc import DatabaseError
 from adaptsense.core.problems import BadInput, Conflict
 from adaptsense.service.context import Service
 from adaptsense.service.training.scheduling import ask_for_refit, wake
-from adaptsense.store import audit, keys, long_writes, schema, sensors, tables
+from adaptsense.store import audit, keys, schema, sensors, tables
 from adaptsense.store.copying import copy_sensor, copy_table
 from adaptsense.store.database import Database
 
 
 def back_up(service: Service, path: Path) -> list[str]:
     """Everything as of one moment, while the service runs. Returns the sensors' names."""
-    with _new_archive(path) as archive, _snapshot(service) as connection:
+    with _new_archive(path) as archive, service.database.snapshot() as connection:
         return _copy_all(connection, archive)
 
 
@@ -42,7 +42,7 @@ def restore(service: Service, actor: str, path: Path) -> list[str]:
 
 def export_sensor(service: Service, name: str, path: Path) -> None:
     """Data and recipes, but no fitted model and no key."""
-    with _new_archive(path) as archive, _snapshot(service) as connection:
+    with _new_archive(path) as archive, service.database.snapshot() as connection:
         service.sensors.get(connection, name)
         copy_sensor(connection, archive, name, name, models=False)
         copy_table(connection, archive, tables.audit, {"sensor": name}, {})
@@ -50,7 +50,7 @@ def export_sensor(service: Service, name: str, path: Path) -> None:
 
 def save_sensor(service: Service, name: str, path: Path) -> None:
     """An export with its models, in place of any file that is there."""
-    with _new_archive(path, overwrite=True) as archive, _snapshot(service) as connection:
+    with _new_archive(path, overwrite=True) as archive, service.database.snapshot() as connection:
         copy_sensor(connection, archive, name, name, models=True)
         copy_table(connection, archive, tables.audit, {"sensor": name}, {})
 
@@ -88,15 +88,6 @@ def _copy_all(source: Connection, target: Connection) -> list[str]:
 
 
 @contextmanager
-def _snapshot(service: Service) -> Iterator[Connection]:
-    """Of a moment at which no large upload is half stored."""
-    with service.database.snapshot() as connection:
-        with long_writes.none_under_way(service.database):
-            sensors.names(connection)  # the first query fixes the moment
-        yield connection
-
-
-@contextmanager
 def _new_archive(path: Path, *, overwrite: bool = False) -> Iterator[Connection]:
     """The file appears whole or not at all."""
     if path.exists() and not overwrite:
@@ -120,7 +111,6 @@ def _opened_archive(service: Service, path: Path) -> Iterator[Connection]:
                     sound = connection.exec_driver_sql("PRAGMA quick_check").scalar() == "ok"
                     if sound := sound and inspect(connection).has_table("sensors"):
                         schema.upgrade(connection)
-                        sound = not long_writes.unfinished(connection)
             except DatabaseError:
                 sound = False
             if not sound:

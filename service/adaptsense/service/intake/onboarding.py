@@ -16,7 +16,7 @@ from adaptsense.service.admin import lifecycle
 from adaptsense.service.context import Service
 from adaptsense.service.intake import receiving
 from adaptsense.service.intake.receiving import Delivery
-from adaptsense.store import long_writes, replies
+from adaptsense.store import drafts, replies
 from adaptsense.store.database import now
 from adaptsense.view.fitting import extended
 
@@ -59,7 +59,7 @@ def create(
     for file in files:
         digest.update(Delivery("history", file.body, options=file.options).digest.encode())
     uploads = read_all(settings, files)
-    with long_writes.write(service.database, name, long=any(map(receiving.is_large, uploads))) as connection:
+    with drafts.write(service.database, name, large=any(map(receiving.is_large, uploads))) as connection:
         with suppress(NotFound):
             earlier = key and replies.get(connection, service.sensors.get(connection, name).id, key)
             if earlier and earlier.digest == digest.hexdigest():

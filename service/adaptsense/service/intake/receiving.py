@@ -31,7 +31,7 @@ from adaptsense.service.intake import (
 from adaptsense.service.intake.lab_results import KINDS, Lab
 from adaptsense.service.intake.placement import Placed
 from adaptsense.service.training.scheduling import ask_for_refit, wake
-from adaptsense.store import audit, batches, long_writes, replies, results, rows, sensors
+from adaptsense.store import audit, batches, drafts, replies, results, rows, sensors
 from adaptsense.store.database import now
 from adaptsense.store.sensors import Sensor
 from adaptsense.view.fitting import with_task
@@ -89,8 +89,8 @@ def _attempt(service: Service, name: str, delivery: Delivery) -> Json | None:
         if read_as.version:  # load the model before other writers have to wait for that
             with suppress(UnreadableModel):
                 service.serving_version(read_as.lane, read_as.version)
-    long = delivery.call != "predict" and is_large(upload)  # long writes wait for each other
-    with long_writes.write(service.database, name, long=long, commit=not delivery.dry_run) as connection:
+    large = delivery.call != "predict" and is_large(upload)  # drafts wait for each other
+    with drafts.write(service.database, name, large=large, commit=not delivery.dry_run) as connection:
         sensor = service.sensors.lock(connection, name)
         if (earlier := _earlier_reply(connection, sensor, delivery)) is not None:
             return earlier
@@ -170,14 +170,11 @@ def _earlier_reply(connection: Connection, sensor: Sensor, delivery: Delivery) -
     return None if earlier is None else earlier.reply
 
 
-def _redefine(service: Service, connection: Connection, sensor: Sensor, schema: Schema) -> Sensor:
+def _redefine(connection: Connection, sensor: Sensor, schema: Schema) -> Sensor:
     """Keep what the table settled about the sensor: new columns, and with the first labels its task."""
     if schema is sensor.schema or schema == sensor.schema:
         return sensor
-    settings = with_task(sensor.settings, schema)
-    if settings.task != sensor.settings.task:
-        set_lanes(service, connection, sensor.id, settings, sensor.revision)
-    return sensors.redefine(connection, sensor, settings, schema)
+    return sensors.redefine(connection, sensor, with_task(sensor.settings, schema), schema)
 
 
 def _what_if(service: Service, sensor: Sensor, upload: Upload, delivery: Delivery) -> Json:
@@ -227,7 +224,8 @@ def store(
     service: Service, connection: Connection, sensor: Sensor, delivery: Delivery, upload: Upload
 ) -> Json:
     """The sensor must be locked, and the upload's schema must follow on from the sensor's."""
-    sensor = _redefine(service, connection, sensor, upload.schema)
+    former_task = sensor.settings.task
+    sensor = _redefine(connection, sensor, upload.schema)
     placed = placement.place(connection, sensor, upload.rows)
     served: dict[int, Json] = {}
     if delivery.call == "predict":
@@ -253,7 +251,11 @@ def store(
         raise Conflict(
             "the history is complete already; send new data to /batches, or older data to /history?more=true"
         )
-    batch = _settle_labels(service, connection, sensor, delivery, lab, placed)
+    batch = _settle_labels(connection, sensor, delivery, lab, placed)
+    if sensor.settings.task != former_task:  # this late, since a draft cannot hide a new lane
+        set_lanes(service, connection, sensor.id, sensor.settings, sensor.revision)
+    if batch or (history and not delivery.more):
+        wake(service, connection, sensor.name)
     rejected = [*upload.rejected, *placed.conflicts.values(), *lab.rejected]
     troubles.note(connection, sensor, delivery.call, rejected, upload if added else None)
     if delivery.call == "predict":
@@ -281,9 +283,9 @@ def _delay(connection: Connection, sensor: Sensor) -> int:
 
 
 def _settle_labels(
-    service: Service, connection: Connection, sensor: Sensor, delivery: Delivery, lab: Lab, placed: Placed
+    connection: Connection, sensor: Sensor, delivery: Delivery, lab: Lab, placed: Placed
 ) -> int | None:
-    """Make the batch, or add to the history, and set the lanes to work. Returns the new batch's number."""
+    """Make the batch, or add to the history. Returns the new batch's number."""
     if lab.counts["waiting"] or (sensor.waiting and (lab.touched or lab.counts["withdrawn"])):
         sensors.change(
             connection, sensor, waiting=results.count_waiting(connection, sensor.id, sensor.settings)
@@ -315,7 +317,6 @@ def _settle_labels(
     if batch and (lab.counts["corrected"] or lab.counts["withdrawn"]):
         counts = {kind: lab.counts[kind] for kind in ("corrected", "withdrawn")}
         audit.add(connection, delivery.actor, sensor.name, "revise labels", batch=batch, **counts)
-    wake(service, connection, sensor.name)
     return batch
 
 

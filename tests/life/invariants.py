@@ -1,0 +1,138 @@
+"""What must hold in any life."""
+
+import csv
+import io
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import adaptsense
+
+FAR_OFF, GROSSLY_OFF = 3, 10  # usual half-widths
+MOST_FAR_OFF, MOST_GROSSLY_OFF = 0.02, 0.002  # shares of all predictions
+
+
+def check_the_end(life):
+    predictions = {_time(each): each for each in life.export("predictions")}
+    labels = list(life.export("labels"))
+    _check_storage(life, predictions, labels)
+    _check_lanes(life)
+    _check_served_errors(life, predictions, labels)
+    _check_truth(life)
+    _check_spreadsheet(life)
+
+
+def _time(record):
+    return datetime.fromisoformat(record["time"])
+
+
+def _first_difference(found, expected):
+    keys = sorted(key for key in found.keys() | expected.keys() if found.get(key) != expected.get(key))
+    return keys and f"{len(keys)} differ, first {keys[0]}: {found.get(keys[0])}, not {expected.get(keys[0])}"
+
+
+def _check_storage(life, predictions, labels):
+    rows, ledger = list(life.export("rows", raw=True)), life.ledger
+    results = {(_time(label), label["target"]): label["value"] for label in labels}
+    life.check("stored once", len(rows) == len(ledger.rows) and len(labels) == len(results), "counts differ")
+    for found, expected in (
+        ({_time(row): row["tags"] for row in rows}, ledger.rows),
+        (results, ledger.results),
+        (predictions, {time: each for time, each in ledger.predictions.items() if each["values"]}),
+    ):
+        difference = _first_difference(found, expected)
+        life.check("stored once", not difference, difference)
+
+
+def _check_lanes(life):
+    """Nothing in these lives gives a lane a cause to fail."""
+    for name, lane in life.get()["lanes"].items():
+        life.check("lanes catch up", not lane["pending"], f"{name} is {lane['pending']} batches behind")
+    for name, lane in life.get("errors")["strategies"].items():
+        life.check("lanes catch up", not lane["failures"], f"{name}: {lane['failures'][:1]}")
+
+
+def last_values(life):
+    """By target, the result with the latest sample time among those that have found their row."""
+    found, ledger = {}, life.ledger
+    for (time, target), value in ledger.results.items():
+        if value is not None and time in ledger.rows and time >= found.get(target, (time,))[0]:
+            found[target] = time, value
+    return found
+
+
+def _check_served_errors(life, predictions, labels):
+    served, by_id = life.get("errors")["served"], {each["id"]: each for each in predictions.values()}
+    running = {row["id"] for row in life.export("rows") if row["running"]}
+    for target in life.plant.targets:
+        # Of several results on one row, the last counts.
+        own = {e["id"]: e["value"] for e in labels if e["target"] == target and e["value"] is not None}
+        scored = [(by_id[row], value) for row, value in own.items() if row in by_id and row in running]
+        mae = np.mean([abs(prediction["values"][target] - value) for prediction, value in scored])
+        found = served["mae"][target]
+        life.check("errors", found == pytest.approx(mae), f"served {found}, but {mae} by the exports")
+
+
+def check_backtest(life):
+    plant, ledger = life.plant, life.ledger
+    rows = pd.DataFrame([{"time": time, **values} for time, values in ledger.rows.items()])
+    reported = {plant.time(row): time for row, time in ledger.reports}
+    lab = pd.DataFrame(
+        {"sample time": time, "reported": reported.get(time, time)}
+        | {target: ledger.results[time, target] for target in plant.targets}
+        for time, target in ledger.results
+        if target == "y"
+    )
+    if len(reported) < 2:
+        return
+    replayed = adaptsense.backtest(rows, lab, train=plant.history, **life.settings).errors["strategies"]
+    for name, lane in life.get("errors")["strategies"].items():
+        for figure in ("mae", "coverage", "good_coverage"):
+            ours, theirs = lane[figure], replayed[name][figure]
+            life.check("backtest", ours == theirs, f"{name} has the {figure} {ours}, its backtest {theirs}")
+
+
+def check_grouping(life, together, apart):
+    for one, other in zip(together, apart, strict=True):
+        same = (one["qualities"], one["reasons"]) == (other["qualities"], other["reasons"])
+        same &= (one["values"] or {}) == pytest.approx(other["values"] or {}, rel=1e-9)
+        if not same:
+            return life.check("grouping", False, f"together {one}, but apart {other}")
+    return None
+
+
+def check_latest(life, time):
+    """A row that was stamped ahead hides neither the present value nor the present readings."""
+    latest, readings = life.get()["latest"], life.ledger.rows[time]
+    life.check("latest", latest and _time(latest) == time, f"{latest and latest['time']} is not {time}")
+    shown = {tag["name"]: tag["latest"] for tag in life.get("tags")["tags"]}
+    excluded = shown["feed"] is None
+    life.check("latest", excluded or shown["feed"] == readings["feed"], "the tags' health is of another row")
+
+
+def _check_truth(life):
+    plant, predictions = life.plant, life.ledger.predictions
+    rows = [row for row in range(plant.history, plant.count) if plant.time(row) in predictions]
+    answers = [predictions[plant.time(row)] for row in rows]
+    for target in plant.targets:
+        good = np.array([each["qualities"][target] == "good" for each in answers])
+        kept = [each for each, is_good in zip(answers, good, strict=True) if is_good]
+        if not kept:
+            continue
+        errors = np.abs([each["values"][target] for each in kept] - plant.truth[target][rows][good])
+        usual = np.median([np.diff(each["intervals"][target]) / 2 for each in kept])
+        far, gross = (int((errors > widths * usual).sum()) for widths in (FAR_OFF, GROSSLY_OFF))
+        life.counts.update(predictions=len(rows), good=int(good.sum()), far_off=far)
+        worst = kept[int(errors.argmax())]["time"]
+        detail = f"{far} of {len(rows)} good rows of {target} are far off, {gross} grossly, worst at {worst}"
+        few = far <= MOST_FAR_OFF * len(rows) and gross <= max(MOST_GROSSLY_OFF * len(rows), 2)
+        life.check("good is right", few, detail)
+
+
+def _check_spreadsheet(life):
+    text = life.call("GET", "rows", params={"format": "csv", "limit": 50}).text
+    for separator in ",;\t":
+        cells = [cell for line in csv.reader(io.StringIO(text), delimiter=separator) for cell in line]
+        life.check("text stays text", not any(cell.startswith("=") for cell in cells), repr(separator))

@@ -4,10 +4,19 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pandas as pd
+import pytest
+from sqlalchemy.exc import OperationalError
 
+from adaptsense import SoftSensor
 from adaptsense.core.checks import watching
+from adaptsense.core.problems import BadInput, Interrupted
 from adaptsense.core.strategy import Model
-from adaptsense.service.queries import overview
+from adaptsense.service.queries import errors, overview
+from adaptsense.service.training import tasks
+from adaptsense.service.training.stored_lane import StoredLane
+from adaptsense.store import lanes, versions
+from adaptsense.store.record import StoredRecord
 from adaptsense.strategies.last_value import LastValue
 from tests.harness import sqlite_only
 
@@ -70,3 +79,114 @@ def test_numpy_scalars_are_stored_as_plain_values(site, monkeypatch):
     fit = started(site).lane().version(0).fits["y"]
     assert (fit.model.recipe, fit.model.matters) == ({"value": 1.5, "counts": [2], "sure": True}, (1,))
     assert (fit.watch.notes.blind, fit.watch.notes.miss) == (1, 0.5)
+
+
+def failing(error):
+    def fail(*_, **__):
+        raise error
+
+    return fail
+
+
+def failures(site, strategy="last-value"):
+    return [each["reason"] for each in site.errors()[strategy]["failures"]]
+
+
+@pytest.mark.parametrize(
+    ("owner", "part", "scored"),
+    [
+        (versions, "packed", 1),
+        (versions, "add", 1),
+        (StoredRecord, "reread", 1),
+        (errors, "compare_losses", 1),
+        (StoredLane, "version", 0),
+        (StoredRecord, "due", 0),
+    ],
+)
+def test_an_error_anywhere_in_a_job_is_recorded_and_the_lane_moves_on(site, monkeypatch, owner, part, scored):
+    shift(started(site), 408)
+    with monkeypatch.context() as patched:
+        patched.setattr(owner, part, failing(ValueError("a \0 slip \ud800")))
+        site.work()
+    (failure,) = failures(site)
+    sensor = described(site)
+    lane = sensor["lanes"]["last-value"]
+    assert ("slip" in failure, lane["failure"], lane["failures"]) == (True, failure, 1)
+    assert (sensor["pending"], lane["errors"]["rows"]) == (0, scored)
+    site.send("labels", [{"time": at(408), "y": Y[408] + 0.1}])
+    shift(site, 416)
+    site.work()
+    assert (failures(site), shift(site, 424)["values"]["y"]) == ([failure], Y[416])
+
+
+@sqlite_only
+def test_a_strategy_that_is_gone_fails_by_itself(site):
+    def strategy(name, real=site.service.strategy):
+        return failing(BadInput("it is not installed"))() if name == "auto" else real(name)
+
+    started(site).change(strategies=["last-value", "auto"], serve="last-value")
+    site.work()
+    site.service.strategy = strategy
+    shift(site, 408)
+    site.work()
+    assert (described(site)["pending"], failures(site)) == (0, [])
+    assert failures(site, "auto") == ["adaptation failed: it is not installed"]
+
+
+@pytest.mark.parametrize("task", ["search", "refit"])
+@sqlite_only
+def test_a_failed_search_or_refit_is_recorded_once(site, monkeypatch, task):
+    lane = started(site).lane()
+    monkeypatch.setattr(StoredLane, "numbered", failing(ValueError("a slip")))
+    for _ in range(2):
+        with site.service.database.write() as connection:
+            lanes.change(connection, lane.id, wants_search=int(task == "search"))
+        tasks.run(site.service, "job", task, lane.id, *[1] * (task == "refit"))
+    assert (site.queue, [("a slip" in each) for each in failures(site)]) == ([], [True])
+
+
+OUTAGE = OperationalError("", None, Exception("the server is away"))
+
+
+@pytest.mark.parametrize("lasts", [False, True])
+def test_an_outage_is_shown_and_costs_no_batch_unless_only_that_step_keeps_meeting_it(
+    site, monkeypatch, lasts
+):
+    shift(started(site), 408)
+    with monkeypatch.context() as patched:
+        patched.setattr(versions, "add", failing(OUTAGE))
+        for _ in range(19):
+            with pytest.raises(Interrupted):
+                site.work()
+        assert any("server is away" in each["text"] for each in described(site)["verdict"]["findings"])
+        if lasts:
+            site.work()
+    site.work()
+    lane = described(site)["lanes"]["last-value"]
+    assert (lane["pending"], lane["failures"], lane["version"]) == ((0, 1, 1) if lasts else (0, 0, 2))
+    assert lane["interrupted"] is None
+
+
+@sqlite_only
+def test_no_try_counts_while_the_database_takes_no_write(site, monkeypatch):
+    shift(started(site), 408)
+    with monkeypatch.context() as patched:
+        patched.setattr(site.service.database, "write", failing(OUTAGE))
+        for _ in range(25):
+            with pytest.raises(OperationalError):
+                site.work()
+    site.work()
+    assert (failures(site), described(site)["version"]) == ([], 2)
+
+
+@pytest.mark.parametrize("error", [ValueError("a slip"), OUTAGE])
+def test_the_library_records_a_failure_and_carries_on(monkeypatch, error):
+    sensor = SoftSensor("y", serve="last-value")
+    sensor.fit(pd.DataFrame([row(hour) | {"y": Y[hour]} for hour in range(20)]))
+    with monkeypatch.context() as patched:
+        patched.setattr(versions, "add", failing(error))
+        sensor.learn(pd.DataFrame([row(20) | {"y": Y[20]}]))
+    sensor.learn(pd.DataFrame([row(21) | {"y": Y[21]}]))
+    assert sensor.details["lanes"]["last-value"]["failures"] == 1
+    assert sensor.predict(pd.DataFrame([row(22)]))["y"].tolist() == [Y[21]]
+    sensor.close()

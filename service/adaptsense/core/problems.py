@@ -39,8 +39,9 @@ class UnreadableModel(Exception):
 
 
 def reason_of(error: BaseException) -> str:
-    """Never blank, although an exception's message may be."""
-    return str(error).strip() or type(error).__name__
+    """Never blank, although an exception's message may be; and text that either database can hold."""
+    text = str(error).replace("\0", " ").encode(errors="replace").decode()
+    return text.strip() or type(error).__name__
 
 
 class Failure(Exception):

@@ -33,7 +33,8 @@ class Outcome:
 def step(strategy: Strategy, lane: Lane, record: LaneRecord, *, adapt: bool = True) -> Outcome:
     """Advance a lane that has done all batches before the record's. Batch 0, the history, is not scored.
 
-    A strategy's exception becomes one of the outcome's `failures`; only `Interrupted` gets out.
+    A strategy's exception becomes one of the outcome's `failures`. `Interrupted` gets out, as do errors
+    of the lane and the record.
     """
     learner = Learner(strategy, lane)
     failures: list[str] = []
@@ -44,11 +45,16 @@ def step(strategy: Strategy, lane: Lane, record: LaneRecord, *, adapt: bool = Tr
     return Outcome(predicted, tallies, version, failures)
 
 
-def skipped(lane: Lane, record: LaneRecord, failure: str) -> Outcome:
+def skipped(lane: Lane, record: LaneRecord) -> Outcome:
     """A step in which the strategy is never called."""
     predicted = _blank(record)
     tallies = {batch: tally_of(record, batch, lane.predicted(batch)) for batch in record.rescored()}
-    return Outcome(predicted, tallies | {record.batch: Tally()}, None, [failure])
+    return Outcome(predicted, tallies | {record.batch: Tally()}, None)
+
+
+def passed_over(batch: int) -> Outcome:
+    """A step for which nothing is even read."""
+    return Outcome(Predicted(np.empty(0, np.int64), {}), {batch: Tally()}, None)
 
 
 def _blank(record: LaneRecord) -> Predicted:
@@ -65,6 +71,8 @@ def _blank(record: LaneRecord) -> Predicted:
 
 def tally_of(record: LaneRecord, batch: int, predicted: Predicted) -> Tally:
     """A batch's score by today's labels, but by the targets and limits of its own time."""
+    if not predicted.outputs:  # the batch was passed over
+        return Tally()
     outputs = (record if batch == record.batch else record.at(batch)).settings.outputs
     return tally(outputs, predicted.outputs, {o.name: record.truth(o, predicted.keys) for o in outputs})
 

@@ -15,7 +15,7 @@ from adaptsense.core.problems import Interrupted
 from adaptsense.jobs.queue import open_service
 from adaptsense.service.context import TASKS, Service, Task
 from adaptsense.service.training import tasks
-from adaptsense.service.training.scheduling import fail_searches, release
+from adaptsense.service.training.scheduling import fail_searches
 from adaptsense.settings import installation
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def run_apart(service: Service, job: str, lane: int, place: int, *arguments: int
     if task != "refit":
         fail_searches(service, lane)
     if task in ("search", "refit"):
-        release(service, lane, job)
+        tasks.give_up(service, job, lane, task)
     elif not _survives(job, "score", lane):
         tasks.run(service, job, "skip", lane)
 

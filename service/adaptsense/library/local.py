@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from adaptsense.library.threads import one_thread
 from adaptsense.service.context import Queue, Service, Task
 from adaptsense.service.training import tasks
-from adaptsense.service.training.scheduling import release
+from adaptsense.service.training.setbacks import TryAgain
 from adaptsense.settings import installation
 from adaptsense.store import schema
 from adaptsense.store.database import Database
@@ -37,12 +37,14 @@ class Local:
         """Run the waiting jobs. Background searches wait until `searches`, when their results are wanted."""
         jobs = self.jobs
         while queue := jobs.steps or (jobs.searches if searches else None):
-            job, task, lane, arguments = queue.popleft()
+            job, task, lane, arguments = queued = queue.popleft()
             try:
                 with one_thread():
                     tasks.run(self.service, job, task, lane, *arguments)
-            except BaseException:  # such as an interrupt from the keyboard: the next call carries on
-                release(self.service, lane, job)
+            except TryAgain:
+                queue.appendleft(queued)
+            except BaseException:  # as for a full disk or the keyboard's interrupt: the next call carries on
+                queue.appendleft(queued)
                 raise
 
 

@@ -93,6 +93,19 @@ def add_score(connection: Connection, lane_id: int, score: Score, predicted: byt
     connection.execute(insert(scores), {**codec.dump(score), **values})
 
 
+def add_failure(connection: Connection, lane_id: int, failure: str, cursor: int) -> bool:
+    """To the lane's latest batch, unless that has it already. The caller holds the sensor's lock."""
+    if (lane := get(connection, lane_id)) is None:
+        return False
+    latest = {"lane_id": lane_id, "batch": lane.through}
+    known = connection.scalar(select(scores.c.failures).filter_by(**latest)) or []
+    if failure in known:
+        return False
+    connection.execute(update(scores).filter_by(**latest).values(failures=[*known, failure], changed=cursor))
+    change(connection, lane_id, failures=lane.failures + 1, failure=failure)
+    return True
+
+
 def rescore(connection: Connection, lane_id: int, tallies: Mapping[int, Tally], cursor: int) -> None:
     for batch, tally in tallies.items():
         values = {"tally": codec.dump(tally), "changed": cursor}
@@ -147,4 +160,4 @@ def predicted(connection: Connection, lane_id: int, batch: int) -> Predicted:
         if y.dtype.kind == "U":
             y = np.array([state or None for state in y.tolist()], dtype=object)
         outputs[name] = Estimates(y, arrays.get("low"), arrays.get("high"), good=arrays.get("good"))
-    return Predicted(next(iter(groups.values()))["keys"], outputs)
+    return Predicted(next((arrays["keys"] for arrays in groups.values()), np.empty(0, np.int64)), outputs)

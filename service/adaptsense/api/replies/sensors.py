@@ -18,6 +18,8 @@ class LaneProgress(Comparison):
     version: int | None
     failures: int
     failure: str | None
+    interrupted: str | None
+    """Why its next step is being tried again."""
     errors: Errors
 
 

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from sqlalchemy import Connection
 
+from adaptsense.core.data import Json
 from adaptsense.core.times import iso
 from adaptsense.core.upload import Rejected, Upload
 from adaptsense.store import sensors
@@ -22,7 +23,9 @@ def note(
     bad_cells = upload.bad_cells if upload else {}
     if not rejected and not bad_cells:
         return
-    troubles = sensors.details(connection, sensor, "troubles").troubles or {"rejected": [], "bad_cells": {}}
+    troubles: Json = {"rejected": [], "bad_cells": {}} | (
+        sensors.details(connection, sensor, "troubles").troubles or {}
+    )
     known = {
         (entry["call"], entry["row"], entry["column"], entry["reason"]) for entry in troubles["rejected"]
     }

@@ -64,3 +64,11 @@ def refresh_comparison(service: Service, name: str) -> None:
             sensors.change(
                 connection, sensor, comparison=comparison, compared=reached, cursor=sensor.cursor + 1
             )
+
+
+def keep_comparison(service: Service, name: str) -> None:
+    """Let the last comparison stand until the next batch, since a new one could not be made."""
+    with service.database.write() as connection:
+        sensor = service.sensors.lock(connection, name)
+        reached = min(lane.through for lane in lanes.of_sensor(connection, sensor.id).values())
+        sensors.change(connection, sensor, compared=reached)

@@ -8,6 +8,7 @@ from adaptsense.core.metrics import Tally
 from adaptsense.core.times import iso, position
 from adaptsense.service.context import Service
 from adaptsense.service.intake import answering
+from adaptsense.service.queries import backlog
 from adaptsense.service.queries.recent import recent
 from adaptsense.service.queries.verdict import Signs, verdict
 from adaptsense.store import codec, lanes, pages, rows, sensors, versions, workers
@@ -39,7 +40,15 @@ def describe_all(service: Service, only: str | None) -> Json:
 
 def _describe(connection: Connection, sensor: Sensor) -> Json:
     stored = sensors.details(
-        connection, sensor, "created", "row_received", "label_received", "served", "compared", "comparison"
+        connection,
+        sensor,
+        "created",
+        "row_received",
+        "label_received",
+        "served",
+        "compared",
+        "comparison",
+        "troubles",
     )
     all_lanes = lanes.of_sensor(connection, sensor.id)
     pending = sum(sensor.batches - lane.through for lane in all_lanes.values())
@@ -87,6 +96,7 @@ def _describe(connection: Connection, sensor: Sensor) -> Json:
                 "version": lane.version,
                 "failures": lane.failures,
                 "failure": lane.failure,
+                "interrupted": backlog.interruption(stored.troubles, lane),
                 "errors": codec.load(Tally, lane.total).errors(),
                 **UNCOMPARED | (stored.comparison or {}).get(strategy, {}),
             }

@@ -56,6 +56,7 @@ def verdict(signs: Signs) -> Json:
         remarks = [*_value(signs), *_lab(signs), *_recent(signs), *_model(signs), _record(sensor)]
     else:
         remarks = [_unready(sensor)]
+    remarks += _lanes(sensor)
     if not signs.workers and sensor["started"] and sensor["pending"]:
         text = "Nothing is trained or scored until you start one with “adaptsense worker”."
         remarks.insert(
@@ -94,6 +95,13 @@ def _unready(sensor: Json) -> Remark:
         "Training",
         "Until the first version is ready, rows are stored and answered without a value.",
     )
+
+
+def _lanes(sensor: Json) -> Iterator[Remark]:
+    for name, lane in sensor["lanes"].items():
+        if lane["interrupted"]:
+            text = f"{_sentence(lane['interrupted'])} The step of {name} is being tried again."
+            yield Remark("caution", "Training was interrupted", text, "training")
 
 
 def _value(signs: Signs) -> Iterator[Remark]:

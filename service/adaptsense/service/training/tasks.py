@@ -3,7 +3,8 @@
 import logging
 import time
 from collections import deque
-from contextlib import nullcontext, suppress
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +13,13 @@ from adaptsense.core.data import DAY, Rows, Window
 from adaptsense.core.document import Score
 from adaptsense.core.lane import Version
 from adaptsense.core.metrics import Tally
-from adaptsense.core.problems import Interrupted, NotFound, UnreadableModel
-from adaptsense.core.step import Outcome, skipped, step
+from adaptsense.core.problems import UnreadableModel
+from adaptsense.core.step import Outcome, passed_over, skipped, step
 from adaptsense.service.context import Service, Task
-from adaptsense.service.queries.errors import refresh_comparison
-from adaptsense.service.training.scheduling import DIED, release
+from adaptsense.service.queries.backlog import ADAPTATION
+from adaptsense.service.queries.errors import keep_comparison, refresh_comparison
+from adaptsense.service.training.scheduling import DIED, fail_searches, release
+from adaptsense.service.training.setbacks import failure_of, record_failure, recorded
 from adaptsense.service.training.stored_lane import StoredLane
 from adaptsense.store import audit, codec, lanes, replies, sensors, versions
 from adaptsense.store.database import now
@@ -29,7 +32,10 @@ _TURN_SECONDS = 1.0
 
 
 def run(service: Service, job: str, task: Task, lane_id: int, *arguments: int) -> None:
-    """Whatever goes wrong because the lane was deleted meanwhile is no error."""
+    """An error becomes a recorded failure. What gets out is an interruption, and the job must run again.
+
+    Whatever goes wrong because the lane was deleted meanwhile is no error.
+    """
     try:
         if task == "search":
             search(service, job, lane_id)
@@ -49,7 +55,7 @@ def advance(service: Service, job: str, lane_id: int, task: Task = "advance") ->
     "hurry" skips their searches. "score" takes one step without learning, and "skip" without predicting
     either.
     """
-    turn_ends, memo, name = time.monotonic() + _TURN_SECONDS, new_memo(), None
+    turn_ends, memo, lane = time.monotonic() + _TURN_SECONDS, new_memo(), None
     with service.database.read() as connection:
         waiting = deque(lanes.with_job(connection, lane_id, job))
     begun = set[int]()
@@ -57,32 +63,47 @@ def advance(service: Service, job: str, lane_id: int, task: Task = "advance") ->
         if (loaded := _load(service, waiting.popleft())) is None:
             continue
         lane, through, _ = loaded
-        name, batch = lane.sensor.name, through + 1
+        batch = through + 1
         begun.add(lane.id)
         if batch <= lane.sensor.batches:
             lane.memo, lane.lagging = memo, batch < lane.sensor.batches or task == "hurry"
-            _commit(lane, batch, _step(lane, batch, task))
+            _take_step(lane, batch, task)
         # After the history, the lane may belong on another queue, and others may wait for its search.
         if 0 < batch < lane.sensor.batches and task in ("advance", "hurry"):
             waiting.append(lane.id)
-    if name:
-        with suppress(NotFound):
-            refresh_comparison(service, name)
+    if lane:
+        with recorded(lane, "comparing the strategies") as failed:
+            refresh_comparison(service, lane.sensor.name)
+        if failed:
+            keep_comparison(service, lane.sensor.name)
     release(service, lane_id, job)
 
 
-def _step(lane: StoredLane, batch: int, task: Task) -> Outcome:
+def _take_step(lane: StoredLane, batch: int, task: Task) -> None:
+    """Store as much of the step as can be done. What is not learnt now is learnt with the next batch."""
+    ways: list[Callable[[], Outcome]] = [
+        lambda: _step(lane, batch, adapt=True),
+        lambda: _step(lane, batch, adapt=False),
+        lambda: skipped(lane, lane.record(batch)),
+    ]
+    failures = []
+    if task == "score":
+        ways, failures = ways[1:], [f"{ADAPTATION} failed: {DIED}"]
+    elif task == "skip":
+        ways, failures = ways[2:], [f"the batch was passed over: {DIED}"]
+    for way in ways:
+        try:
+            return _commit(lane, batch, way(), failures)
+        except Exception as error:
+            failures = [*failures, failure_of(lane, ADAPTATION, error)][:1]
+    return _commit(lane, batch, passed_over(batch), failures)
+
+
+def _step(lane: StoredLane, batch: int, *, adapt: bool) -> Outcome:
     record, strategy = lane.record(batch), lane.service.strategy(lane.name)
-    if task == "skip":
-        return skipped(lane, record, f"the batch was passed over: {DIED}")
     may_search = not batch or lane.waits_for_searches or strategy.traits(record.settings).search == "each"
     with nullcontext() if may_search else lane.service.engine.precedence.urgent():
-        outcome = step(strategy, lane, record, adapt=task != "score" and not (batch and record.stored.paused))
-    return (
-        replace(outcome, failures=[*outcome.failures, f"adaptation failed: {DIED}"])
-        if task == "score"
-        else outcome
-    )
+        return step(strategy, lane, record, adapt=adapt and not (batch and record.stored.paused))
 
 
 def search(service: Service, job: str, lane_id: int) -> None:
@@ -90,19 +111,24 @@ def search(service: Service, job: str, lane_id: int) -> None:
     if (loaded := _load(service, lane_id)) is None:
         return
     lane, _, wanted = loaded
-    if version := lane.numbered(wanted or None):
-        record = lane.record(version.batch)
-        for output in record.settings.outputs:
-            try:
-                version = version if version.whole else lane.learner.refit(record, version)
-                lane.learner.search_in_background(record, output, version)
-            except Interrupted:
-                raise
-            except Exception:
-                log.exception("a search failed", extra={"sensor": lane.sensor.name, "strategy": lane.name})
+    failures = []
+    for output in lane.sensor.settings.outputs:
+        with recorded(lane, f"the search for {output.name}") as failed:
+            _search(lane, wanted, output.name)
+        failures += failed
+    if failures:
+        fail_searches(service, lane_id, failures[0])
     with service.database.write() as connection:
         lanes.search_done(connection, lane_id, wanted)
     release(service, lane_id, job)
+
+
+def _search(lane: StoredLane, number: int, name: str) -> None:
+    if version := lane.numbered(number or None):
+        record = lane.record(version.batch)
+        for output in (output for output in record.settings.outputs if output.name == name):
+            version = version if version.whole else lane.learner.refit(record, version)
+            lane.learner.search_in_background(record, output, version)
 
 
 def refit(service: Service, job: str, lane_id: int, number: int) -> None:
@@ -110,12 +136,19 @@ def refit(service: Service, job: str, lane_id: int, number: int) -> None:
     if (loaded := _load(service, lane_id)) is None:
         return
     lane = loaded[0]
-    if (version := lane.numbered(number)) and not _predicts(lane, version):
-        lane.learner.refit(lane.record(version.batch), replace(version, whole=False))
-        with service.database.write() as connection:
-            audit.add(
-                connection, "worker", lane.sensor.name, "refit version", strategy=lane.name, version=number
-            )
+    with recorded(lane, f"refitting version {number}"):
+        if (version := lane.numbered(number)) and not _predicts(lane, version):
+            lane.learner.refit(lane.record(version.batch), replace(version, whole=False))
+            with service.database.write() as connection:
+                detail = {"strategy": lane.name, "version": number}
+                audit.add(connection, "worker", lane.sensor.name, "refit version", **detail)
+    release(service, lane_id, job)
+
+
+def give_up(service: Service, job: str, lane_id: int, work: str) -> None:
+    """End a search or a refit that kills its process."""
+    if loaded := _load(service, lane_id):
+        record_failure(loaded[0], f"the {work} failed: {DIED}")
     release(service, lane_id, job)
 
 
@@ -164,7 +197,7 @@ def _load(service: Service, lane_id: int) -> tuple[StoredLane, int, int] | None:
     )
 
 
-def _commit(lane: StoredLane, batch: int, outcome: Outcome) -> None:
+def _commit(lane: StoredLane, batch: int, outcome: Outcome, earlier_failures: list[str]) -> None:
     """Store version, scores and progress together, unless another run of this step got there first."""
     version = outcome.version
     packed = version and versions.packed(version)
@@ -177,7 +210,9 @@ def _commit(lane: StoredLane, batch: int, outcome: Outcome) -> None:
             return
         cursor = sensor.cursor + 1
         number = version.number if version else stored.version
-        score = Score(batch, outcome.tallies[batch], number, outcome.failures, lane.skipped_search)
+        score = Score(
+            batch, outcome.tallies[batch], number, [*earlier_failures, *outcome.failures], lane.skipped_search
+        )
         lanes.add_score(connection, lane.id, score, predicted, cursor)
         if earlier:
             lanes.rescore(connection, lane.id, earlier, cursor)

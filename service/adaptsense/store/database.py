@@ -1,7 +1,6 @@
 """Connections and transactions."""
 
 import errno
-import json
 import secrets
 import sqlite3
 import threading
@@ -14,6 +13,7 @@ from typing import Any, TypeAlias, TypeVar
 from sqlalchemy import URL, Connection, Row, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
+from adaptsense.core.packing import json_text
 from adaptsense.core.problems import BadInput
 
 CHUNK = 5000
@@ -63,7 +63,7 @@ class Database:
             max_overflow=48,
             pool_timeout=120,
             hide_parameters=True,
-            json_serializer=partial(json.dumps, separators=(",", ":")),
+            json_serializer=json_text,
         )
         # SQLite's own waiting polls and is unfair, so this process's writers queue here first.
         self._turn = threading.Lock()

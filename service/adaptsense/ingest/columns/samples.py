@@ -1,4 +1,4 @@
-"""What a lab's table says beside each result: its status, its sample point and its sample's id."""
+"""What a lab's table says beside each result: its status, and its sample's point, id and start."""
 
 import re
 from collections import defaultdict
@@ -17,6 +17,7 @@ from adaptsense.ingest.values.cells import Cell, Kind
 from adaptsense.ingest.values.quality_codes import is_bad, is_good, without_bad
 from adaptsense.ingest.values.repeats import equal
 from adaptsense.ingest.values.scan import Column, Scan, Texts
+from adaptsense.ingest.values.times import NO_TIME, further_times
 
 _RETRACTED = re.compile(
     r"\b(?:retract|reject|cancel|void|invalid|withdr|delet|revok|supersed|discard|annul|abort|remov|obsolet|"
@@ -35,6 +36,21 @@ class Samples:
 
     def __init__(self, parsing: Parsing, table: RawTable, scan: Scan, columns: Mapping[str, int]) -> None:
         self._parsing, self._scan, self._columns, self._names = parsing, scan, columns, table.names
+        self._table = table
+        self._unread_starts: tuple[int, Bools] | None = None  # their column, and which rows have one
+
+    def read_starts(self, column: int | None, series: Ints | None = None) -> Ints | None:
+        """When each composite sample was begun. A cell without a digit, such as `n/a`, marks a spot sample.
+
+        Any other that gives no time makes `sifted` reject its result, which must not pass for a spot sample.
+        """
+        if column is None:
+            return None
+        starts = further_times(self._parsing, self._table, self._scan, column, series)
+        texts = self._scan.texts(column)
+        given = np.array([any(map(str.isdigit, text)) for text in texts.distinct], bool)[texts.codes]
+        self._unread_starts = column, given if starts is None else given & (starts == NO_TIME)
+        return starts
 
     def sifted(
         self, target: str, values: Column, rows: Ints, times: Ints | None, status: int | None = None
@@ -49,6 +65,7 @@ class Samples:
         if (status := self._columns.get("status") if status is None else status) is not None:
             values = self._by_status(values, self._statuses(status, rows), numbers, times)
             values = values.overruled(elsewhere, "", _BLANK)
+        values = self._without_unread_starts(target, values, rows)
         if "sample" not in self._columns or times is None:
             return values, {}
         ids, places = self._texts(self._columns["sample"], rows), defaultdict(list)
@@ -66,6 +83,19 @@ class Samples:
         reason = "A later row gives another time for the same sample, and that one is used."
         self._parsing.reject(self._scan.lines[rows[retimed]], target, reason)
         return values.overruled(retimed, "", _BLANK), named
+
+    def _without_unread_starts(self, target: str, values: Column, rows: Ints) -> Column:
+        if self._unread_starts is None:
+            return values
+        column, unread = self._unread_starts
+        texts, lost = self._scan.texts(column), unread[rows] & values.filled()
+        for row in rows[lost].tolist():
+            reason = (
+                f"The sample's start {texts.distinct[texts.codes[row]][:80]!r} is no possible time, or can "
+                "be read in two ways. Send it with its offset, as in 2026-10-25T02:30+01:00."
+            )
+            self._parsing.reject(self._scan.lines[row : row + 1], target, reason)
+        return values.overruled(lost, "", _BLANK)
 
     def _texts(self, column: int, rows: Ints) -> Texts:
         texts = self._scan.texts(column)

@@ -94,7 +94,7 @@ class LongTable:
             self.keys = series if ids is None else ids
             series[self.keys < 0] = -1
         self.reported = further_times(parsing, table, scan, layout.reported)
-        self.began = further_times(parsing, table, scan, layout.began)
+        self.began = self.samples.read_starts(layout.began, series)
         if "quality" in layout.long:
             column = layout.long["quality"]
             self.values = without_bad(

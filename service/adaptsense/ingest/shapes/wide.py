@@ -70,7 +70,7 @@ class WideTable:
         if layout.time and (self.inputs or self.ids is None):
             self.times = read_times(parsing, table, self.scan, layout.time, samples=not self.inputs)
         self.reported = further_times(parsing, table, self.scan, reported)
-        self.began = further_times(parsing, table, self.scan, layout.began)
+        self.began = self.samples.read_starts(layout.began)
         self.usable: Ints | None = None  # None for all rows
         if parsing.has_rejections:
             self._drop_unusable()

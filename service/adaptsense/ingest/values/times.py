@@ -114,11 +114,13 @@ def read_times(
     return times
 
 
-def further_times(parsing: Parsing, table: RawTable, scan: Scan, column: int | None) -> Ints | None:
+def further_times(
+    parsing: Parsing, table: RawTable, scan: Scan, column: int | None, series: Ints | None = None
+) -> Ints | None:
     """Such as when the lab reported each result, if the table says so; NO_TIME where it does not."""
     with parsing.quietly(), suppress(BadInput):
         if column is not None:
-            return read_times(parsing, table, scan, {"date": column}, samples=True)
+            return read_times(parsing, table, scan, {"date": column}, series, samples=True)
     return None
 
 

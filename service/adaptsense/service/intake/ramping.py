@@ -2,6 +2,9 @@
 
 The step is the last served value less what the new model says of that same row, so a move of the plant passes
 at once. What remains of it is stored with each answer, which is how it survives a restart.
+
+A ramp starts only from a good value. A controller has not used any other, and a ramp from it would carry its
+error into rows that are good.
 """
 
 from collections.abc import Callable
@@ -10,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 from sqlalchemy import Connection
 
-from adaptsense.core.checks.quality import Answers
+from adaptsense.core.checks.quality import BAD, GOOD, QUALITIES, Answers
 from adaptsense.core.data import Ints, Json
 from adaptsense.core.times import microseconds
 from adaptsense.store import pages, rows
@@ -45,11 +48,14 @@ def ramp(
         return answers, {}
     state = last.served.get("ramp")
     if (last.served["strategy"], last.served["version"]) != (sensor.serve, version):
-        was, now = last.served["y"], again(last)
+        was, qualities, now = last.served["y"], last.served.get("qualities", ()), again(last)
         steps = {
             name: was[slot] - now[name].estimates.y[0]
             for name, slot in slots.items()
-            if slot < len(was) and was[slot] is not None
+            if slot < len(qualities)
+            and qualities[slot] == QUALITIES[GOOD]
+            and now[name].levels[0] != BAD
+            and was[slot] is not None
         }
         state = {
             "from": last.time,

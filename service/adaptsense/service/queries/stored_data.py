@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -23,6 +24,7 @@ from adaptsense.store.sensors import Sensor
 from adaptsense.view.labels import are_plausible, are_sentinels
 
 _MOMENT = TypeAdapter(datetime)
+_FORMULA_START = re.compile(r'^(?=[\t\r]|\s*[-=+@])|(?:^|(?<=[;\t\r\n]))(?=(?:"|[^\S\t\r\n])*[-=+@])')
 
 
 @dataclass(frozen=True)
@@ -262,8 +264,9 @@ def time_of(sensor: Sensor, parameter: str, text: str) -> int:
 
 
 def _inert(cell: Any) -> Any:
-    """Text that a spreadsheet would take for a formula gets an apostrophe, which marks it as text."""
-    formula = isinstance(cell, str) and (
-        cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))
-    )
-    return f"'{cell}" if formula else cell
+    """Text that a spreadsheet would take for a formula gets an apostrophe, which marks it as text.
+
+    A spreadsheet that splits at semicolons or tabs does not see our quotes. For it, a cell also starts after
+    each of those and after a line break.
+    """
+    return _FORMULA_START.sub("'", cell) if isinstance(cell, str) else cell

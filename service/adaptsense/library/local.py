@@ -4,12 +4,12 @@ import logging
 import shutil
 import tempfile
 import uuid
-import weakref
 from collections import deque
 from pathlib import Path
 
 from sqlalchemy import Connection
 
+from adaptsense.core import forks
 from adaptsense.library.threads import one_thread
 from adaptsense.service.context import Queue, Service, Task
 from adaptsense.service.training import tasks
@@ -29,7 +29,7 @@ class Local:
         engine = Engine(workers=site.workers, heap_mb=site.heap_mb, jars=site.jars)
         self.jobs = _Jobs()
         self.service = Service(site, database, self.jobs, engine)
-        self.close = weakref.finalize(self, _close, self.service, home)
+        self.close = forks.finalize(self, _close, self.service, home)
         with database.write() as connection:
             schema.upgrade(connection)
 

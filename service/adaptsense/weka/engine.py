@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from adaptsense.core import forks
 from adaptsense.core.data import Floats, Ints, Json
 from adaptsense.core.precedence import Precedence
 from adaptsense.core.problems import BadInput, Failure, Interrupted, UnreadableModel
@@ -91,7 +92,7 @@ class Engine:
         self._predicting = ChildPool(1, setup, home)
         self._fitting = ChildPool(min(4, max(1, self.workers // 2)), setup, home)
         self._scoring = ChildPool(self.workers, setup | {"background": background}, home)
-        self._finalizer = weakref.finalize(self, _close, self._predicting, self._fitting, self._scoring)
+        self._finalizer = forks.finalize(self, _close, self._predicting, self._fitting, self._scoring)
         self._fits: Cache[Fitted] = Cache(64 * 2**20, 8)
         self._fits_lock = threading.Lock()
         self._running: weakref.WeakValueDictionary[str, threading.Semaphore] = weakref.WeakValueDictionary()

@@ -1,14 +1,41 @@
 """One thread for linear algebra, in a process that has imported numpy before us. See `core.threads`."""
 
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
 
-def one_thread() -> AbstractContextManager[object]:
+class _BlasLimit:
+    """BLAS has one setting for the whole process. The first thread in sets it; the last out restores it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit.enter_context(_pools().select(user_api="blas").limit(limits=1))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.close()
+
+
+_BLAS_LIMIT = _BlasLimit()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
     """Linear algebra as the service runs it, so that results are the same to the last digit."""
-    return _pools().limit(limits=1)
+    # OpenMP's setting belongs to the calling thread.
+    with _BLAS_LIMIT, _pools().select(user_api="openmp").limit(limits=1):
+        yield
 
 
 @cache

@@ -25,6 +25,8 @@ class NewRows:
     origins: Ints | None = None  # None where that is the identity, or the data is long
     # By cell, whether the table says anything there, good or bad. None unless values are held or corrected.
     stated: Bools | None = None
+    # By cell of long data, whether its reading is later than any that its tag has sent before.
+    advances: Bools | None = None
 
     def __len__(self) -> int:
         return len(self.x)

@@ -35,6 +35,8 @@ def hold(
         return np.full(len(rows), np.nan)
     paces, streaks = _streaks(times, polls, before)
     value = None if np.isnan(values[-1]) else float(values[-1])
+    if before and before.time == times[-1] and before.value is not None and parsing.expect != "corrections":
+        value = before.value  # of two readings for one time, the first stands
     parsing.held[key] = LastReading(int(times[-1]), value, int(paces[-1]), int(streaks[-1]))
     latest = np.searchsorted(times, rows, side="right") - 1
     ages = rows - times[latest]

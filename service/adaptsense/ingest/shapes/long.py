@@ -309,10 +309,14 @@ class LongTable:
         np.minimum.at(lines, places, np.concatenate([none, *(series.lines for series in used)]))
         enforce_shape(len(times), len(tags.all))
         x, stated = np.empty((len(times), len(tags.all))), np.zeros((len(times), len(tags.all)), dtype=bool)
+        advances = np.zeros_like(stated)
         for key, place in tags.places.items():
             series = found.get(key) or _Series(none, np.empty(0), none)
+            before = parsing.held.get(key)
+            if len(later := series.times if before is None else series.times[series.times > before.time]):
+                advances[:, place] = times >= later[0]
             x[:, place] = hold(parsing, key, series.times, series.values, times, polls)
             at = np.searchsorted(times, series.times)  # the first row that shows each reading
             at, sent = at[at < len(times)], series.times[at < len(times)]
             stated[at[times[at] - sent <= max(step, microseconds(parsing.settings.hold))], place] = True
-        return NewRows(x, None, times, lines, partial=True, stated=stated)
+        return NewRows(x, None, times, lines, partial=True, stated=stated, advances=advances)

@@ -86,14 +86,15 @@ def _merged(sensor: Sensor, table: NewRows, placed: Placed) -> Placed:
     differs = (sent.x != old.x) & ~(np.isnan(sent.x) & np.isnan(old.x))
     believed, stood = view.believed(sent), view.believed(old)
     taken = differs & ~np.isnan(sent.x) & np.isnan(old.x)
+    mends, disputes = differs & believed & ~stood, differs & believed & stood
     if table.partial:
-        # A reading replaces an earlier one on the same grid time. A held value only fills a gap.
-        later = bool(sensor.settings.interval) | ~had | ~np.isnan(sent.x)
-        taken = (taken & ~had) | (differs & has & later)
-        contradicts = np.zeros(len(at), dtype=bool)
+        # A held value only fills a gap, and gives way to a reading.
+        replaces = differs & has & (~had | _supersedes(sensor, table, at, old))
+        taken = (taken & (has | ~had)) | (mends & has) | replaces
+        disputes &= has & ~replaces
     else:
-        taken |= differs & believed & ~stood
-        contradicts = (differs & believed & stood).any(axis=1)
+        taken |= mends
+    contradicts = disputes.any(axis=1)
     corrected = np.array([record.corrected for record in records])
     contradicts |= (old.times != placed.times[at]) | (corrected & (taken & believed).any(axis=1))
     taken[contradicts | corrected] = False
@@ -117,6 +118,15 @@ def _merged(sensor: Sensor, table: NewRows, placed: Placed) -> Placed:
             place: Rejected(int(table.lines[place]), None, reason) for place in at[contradicts].tolist()
         },
     )
+
+
+def _supersedes(sensor: Sensor, table: NewRows, at: Ints, old: Rows) -> Bools:
+    """By cell of the resent rows, whether its reading follows the stored one within a step of the grid."""
+    if not sensor.settings.interval or table.advances is None:
+        return np.zeros(old.x.shape, dtype=bool)
+    # Behind a row that was stamped too far ahead, no reading advances. The row that came last is still open.
+    is_open = (old.keys == sensor.rows - 1) & (old.times < (sensor.newest or 0))
+    return table.advances[at] | is_open[:, None]
 
 
 def store(

@@ -6,11 +6,14 @@ from dataclasses import replace
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import pandas as pd
 from pydantic_core import to_jsonable_python
+from sqlalchemy import exists, select
 
+from adaptsense import ingest
 from adaptsense.client import frames
 from adaptsense.core.data import Json
 from adaptsense.core.names import name_key
@@ -20,14 +23,17 @@ from adaptsense.dashboard import offline
 from adaptsense.library import inputs
 from adaptsense.library.inputs import Data
 from adaptsense.library.local import Local
+from adaptsense.library.positions import Positions, are_positions
 from adaptsense.library.threads import one_thread
 from adaptsense.service.admin import archives, lifecycle, pinning, revising
-from adaptsense.service.intake import accepting, receiving
+from adaptsense.service.intake import accepting, placement, receiving
 from adaptsense.service.queries import errors, insight, model_history, overview, review, stored_data
 from adaptsense.service.queries.stored_data import Page, Selection
+from adaptsense.store import tables
 from adaptsense.store.sensors import Sensor
 
 _ACTOR = "library"
+_COMPARED_ROWS = 100
 
 
 class SoftSensor:
@@ -44,7 +50,7 @@ class SoftSensor:
         self._given = inputs.settings_of({"targets": targets, "strategies": lanes} | settings)
         self.name = lifecycle.checked_name(name)
         self._local: Local | None = None
-        self._ids: dict[Any, str] = {}  # by index, of predicted rows whose index only counted them
+        self._positions = Positions()
 
     def fit(self, history: Data, labels: "Data | None" = None) -> Self:
         """Start afresh from past rows. `labels` are their lab results, if those are not in `history`."""
@@ -58,7 +64,7 @@ class SoftSensor:
         except BaseException:
             self._local = before
             raise
-        self._ids = {}
+        self._positions = Positions()
         if not self.details["ready"]:
             failures = [each for lane in self.errors["strategies"].values() for each in lane["failures"]]
             raise BadInput(failures[0]["reason"] if failures else "no model could be fitted")
@@ -71,14 +77,17 @@ class SoftSensor:
         """
         self._running.work()
         frame = inputs.frame_of(rows)
-        predictions, size = [], receiving.MAX_PREDICT_ROWS
+        predictions, ids, size = [], [], receiving.MAX_PREDICT_ROWS
         counted = frame is not None and not frames.sends_index(frame, (self.settings.time, self.settings.id))
         for start in range(0, 1 if frame is None else len(frame), size):
             part = rows if frame is None else frame.iloc[start : start + size]
             part = part.reset_index(drop=True) if counted and isinstance(part, pd.DataFrame) else part
-            predictions += self._send("predict", part, dry_run=dry_run, explain=explain)["predictions"]
-        if counted and frame is not None and len(frame) == len(predictions) and not dry_run:
-            self._ids |= dict(zip(frame.index, (each["id"] for each in predictions), strict=True))
+            reply = self._send("predict", part, dry_run=dry_run, explain=explain)
+            predictions += reply["predictions"]
+            lost = {each["row"] for each in reply["rejected"] if each["column"] is None}
+            ids += [None if row in lost else each["id"] for row, each in enumerate(reply["predictions"], 1)]
+        if frame is not None and are_positions(frame.index) and len(frame) == len(ids) and not dry_run:
+            self._positions.remember(dict(zip(frame.index.tolist(), ids, strict=True)))
         return frames.predictions_frame(predictions, None if frame is None else frame.index)
 
     def learn(self, lab: Data) -> Self:
@@ -91,17 +100,12 @@ class SoftSensor:
         if frame is not None:
             tags = {name_key(column.name) for column in sensor.schema.columns}
             has_rows = any(name_key(str(name)) in tags for name in frame.columns)
-            counted = frame.index.name is None and frame.index.dtype.kind in "iu"
-            if (
-                counted
-                and not inputs.names_rows(frame, sensor.settings)
-                and frame.index.isin(list(self._ids)).all()
-            ):
-                # The results are for rows that the service has named. It holds their tags already.
-                targets = set(map(name_key, sensor.settings.targets))
-                frame = frame[[name for name in frame if name_key(str(name)) in targets]]
-                frame, has_rows = frame.set_axis([self._ids[label] for label in frame.index]), False
-            self._send("batches" if has_rows else "labels", frame, numbered=not has_rows)
+            tables_to_send = [(frame, has_rows)]
+            if self._goes_by_position(frame, has_rows):
+                results, others = self._matched(frame, has_rows)
+                tables_to_send = [each for each in ((results, False), (others, True)) if len(each[0])]
+            for table, with_rows in tables_to_send:
+                self._send("batches" if with_rows else "labels", table, numbered=not with_rows)
         else:
             self._send("batches", lab)
         self._running.work()
@@ -117,9 +121,8 @@ class SoftSensor:
 
     def accept(self, row: datetime | str | int, target: str | None = None) -> Self:
         """Learn the held result of that sample time or row."""
-        id, time = (
-            (None, row.isoformat()) if isinstance(row, datetime) else (self._ids.get(row, str(row)), None)
-        )
+        predicted = None if isinstance(row, datetime | str) else self._positions.ids.get(row)
+        id, time = (None, row.isoformat()) if isinstance(row, datetime) else (predicted or str(row), None)
         accepting.accept(self._running.service, _ACTOR, self.name, id, time, target)
         self._running.work()
         return self
@@ -197,7 +200,11 @@ class SoftSensor:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write its data and models to one file, which `load` and `adaptsense import` read."""
-        archives.save_sensor(self._running.service, self.name, Path(path))
+        with TemporaryDirectory(dir=Path(path).parent) as folder:
+            draft = Path(folder) / "sensor"
+            archives.save_sensor(self._running.service, self.name, draft)
+            self._positions.write(draft)
+            draft.replace(path)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -206,7 +213,7 @@ class SoftSensor:
         name = archives.import_sensor(local.service, _ACTOR, Path(path), None, models=True)
         local.work()
         sensor = cls("any", name=name)
-        sensor._local = local
+        sensor._local, sensor._positions = local, Positions.read(Path(path))
         sensor._given = sensor.settings
         return sensor
 
@@ -245,6 +252,46 @@ class SoftSensor:
         service = self._running.service
         with service.database.read() as connection:
             return service.sensors.get(connection, self.name)
+
+    def _goes_by_position(self, lab: pd.DataFrame, has_rows: bool) -> bool:
+        """Whether its index must be looked up among the predicted rows, since it may not hold their ids."""
+        if not are_positions(lab.index) or inputs.names_rows(lab, self.settings):
+            return False
+        if self._positions.differ_from_ids:
+            return True
+        if any(position in self._positions.ids for position in lab.index):
+            return False
+        if not has_rows and not frames.sends_index(lab):
+            return True
+        with self._running.service.database.read() as connection:  # which holds this sensor alone
+            return bool(connection.scalar(select(exists().where(tables.rows.c.id.is_(None)))))
+
+    def _matched(self, lab: pd.DataFrame, has_rows: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The results of predicted rows, by those rows' ids; and the rows that were never predicted."""
+        ids = pd.Index([self._positions.ids.get(position) for position in lab.index], dtype=object)
+        known = ids.notna()
+        if not has_rows and not known.all():
+            raise BadInput(
+                f"no row is known to have been predicted under the index {lab.index[~known][0]}; leave it "
+                "out, or name the rows by a column `time` or `id`, with the ids that predictions() shows"
+            )
+        predicted, targets = lab[known].set_axis(ids[known]), set(map(name_key, self.settings.targets))
+        results = [name for name in lab if name_key(str(name)) in targets]
+        if has_rows and self._are_other_rows(predicted.drop(columns=results).head(_COMPARED_ROWS)):
+            return predicted.head(0), lab
+        return predicted[results], lab[~known] if frames.sends_index(lab) else lab[~known].reset_index(
+            drop=True
+        )
+
+    def _are_other_rows(self, readings: pd.DataFrame) -> bool:
+        """Whether most of these contradict the stored rows of their ids, as the next file's would."""
+        if not len(readings):
+            return False
+        sensor = self._stored
+        body, options = inputs.body_of(readings, sensor.settings)
+        table = ingest.read(body, options.over(sensor.settings), sensor.schema, expect="rows").rows
+        with self._running.service.database.read() as connection:
+            return 2 * len(placement.place(connection, sensor, table).conflicts) > len(readings)
 
     def _send(self, call: receiving.Call, data: Data, *, numbered: bool = False, **flags: Any) -> Json:
         with inputs.located(data), one_thread():

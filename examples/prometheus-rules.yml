@@ -47,3 +47,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The lanes of {{ $labels.sensor }} are falling behind. Add a worker."
+      - alert: LaneBehind
+        expr: max by (sensor, strategy) (adaptsense_lane_behind_seconds) > 1800
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.strategy }} of {{ $labels.sensor }} has left a batch waiting for half an hour."

@@ -10,7 +10,9 @@ tests:
       - {series: 'adaptsense_sensor_waiting{sensor="r"}', values: 0x10 2x100}
       - {series: 'adaptsense_lane_failures{sensor="r", strategy="auto"}', values: 0x10 1x10}
       - {series: 'adaptsense_lane_pending{sensor="r", strategy="auto"}', values: 0+1x100}
+      - {series: 'adaptsense_lane_behind_seconds{sensor="r", strategy="auto"}', values: 0+60x100}
     alert_rule_test:
+      - {eval_time: 20m, alertname: LaneBehind}
       - {eval_time: 5m, alertname: AdaptsenseDown}
       - {eval_time: 40m, alertname: SensorBad}
       - {eval_time: 40m, alertname: SensorNeedsAttention}
@@ -62,3 +64,9 @@ tests:
           - exp_labels: {severity: warning, sensor: r}
             exp_annotations:
               summary: "The lanes of r are falling behind. Add a worker."
+      - eval_time: 40m
+        alertname: LaneBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, sensor: r, strategy: auto}
+            exp_annotations:
+              summary: "auto of r has left a batch waiting for half an hour."

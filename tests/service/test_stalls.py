@@ -9,13 +9,18 @@ import pytest
 from sqlalchemy.exc import OperationalError
 
 from adaptsense import SoftSensor
+from adaptsense.api.metrics import make_registry
 from adaptsense.core.checks import watching
+from adaptsense.core.data import SECOND
 from adaptsense.core.problems import BadInput, Interrupted
 from adaptsense.core.strategy import Model
+from adaptsense.service.admin import pinning
+from adaptsense.service.alerts.incidents import advance
 from adaptsense.service.queries import errors, overview
 from adaptsense.service.training import tasks
 from adaptsense.service.training.stored_lane import StoredLane
 from adaptsense.store import lanes, versions
+from adaptsense.store.database import now
 from adaptsense.store.record import StoredRecord
 from adaptsense.strategies.last_value import LastValue
 from tests.harness import sqlite_only
@@ -31,7 +36,7 @@ def at(hour):
 
 
 def row(hour):
-    return {"time": at(hour), "a": X[hour, 0], "b": X[hour, 1]}
+    return {"time": at(hour), "a": X[int(hour), 0], "b": X[int(hour), 1]}
 
 
 def started(site, strategy="last-value", **settings):
@@ -190,3 +195,68 @@ def test_the_library_records_a_failure_and_carries_on(monkeypatch, error):
     assert sensor.details["lanes"]["last-value"]["failures"] == 1
     assert sensor.predict(pd.DataFrame([row(22)]))["y"].tolist() == [Y[21]]
     sensor.close()
+
+
+def titles(site):
+    return [finding["title"] for finding in described(site)["verdict"]["findings"]]
+
+
+def doubts(site, *hours):
+    made = site.send("predict", [row(hour) for hour in hours], dry_run=True)["predictions"]
+    return [each["reasons"] for each in made]
+
+
+@pytest.mark.parametrize("cause", ["is behind", "keeps failing"])
+def test_values_are_uncertain_once_the_model_has_stopped_learning(site, monkeypatch, cause):
+    reason = f"the model for y has stopped learning: its training {cause}"
+    started(site)
+    with monkeypatch.context() as patched:
+        patched.setattr(LastValue, "adapt", failing(ValueError("a slip")))
+        for end in range(408, 513, 8):
+            # The lab would count as silent after 100 rows.
+            assert shift(site, end)["quality"] == ("good" if end <= 500 else "uncertain")
+            if cause == "keeps failing":
+                site.work()
+        assert doubts(site, 499.5, 500.5) == [[], [reason]]
+        assert "The model has stopped learning" in titles(site)
+        pinning.pin(site.service, "test", site.name, None, 1)
+        assert doubts(site, 513) == [[]]
+        pinning.unpin(site.service, "test", site.name)
+        site.change(paused=True)
+        shift(site, 520)
+        if cause == "keeps failing":  # a pause is no evidence
+            site.work()
+        assert doubts(site, 521) == [[reason] if cause == "keeps failing" else []]
+    site.change(paused=False)
+    shift(site, 528)
+    site.work()
+    assert (doubts(site, 529), "The model has stopped learning" in titles(site)) == ([[]], False)
+
+
+@sqlite_only
+def test_only_the_target_that_is_not_learnt_is_doubted(site, monkeypatch):
+    def adapt(self, model, step, real=LastValue.adapt):
+        return failing(ValueError())() if step.output.name == "z" else real(self, model, step)
+
+    site.create(targets=["y", "z"]).send("history", [row(h) | {"y": Y[h], "z": Y[h]} for h in range(50)])
+    monkeypatch.setattr(LastValue, "adapt", adapt)
+    for first in range(50, 200, 30):
+        site.send("batches", [row(h) | {"y": Y[h], "z": Y[h]} for h in range(first, first + 30)])
+    site.work()
+    assert site.send("predict", [row(200)])["predictions"][0]["qualities"] == {"y": "good", "z": "uncertain"}
+
+
+def test_a_lane_that_is_behind_for_long_is_a_finding_a_metric_and_an_alert(site, monkeypatch):
+    def metric():
+        names = {"sensor": site.name, "strategy": "last-value"}
+        return make_registry(site.service)[0].get_sample_value("adaptsense_lane_behind_seconds", names)
+
+    shift(started(site), 408)
+    assert (metric() < 60, "Training is behind" in titles(site)) == (True, False)
+    monkeypatch.setattr(overview, "now", lambda: now() + 3600 * SECOND)
+    assert (metric() >= 3600, "Training is behind" in titles(site)) == (True, True)
+    told = {"training": {"since": 0, "told": "caution"}}  # that no worker runs must not hide it
+    _, (message,) = advance(site.name, described(site)["verdict"], told, 1, 0)
+    assert "Training is behind" in message["body"]
+    site.work()
+    assert (metric(), "Training is behind" in titles(site)) == (0, False)

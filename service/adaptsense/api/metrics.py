@@ -18,7 +18,11 @@ _BY_SENSOR = {
     "waiting": "Lab results that wait for their row",
     "held": "Lab results that are held",
 }
-_BY_LANE = {"pending": "Steps still to do", "failures": "Failed adaptations"}
+_BY_LANE = {
+    "pending": "Steps still to do",
+    "behind_seconds": "For how long the next step has waited",
+    "failures": "Failed adaptations, searches and refits",
+}
 
 
 class _Sensors(Collector):
@@ -38,7 +42,7 @@ class _Sensors(Collector):
             gauge = GaugeMetricFamily(f"adaptsense_lane_{field}", text, labels=["sensor", "strategy"])
             for sensor in sensors:
                 for strategy, lane in sensor["lanes"].items():
-                    gauge.add_metric([sensor["name"], strategy], lane[field])
+                    gauge.add_metric([sensor["name"], strategy], lane[field.removesuffix("_seconds")])
             yield gauge
         mae = GaugeMetricFamily(
             "adaptsense_served_mae", "Mean absolute served error", labels=["sensor", "target"]

@@ -11,6 +11,8 @@ from adaptsense.core.checks.watching import survey
 from adaptsense.core.comparison import RecentLosses
 from adaptsense.core.lane import Version
 from adaptsense.core.problems import NotFound, UnreadableModel
+from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.core.strategy import Traits
 from adaptsense.settings import Installation
 from adaptsense.store import lanes, versions
 from adaptsense.store.database import Database
@@ -44,6 +46,13 @@ class Service:
         self._versions = lru_cache(_SERVING_LANES)(
             lambda lane: lru_cache(2)(partial(self._whole_version, lane))
         )
+
+    def traits(self, strategy: str, settings: SensorSettings) -> Traits:
+        """A plug-in that is broken or gone must hold up nothing else. Its own step records the error."""
+        try:
+            return self.strategy(strategy).traits(settings)
+        except Exception:
+            return Traits()
 
     def serving_version(self, lane: int, number: int) -> Version:
         """Raises UnreadableModel."""

@@ -13,7 +13,7 @@ from adaptsense.core.packing import pack, unpack
 from adaptsense.core.strategy import Estimates
 from adaptsense.store import codec
 from adaptsense.store.database import Stored
-from adaptsense.store.tables import lanes, scores, searches, sensors
+from adaptsense.store.tables import batches, lanes, scores, searches, sensors
 
 _JOBS = (lanes.c.job, lanes.c.search_job, lanes.c.refit_job)
 _ANY_JOB = select(lanes.c.id).where(or_(*(job.is_not(None) for job in _JOBS))).limit(1)
@@ -104,6 +104,15 @@ def add_failure(connection: Connection, lane_id: int, failure: str, cursor: int)
     connection.execute(update(scores).filter_by(**latest).values(failures=[*known, failure], changed=cursor))
     change(connection, lane_id, failures=lane.failures + 1, failure=failure)
     return True
+
+
+def last_sound_step(connection: Connection, lane_id: int, sensor_id: int) -> int:
+    """The latest batch that the lane took without a failure, and not in a pause; -1 for none."""
+    its_batch = (batches.c.sensor_id == sensor_id) & (batches.c.number == scores.c.batch)
+    query = select(scores.c.batch).join(batches, its_batch).where(scores.c.lane_id == lane_id)
+    query = query.where(cast(scores.c.failures, Text) == "[]", ~batches.c.paused)
+    found = connection.scalar(query.order_by(scores.c.batch.desc()).limit(1))
+    return -1 if found is None else found
 
 
 def rescore(connection: Connection, lane_id: int, tallies: Mapping[int, Tally], cursor: int) -> None:

@@ -20,6 +20,10 @@ def settings_of(connection: Connection, sensor_id: int, number: int) -> SensorSe
     return SensorSettings.model_validate(connection.execute(query).scalar_one())
 
 
+def time_of(connection: Connection, sensor_id: int, number: int) -> int:
+    return connection.scalar(select(revisions.c.time).filter_by(sensor_id=sensor_id, number=number)) or 0
+
+
 def newest(connection: Connection, sensor_id: int, *, before: int | None, limit: int) -> list[Stored]:
     query = select(revisions).filter_by(sensor_id=sensor_id)
     if before is not None:

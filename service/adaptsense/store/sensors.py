@@ -62,6 +62,8 @@ class Sensor:
     cursor: int
     lane: int  # the id of the serving lane
     current: int | None  # and its latest version
+    through: int  # the last batch that it has taken
+    failure: str | None  # of that step
     held: Json | None
     lab: Json | None
     has_draft: bool  # a large upload to it is under way, or was broken off
@@ -127,6 +129,7 @@ _HEAD = select(
     ],
     lanes.c.id.label("lane"),
     lanes.c.version.label("current"),
+    *lanes.c["through", "failure"],
     sensors.c.id.in_(select(tables.drafts.c.sensor_id)).label("has_draft"),
 ).join(lanes, (lanes.c.sensor_id == sensors.c.id) & (lanes.c.strategy == sensors.c.serve))
 _BY_NAME = _HEAD.where(sensors.c.name == bindparam("name"))

@@ -14,6 +14,8 @@ from adaptsense.core.settings.sensor import SensorSettings
 class LaneProgress(Comparison):
     through_batch: int | None
     pending: int
+    behind: float
+    """Seconds for which its next step has waited."""
     searching: bool
     version: int | None
     failures: int
@@ -27,7 +29,7 @@ class VerdictFinding(ReplyModel):
     level: Literal["bad", "caution", "neutral", "good"]
     title: str
     text: str
-    topic: Literal["value", "rows", "lab", "held", "error", "training", "model"]
+    topic: Literal["value", "rows", "lab", "held", "error", "training", "backlog", "model"]
 
 
 class Verdict(VerdictFinding):

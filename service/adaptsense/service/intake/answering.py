@@ -21,6 +21,7 @@ from adaptsense.core.times import iso
 from adaptsense.service.context import Service
 from adaptsense.service.intake.placement import Placed
 from adaptsense.service.intake.ramping import ramp
+from adaptsense.service.queries.backlog import unlearnt
 from adaptsense.store.codec import lab_of, to_cells
 from adaptsense.store.database import Stored
 from adaptsense.store.record import StoredRecord
@@ -77,6 +78,9 @@ def predict(service: Service, connection: Connection, sensor: Sensor, placed: Pl
     for each in answers.values():
         for doubt in doubts:
             each.flag(True, UNCERTAIN, doubt)
+    fitted = {name: version.fits[name].made for name in models}
+    for name, stall in unlearnt(service, connection, sensor, fitted).items():
+        answers[name].flag(stall.lab.is_silent(window.times), UNCERTAIN, stall.reason)
     served = _records(sensor, answers, len(positions))
     return {
         position: record | {"strategy": sensor.serve, "version": version.number} | ramped

@@ -75,6 +75,7 @@ def close_history(connection: Connection, sensor: Sensor) -> None:
     for number in range(sensor.batches + 1):
         horizon = horizons.get(number, batches.NO_HORIZON)
         batches.change(connection, sensor.id, number, horizon=horizon, lab=lab, **_sizes(sensor))
+    batches.change(connection, sensor.id, 0, received=now())  # no lane could take it before
     if sensor.schema.timed and 0 in horizons:
         labels.bar_from_scoring(connection, sensor.id, horizons[0])
     sensors.change(connection, sensor, started=True, lab=lab, label_received=now())

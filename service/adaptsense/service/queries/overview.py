@@ -24,7 +24,7 @@ def describe(service: Service, name: str) -> Json:
         sensor = service.sensors.get(connection, name)
         span = pages.span_of_rows(connection, sensor.id, ALWAYS)
         return {
-            **_describe(connection, sensor),
+            **_describe(service, connection, sensor),
             "span": span and [position(time, timed=bool(sensor.schema.timed)) for time in span],
             "spacing": rows.spacing(connection, sensor.id) / SECOND if sensor.schema.timed else None,
             "workers": len(workers.alive(connection)),
@@ -34,11 +34,11 @@ def describe(service: Service, name: str) -> Json:
 def describe_all(service: Service, only: str | None) -> Json:
     with service.database.snapshot() as connection:
         names = [name for name in sensors.names(connection) if only in (None, name)]
-        described = [_describe(connection, service.sensors.get(connection, name)) for name in names]
+        described = [_describe(service, connection, service.sensors.get(connection, name)) for name in names]
         return {"sensors": described, "workers": len(workers.alive(connection))}
 
 
-def _describe(connection: Connection, sensor: Sensor) -> Json:
+def _describe(service: Service, connection: Connection, sensor: Sensor) -> Json:
     stored = sensors.details(
         connection,
         sensor,
@@ -92,6 +92,7 @@ def _describe(connection: Connection, sensor: Sensor) -> Json:
             strategy: {
                 "through_batch": lane.through if lane.through >= 0 else None,
                 "pending": sensor.batches - lane.through,
+                "behind": _seconds_since(backlog.behind_since(connection, sensor, lane)),
                 "searching": lane.search_job is not None,
                 "version": lane.version,
                 "failures": lane.failures,
@@ -103,10 +104,15 @@ def _describe(connection: Connection, sensor: Sensor) -> Json:
             for strategy, lane in all_lanes.items()
         },
     }
-    return described | {"verdict": verdict(_signs(connection, sensor, described, latest, version))}
+    return described | {"verdict": verdict(_signs(service, connection, sensor, described, latest, version))}
+
+
+def _seconds_since(time: int | None) -> float:
+    return 0 if time is None else max(now() - time, 0) / SECOND
 
 
 def _signs(
+    service: Service,
     connection: Connection,
     sensor: Sensor,
     described: Json,
@@ -137,7 +143,20 @@ def _signs(
         labs,
         recent(connection, sensor, last_value.id if last_value else None),
         _corrections(connection, sensor, version) if version else [],
+        _stalls(service, connection, sensor, version, latest.time) if version and latest else [],
     )
+
+
+def _stalls(
+    service: Service, connection: Connection, sensor: Sensor, version: versions.Recipes, time: int
+) -> list[str]:
+    fitted = {
+        output.name: version.fits[output.name].get("made", version.batch)
+        for output in sensor.settings.outputs
+        if output.name in version.fits
+    }
+    found = backlog.unlearnt(service, connection, sensor, fitted).values()
+    return [stall.reason for stall in found if time - stall.lab.latest > stall.lab.patience]
 
 
 def _corrections(connection: Connection, sensor: Sensor, version: versions.Recipes) -> list[str]:

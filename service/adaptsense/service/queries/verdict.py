@@ -18,12 +18,14 @@ TOPICS = {
     "held": "held lab results",
     "error": "the recent error",
     "training": "training",
+    "backlog": "training keeping up",
     "model": "the model",
 }
 """What a finding can be about. Alerts follow each topic by itself, so a lasting remark hides no new one."""
 _ENOUGH = 10  # recent labels
 _WORSE = 1.3  # times the last lab value's recent error
 _SHOWN_REASONS = 3
+_BEHIND_SECONDS = 900  # that a step may wait, beyond what its searches may take
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class Signs:
     labs: dict[str, LabState]
     recent: Recent
     corrections: list[str]  # that the serving version makes to readings
+    stalls: list[str]  # why its models have stopped learning
 
 
 def verdict(signs: Signs) -> Json:
@@ -56,7 +59,7 @@ def verdict(signs: Signs) -> Json:
         remarks = [*_value(signs), *_lab(signs), *_recent(signs), *_model(signs), _record(sensor)]
     else:
         remarks = [_unready(sensor)]
-    remarks += _lanes(sensor)
+    remarks += _lanes(signs)
     if not signs.workers and sensor["started"] and sensor["pending"]:
         text = "Nothing is trained or scored until you start one with “adaptsense worker”."
         remarks.insert(
@@ -97,7 +100,17 @@ def _unready(sensor: Json) -> Remark:
     )
 
 
-def _lanes(sensor: Json) -> Iterator[Remark]:
+def _lanes(signs: Signs) -> Iterator[Remark]:
+    sensor = signs.sensor
+    if signs.stalls:
+        text = f"{_sentence('; '.join(signs.stalls))} Its values are uncertain until it learns again."
+        yield Remark("caution", "The model has stopped learning", text, "backlog")
+    allowed = _BEHIND_SECONDS + sensor["search"]["initial_seconds"] + sensor["search"]["batch_seconds"]
+    if late := {name: lane["behind"] for name, lane in sensor["lanes"].items() if lane["behind"] > allowed}:
+        waited = spoken(int(max(late.values()) * SECOND))
+        cure = "Read the workers' log, or add a worker." if signs.workers else "Start a worker."
+        text = f"Lab results have waited up to {waited} to be learnt by {', '.join(late)}. {cure}"
+        yield Remark("caution", "Training is behind", text, "backlog")
     for name, lane in sensor["lanes"].items():
         if lane["interrupted"]:
             text = f"{_sentence(lane['interrupted'])} The step of {name} is being tried again."

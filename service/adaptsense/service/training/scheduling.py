@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from adaptsense.core.lane import INITIAL
-from adaptsense.core.strategy import Traits
 from adaptsense.service.context import TASKS, Queue, Service, Task
 from adaptsense.store import lanes, searches, sensors
 from adaptsense.store.database import Stored
@@ -24,7 +23,7 @@ def wake(service: Service, connection: Connection, name: str) -> None:
     if not sensor.started:
         return
     all_lanes, shared = list(lanes.of_sensor(connection, sensor.id).values()), None
-    sharing = [lane for lane in all_lanes if _traits(service, sensor, lane).initial]
+    sharing = [lane for lane in all_lanes if service.traits(lane.strategy, sensor.settings).initial]
     # One lane runs the initial search. Those that share it get no job until it is done.
     searched = any(lane.through >= 0 for lane in sharing)
     leader = None if searched else next((lane for lane in sharing if lane.job), next(iter(sharing), None))
@@ -100,18 +99,10 @@ def fail_searches(service: Service, lane_id: int, failure: str = DIED) -> None:
             lanes.change(connection, lane_id, wants_search=0)
 
 
-def _traits(service: Service, sensor: Sensor, lane: Stored) -> Traits:
-    """A plug-in that is broken or gone must not hold up the other lanes. Its own step records the error."""
-    try:
-        return service.strategy(lane.strategy).traits(sensor.settings)
-    except Exception:
-        return Traits()
-
-
 def _place(
     service: Service, connection: Connection, sensor: Sensor, lane: Stored, *, leads: bool
 ) -> tuple[Queue, Task]:
-    traits, search = _traits(service, sensor, lane), sensor.settings.search
+    traits, search = service.traits(lane.strategy, sensor.settings), sensor.settings.search
     if leads:
         return ("searches" if search.tune else "refits"), "advance"
     if lane.through < 0:

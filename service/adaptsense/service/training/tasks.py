@@ -21,7 +21,7 @@ from adaptsense.service.queries.errors import keep_comparison, refresh_compariso
 from adaptsense.service.training.scheduling import DIED, fail_searches, release
 from adaptsense.service.training.setbacks import failure_of, record_failure, recorded
 from adaptsense.service.training.stored_lane import StoredLane
-from adaptsense.store import audit, codec, lanes, replies, sensors, versions
+from adaptsense.store import audit, batches, codec, lanes, replies, sensors, versions
 from adaptsense.store.database import now
 from adaptsense.store.record import new_memo
 
@@ -224,9 +224,11 @@ def _commit(lane: StoredLane, batch: int, outcome: Outcome, earlier_failures: li
             versions.add(connection, lane.id, packed)
             if not lane.waits_for_searches and any(fit.model.wants_search for fit in version.fits.values()):
                 changes["wants_search"] = number
+        # A step in a pause has not tried to adapt, so it does not show that a failure is over.
+        paused = stored.failure and (taken := batches.get(connection, sensor.id, batch)) and taken.paused
         failures = {
             "failures": stored.failures + len(score.failures),
-            "failure": next(iter(score.failures), None),
+            "failure": next(iter(score.failures), stored.failure if paused else None),
         }
         lanes.change(connection, lane.id, **changes, **failures)
         sensors.change(connection, sensor, cursor=cursor)

@@ -212,7 +212,7 @@ class Life:
     # The lab
 
     def report(self, row, values):
-        """None withdraws a result. A local time that is refused as ambiguous is sent again with its offset."""
+        """None withdraws a result. A local time that is ambiguous is sent again with its offset."""
         time, results = self.plant.time(row), self.ledger.results
         cells = {target: "WITHDRAWN" if value is None else value for target, value in values.items()}
         for spelt in (self._spelt(time), str(time)):

@@ -1,63 +1,19 @@
 """What release 0.1.0 stored opens whole, on both databases, and carries on."""
 
-import json
-import lzma
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.harness import Running, Sensor, until
+from tests.harness import Sensor, until
 from tests.upgrade.make_files import at, readings, results
+from tests.upgrade.opening import each_kind, holds, upgraded
 
 FILES = Path(__file__).parent / "0001"
 
 
-def unpacked(name, path):
-    path.parent.mkdir(exist_ok=True)
-    path.write_bytes(lzma.decompress((FILES / f"{name}.xz").read_bytes()))
-    return path
-
-
-def holds(new, old):
-    """Whether everything in an old reply is in the new one, which may have further fields."""
-    if isinstance(old, dict):
-        return isinstance(new, dict) and all(key in new and holds(new[key], old[key]) for key in old)
-    if isinstance(old, list):
-        return isinstance(new, list) and len(new) == len(old) and all(map(holds, new, old))
-    return new == old
-
-
-# A backup and an export are both migrated as SQLite files, and then copied into either database by the same
-# code.
-@pytest.mark.parametrize(
-    ("kind", "database_url"),
-    [("database", "sqlite"), ("database", "postgres"), ("backup", "postgres"), ("export", "sqlite")],
-    indirect=["database_url"],
-)
+@each_kind
 def test_it_opens_whole_and_carries_on(kind, database_url, tmp_path):
-    service = Running(tmp_path / "home", database_url, worker=False)
-    shown = json.loads(unpacked("shown.json", tmp_path / "shown").read_text())
-    shown = shown["postgres" if kind == "database" and database_url else "sqlite"]
-    if kind != "database":
-        command = ["restore" if kind == "backup" else "import", unpacked(kind, tmp_path / kind)]
-    else:
-        command = ["migrate"]
-        if database_url:
-            dump = unpacked("postgres.sql", tmp_path / "dump").read_text()
-            script = "".join(line for line in dump.splitlines(True) if "restrict " not in line[:12])
-            subprocess.run(
-                ["psql", "-qv", "ON_ERROR_STOP=1", database_url],
-                input=script,
-                text=True,
-                check=True,
-                stdout=subprocess.DEVNULL,
-            )
-        else:
-            unpacked("database", service.home / "adaptsense.db")
-    done = service.run(*command)
-    assert done.returncode == 0, done.stderr
-
+    service, shown = upgraded(FILES, kind, database_url, tmp_path)
     with service:
         sensor = Sensor(service, "column")
         for row in shown["rows"]["rows"]:

@@ -15,7 +15,7 @@ from hypothesis.extra import numpy as arrays
 from sqlalchemy import func, select
 
 from adaptsense import SoftSensor
-from adaptsense.api import gate
+from adaptsense.api import turns
 from adaptsense.core.packing import pack, unpack
 from adaptsense.service.training import tasks
 from adaptsense.store import tables
@@ -97,7 +97,7 @@ def test_large_tables_take_turns_and_too_many_are_told_to_wait(service):
     sensor, go = service.sensor(), threading.Event()
 
     def stalled():
-        yield b" " * (gate.LARGE_BYTES + 1)
+        yield b" " * (turns.LARGE_BYTES + 1)
         go.wait(120)
 
     def send(body):
@@ -105,7 +105,7 @@ def test_large_tables_take_turns_and_too_many_are_told_to_wait(service):
             return http.post("/v1/inspect", content=body)
 
     with ThreadPoolExecutor(40) as pool:
-        waiting = [pool.submit(send, stalled()) for _ in range(gate.LARGE_AT_ONCE + gate.LARGE_WAITING + 1)]
+        waiting = [pool.submit(send, stalled()) for _ in range(turns.LARGE_AT_ONCE + turns.LARGE_WAITING + 1)]
         until(lambda: "429" in service.http.get("/metrics").text, 60)
         assert len(sensor.predict([{"x": 1}])) == 1
         go.set()

@@ -1,10 +1,8 @@
-"""What every request passes before any route: the key, the limits on size, and the measuring of time."""
+"""What every request passes before any route: the key, the limits on size, its turn, and the timing."""
 
-import asyncio
 import logging
 import re
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 
 from prometheus_client import Histogram
@@ -14,6 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from adaptsense.api.problems import to_problem
+from adaptsense.api.turns import Turns
 from adaptsense.ingest.limits import MAX_BODY_BYTES
 from adaptsense.service.context import Service
 from adaptsense.store import keys
@@ -21,11 +20,6 @@ from adaptsense.store import keys
 log = logging.getLogger(__name__)
 
 MAX_JSON_BYTES = 1 << 20
-LARGE_BYTES, LARGE_AT_ONCE, LARGE_WAITING, _WAIT_SECONDS = 1 << 20, 2, 32, 100
-"""Reading a table takes several times its size, so large ones take turns.
-
-Those that wait stay with their client.
-"""
 _PUBLIC = re.compile(r"/|/health/(live|ready)|/static/.+|/docs|/openapi\.json|/favicon\.ico")
 _TABLES = re.compile(
     r"/v1/(inspect|onboard)|/endpoints/[^/]+/invocations|"
@@ -41,19 +35,20 @@ class Gate:
         self.app = app
         self.service = service
         self.seconds = seconds
-        self.turns = {predicts: _Turns() for predicts in (False, True)}  # a prediction waits for no upload
+        self.turns = Turns()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
             return
-        started, status = time.perf_counter(), 0
+        started, status, turns = time.perf_counter(), 0, AsyncExitStack()
 
         async def reply(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
                 message["headers"] = [*message["headers"], *_HEADERS]
+                await turns.aclose()  # a client that is slow to read keeps nobody waiting
             await send(message)
 
         try:
@@ -66,9 +61,10 @@ class Gate:
                     scope["key"] = self._authenticate(authorization)
                 else:
                     scope["key"] = await run_in_threadpool(self._authenticate, authorization)
-            turns = self.turns[scope["path"].endswith(("/predict", "/invocations"))]
-            async with AsyncExitStack() as held:
-                await self.app(scope, _limited(scope, headers, receive, lambda: turns.take(held)), reply)
+            table = bool(_TABLES.fullmatch(scope["path"]))
+            limited = _limited(scope, headers, receive, table=table)
+            async with turns:
+                await self.app(scope, await self.turns.taken(scope, limited, turns, table=table), reply)
         except Exception as error:
             if status:
                 raise
@@ -95,27 +91,9 @@ class Gate:
         raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 
-class _Turns:
-    def __init__(self) -> None:
-        self._free, self._waiting = asyncio.Semaphore(LARGE_AT_ONCE), 0
-
-    async def take(self, held: AsyncExitStack) -> None:
-        self._waiting += 1
-        try:
-            async with asyncio.timeout(_WAIT_SECONDS if self._waiting <= LARGE_WAITING else 0):
-                await held.enter_async_context(self._free)
-        except TimeoutError:
-            detail = "too many large tables are being sent at once; send this one again"
-            raise HTTPException(429, detail, {"Retry-After": "10"}) from None
-        finally:
-            self._waiting -= 1
-
-
-def _limited(
-    scope: Scope, headers: Headers, receive: Receive, turn: Callable[[], Awaitable[None]]
-) -> Receive:
+def _limited(scope: Scope, headers: Headers, receive: Receive, *, table: bool) -> Receive:
     limit = MAX_BODY_BYTES
-    if not _TABLES.fullmatch(scope["path"]):
+    if not table:
         # Every other body is JSON, whatever the client calls it: curl's default is a form.
         limit = MAX_JSON_BYTES
         others = [header for header in scope["headers"] if header[0] != b"content-type"]
@@ -132,10 +110,8 @@ def _limited(
     async def counted() -> Message:
         nonlocal received
         message = await receive()
-        before, received = received, received + len(message.get("body", b""))
+        received += len(message.get("body", b""))
         check(received)
-        if before <= LARGE_BYTES < received:
-            await turn()
         return message
 
     check(size)

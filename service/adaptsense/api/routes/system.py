@@ -1,5 +1,7 @@
 """Keys, the audit log, metrics and health."""
 
+import asyncio
+
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import Field
@@ -11,6 +13,7 @@ from adaptsense.api.replies.system import AuditLog, CreatedKey, Health, KeyIdent
 from adaptsense.core.settings.base import Settings
 from adaptsense.core.settings.sensor import NAME_PATTERN
 from adaptsense.service.admin import api_keys
+from adaptsense.service.context import Service
 from adaptsense.service.queries import model_history
 from adaptsense.store.keys import Scope
 
@@ -79,9 +82,13 @@ async def live() -> Response:
     responses={503: {"description": "Not ready"}},
     response_model=Health,
 )
-def ready(request: Request) -> Response:
+async def ready(request: Request) -> Response:
     """The database answers, and the JVM that predicts is running."""
-    service = service_of(request)
+    # Not on one of the requests' threads, which may all be waiting for SQLite's writer.
+    return await asyncio.to_thread(_readiness, service_of(request))
+
+
+def _readiness(service: Service) -> Response:
     with service.database.read() as connection:
         connection.execute(select(1))
     return (

@@ -2,7 +2,6 @@
 
 import hashlib
 import time
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
@@ -11,7 +10,7 @@ from sqlalchemy import Connection
 
 from adaptsense import ingest
 from adaptsense.core.data import Ints, Json
-from adaptsense.core.problems import BadInput, Busy, Conflict, TooLarge, UnreadableModel
+from adaptsense.core.problems import BadInput, Busy, Conflict, TooLarge
 from adaptsense.core.schema import Schema
 from adaptsense.core.settings.reading import FileOptions
 from adaptsense.core.settings.sensor import SensorSettings
@@ -27,6 +26,7 @@ from adaptsense.service.intake import (
     placement,
     row_changes,
     troubles,
+    warming,
 )
 from adaptsense.service.intake.lab_results import KINDS, Lab
 from adaptsense.service.intake.placement import Placed
@@ -71,13 +71,15 @@ class Delivery:
 def receive(service: Service, name: str, delivery: Delivery) -> Json:
     """The table is parsed outside the sensor's lock, and again if what that rested on changes meanwhile."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
-    while (reply := _attempt(service, name, delivery)) is None:
+    reply = _attempt(service, name, delivery, first=True)
+    while reply is None:
         if time.monotonic() > deadline:
             raise Busy("other requests keep sending readings for the same time; send this one again")
+        reply = _attempt(service, name, delivery, first=False)
     return reply
 
 
-def _attempt(service: Service, name: str, delivery: Delivery) -> Json | None:
+def _attempt(service: Service, name: str, delivery: Delivery, *, first: bool) -> Json | None:
     with service.database.read() as connection:
         read_as = service.sensors.get(connection, name)
         if (earlier := _earlier_reply(connection, read_as, delivery)) is not None:
@@ -86,14 +88,14 @@ def _attempt(service: Service, name: str, delivery: Delivery) -> Json | None:
     if delivery.call == "predict":
         if delivery.dry_run:
             return _what_if(service, read_as, upload, delivery)
-        if read_as.version:  # load the model before other writers have to wait for that
-            with suppress(UnreadableModel):
-                service.serving_version(read_as.lane, read_as.version)
+        warming.warm(service, read_as)
     large = delivery.call != "predict" and is_large(upload)  # drafts wait for each other
     with drafts.write(service.database, name, large=large, commit=not delivery.dry_run) as connection:
         sensor = service.sensors.lock(connection, name)
         if (earlier := _earlier_reply(connection, sensor, delivery)) is not None:
             return earlier
+        if first and delivery.call == "predict" and sensor.version != read_as.version:
+            return None  # to warm the new version; only once, since a busy lane is always a version ahead
         if (schema := _next_schema(read_as, sensor, upload)) is None:
             return None
         reply = store(service, connection, sensor, delivery, replace(upload, schema=schema))

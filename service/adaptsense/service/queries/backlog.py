@@ -47,13 +47,12 @@ def unlearnt(
     A pin, a pause and a strategy that never adapts are somebody's choice, and no stall. But a pause does
     not end a run of failures. A lane that is up to date costs no query.
     """
-    if sensor.pinned or not (
-        sensor.failure or (sensor.through < sensor.batches and not sensor.settings.paused)
-    ):
+    behind = sensor.through < sensor.batches and not sensor.settings.paused
+    if sensor.pinned or not (behind or sensor.failure):
         return {}
 
     def work() -> dict[str, Unlearnt]:
-        if not service.strategy(sensor.serve).traits(sensor.settings).adapts:
+        if not service.traits(sensor.serve, sensor.settings).adapts:
             return {}
         sound, found = lanes.last_sound_step(connection, sensor.lane, sensor.id), {}
         cause = "keeps failing" if sensor.failure else "is behind"

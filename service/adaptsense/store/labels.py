@@ -59,7 +59,7 @@ def to_score(
     connection: Connection, sensor_id: int, output: Output, keys: Sequence[int], *, at: int
 ) -> dict[int, Stored]:
     """By row, its latest label through that batch that no revision of the settings made."""
-    query = select(*labels.c["id", "row_key", "number", "text", "span"]).where(
+    query = select(*labels.c["id", "row_key", "number", "text", "span", "batch"]).where(
         labels.c.sensor_id == sensor_id, labels.c.output + "" == output.name, labels.c.scored, at >= _BATCH
     )
     query = query.where(published(labels))

@@ -14,9 +14,11 @@ from adaptsense.view.rows import View
 
 def usable(view: View, target: str, values: Values, sampled: Ints) -> Bools:
     """Which of a target's results count: not withdrawn, no sentinel, plausible, and not excluded."""
-    settings = view.settings
-    believed = ~are_sentinels(settings, values) & are_plausible(settings, target, values)
-    return present(values) & believed & ~view.excluded(sampled, target)
+    return are_results(view.settings, target, values) & ~view.excluded(sampled, target)
+
+
+def are_results(settings: ReadingSettings, target: str, values: Values) -> Bools:
+    return present(values) & ~are_sentinels(settings, values) & are_plausible(settings, target, values)
 
 
 def are_plausible(settings: ReadingSettings, target: str, values: Values) -> Bools:

@@ -83,6 +83,9 @@ def rejudge(connection: Connection, old: Sensor, new: Sensor) -> tuple[Sensor, R
     standing = labels.standing(connection, new.id)
     rejudged.labels = labelling.compared(connection, new, [*matched, *rejudged.promoted], standing)
     if new.started:
+        moved = {move["row_key"] for move in rejudged.moves.values()}
+        stayed = (r for r in matched if r.target in old.settings.targets and r.row_key not in moved)
+        labelling.score_readmitted(connection, old, new, rejudged.labels, stayed)
         holding.review_all(new, rejudged.labels, standing)
     rejudged.rebuilds = new.started and (
         bool(rejudged.labels.changed) or _seen(new.settings) != _seen(old.settings)

@@ -86,7 +86,8 @@ def make_batch(
 ) -> int | None:
     """The new batch's number; None if there is nothing for the lanes to learn of.
 
-    `reread` is the earliest batch whose rows changed, or NEW_VIEW for a revision, which changes no score.
+    `reread` is the earliest batch whose rows changed, or NEW_VIEW for a revision, which scores only
+    the labels that say so.
     """
     if not changes.changed and reread is None:
         return None

@@ -1,20 +1,20 @@
 """Work out which labels have to change, so that they agree with the results, the rows and the settings."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import Connection
 
-from adaptsense.core.data import ALWAYS, Json, Values
+from adaptsense.core.data import ALWAYS, Bools, Json, Values
 from adaptsense.core.timing import MOST_SPAN
 from adaptsense.store import batches, codec, labels, results, rows
 from adaptsense.store.database import Stored, chunks
 from adaptsense.store.sensors import Sensor
 from adaptsense.store.windows import RowReader
-from adaptsense.view.labels import label_rows, labels_of, usable
+from adaptsense.view.labels import are_results, label_rows, labels_of, usable
 
 
 class Matched(NamedTuple):
@@ -39,6 +39,7 @@ class Relabelling:
         default_factory=dict
     )  # by row that gets its first label, that label's batch
     changed: set[int] = field(default_factory=set)  # rows
+    added: set[tuple[str, int]] = field(default_factory=set)  # outputs and rows that had no value
     horizon: int = batches.NO_HORIZON  # the latest sample time among them
     lost: int = ALWAYS[1]  # the earliest time of a row whose label went, or moved
     accepted: set[tuple[str, int]] = field(default_factory=set)  # outputs and rows that a person vouched for
@@ -60,23 +61,109 @@ def compared(
     connection: Connection, sensor: Sensor, matched: Iterable[Matched], standing: Iterable[Stored]
 ) -> Relabelling:
     """What turns the standing labels into those of these results. A label stays in its first batch."""
-    latest = _latest_usable(sensor, list(matched))
+    matched = list(matched)
+    latest = _latest_usable(sensor, matched)
     outputs = {output.name for output in sensor.settings.outputs}
     before = {(label.output, label.row_key): label for label in standing if label.output in outputs}
     changes = Relabelling(accepted={place for place, result in latest.items() if result.accepted})
     for keys in chunks(sorted({key for _, key in (*latest, *before)})):
         found = rows.find(connection, sensor.id, "key", keys)
         for output, values in _wanted(sensor, keys, found, latest).items():
-            targets = sensor.settings.targets if sensor.settings.task == "classify" else [output]
+            targets = _targets_of(sensor, output)
             for key, value in zip(keys, codec.to_cells(values), strict=True):
                 sources = [latest[target, key] for target in targets if (target, key) in latest]
                 span = _span(connection, sensor, found.get(key), sources)
                 _compare(
                     changes, output, key, found.get(key), before.get((output, key)), value, sources, span
                 )
+    if sensor.started:
+        _withdraw_barred(connection, sensor, changes, matched, before)
     for record in changes.records:
         record["sensor_id"] = sensor.id
     return changes
+
+
+def _targets_of(sensor: Sensor, output: str) -> Sequence[str]:
+    return sensor.settings.targets if sensor.settings.task == "classify" else [output]
+
+
+def _withdraw_barred(
+    connection: Connection,
+    sensor: Sensor,
+    changes: Relabelling,
+    matched: Sequence[Matched],
+    before: Mapping[tuple[str, int], Stored],
+) -> None:
+    """A result that a revision barred from learning is still scored, until the lab takes it back."""
+    by_place = _values_by_place(matched)
+
+    def is_taken_back(target: str, key: int, scored: Stored) -> bool:
+        """Withdrawn, or corrected to something that is no result."""
+        own = by_place[target, key]
+        changed = None in own or (bool(own) and scored.number is not None and scored.number not in own)
+        return changed and not _are_results(sensor, target, own).any()
+
+    recorded = {(record["output"], record["row_key"]) for record in changes.records}
+    for output in sensor.settings.outputs:
+        barred = {
+            key: label
+            for (name, key), label in before.items()
+            if name == output.name and codec.value_of(label) is None and (name, key) not in recorded
+        }
+        scored = labels.to_score(connection, sensor.id, output, list(barred), at=sensor.batches)
+        scored = {key: label for key, label in scored.items() if codec.value_of(label) is not None}
+        kept = rows.find(connection, sensor.id, "key", list(scored))
+        for key, label in scored.items():
+            targets = _targets_of(sensor, output.name)
+            if key not in kept or any(is_taken_back(target, key, label) for target in targets):
+                record = {name: value for name, value in barred[key]._asdict().items() if name != "id"}
+                changes.records.append(record | {"scored": True})
+                changes.replaced.append(barred[key].id)
+                changes.changed.add(key)
+
+
+def score_readmitted(
+    connection: Connection, old: Sensor, new: Sensor, changes: Relabelling, matched: Iterable[Matched]
+) -> None:
+    """Of the labels that a revision lets in, score those that the lab changed while they were barred, and
+    those that came while their period was. No other label of a revision is scored.
+    """
+    by_place = _values_by_place(matched)
+
+    def is_news(record: Json, scored: Stored | None) -> bool:
+        own = {t: by_place[t, record["row_key"]] for t in _targets_of(new, record["output"])}
+        if not all(own.values()):
+            return False
+        if scored is None:
+            return all(_are_results(old, target, values).any() for target, values in own.items())
+        if (scored.number, scored.text) == (record["number"], record["text"]):
+            return False
+        # A state may differ only because its limits do.
+        then = scored.text is not None and batches.get(connection, new.id, scored.batch)
+        return not then or old.settings_at(connection, then.revision).limits == new.settings.limits
+
+    for output in new.settings.outputs:
+        added = {
+            record["row_key"]: record
+            for record in changes.records
+            if record["output"] == output.name and (output.name, record["row_key"]) in changes.added
+        }
+        scored = labels.to_score(connection, new.id, output, list(added), at=new.batches)
+        for key, record in added.items():
+            record["scored"] = is_news(record, scored.get(key))
+
+
+def _values_by_place(matched: Iterable[Matched]) -> dict[tuple[str, int], list[Any]]:
+    """By target and row; empty where there is no result."""
+    by_place = defaultdict(list)
+    for result in matched:
+        by_place[result.target, result.row_key].append(result.value)
+    return by_place
+
+
+def _are_results(sensor: Sensor, target: str, cells: Sequence[Any]) -> Bools:
+    values = codec.to_values(cells, numeric=sensor.schema.numeric.get(target, True))
+    return are_results(sensor.settings, target, values)
 
 
 def _latest_usable(sensor: Sensor, matched: Sequence[Matched]) -> dict[tuple[str, int], Matched]:
@@ -151,6 +238,8 @@ def _compare(
     )
     changes.replaced += [old.id] if old else []
     changes.changed.add(key)
+    if was is None:
+        changes.added.add((output, key))
     if row is not None and row.batch is None:
         changes.first.setdefault(key, first_batch)
     if was is not None and (value is None or moved):

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.chaos import assert_unharmed, replay_under_fire
-from tests.harness import Postgres, Running, ended, until
+from tests.harness import COMMAND, Postgres, Running, ended, until
 from tests.plants import as_rows, drifting, run, settings_for
 
 
@@ -61,6 +61,22 @@ def test_after_a_kill_predictions_stay_and_the_search_resumes(tmp_path):
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs prlimit, which only Linux has")
+def test_nothing_shows_of_a_large_upload_that_filled_the_disk_and_the_commands_work(tmp_path):
+    """No file may grow past 6 MB, so the upload's first pieces cannot even be deleted."""
+    limited = ["prlimit", "--fsize=6000000", *COMMAND]
+    service = Running(tmp_path / "home", worker=False, command=limited)
+    table = "x1,x2,x3,x4,y\n" + "1,2,3,4,\n" * 200_000
+    with service:
+        sensor = service.sensor()
+        sensor.post("history", as_rows(drifting(), 0, 120))
+        assert service.http.post(f"{sensor.path}/batches", content=table).status_code == 507
+        assert sensor.get()["rows"] == len(sensor.get("rows", limit=1000)["rows"]) == 120
+    assert service.run("backup", tmp_path / "backup").returncode == 0
+    with service:
+        assert len(sensor.get("rows", limit=1000)["rows"]) == 120
+    assert "Traceback" not in service.log.read_text()
+
+
 def test_a_full_disk_is_named_and_does_no_damage(tmp_path):
     with Running(tmp_path / "home", worker=False) as service:
         sensor = service.sensor()

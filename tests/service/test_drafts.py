@@ -206,3 +206,11 @@ def test_an_upload_that_release_0_2_0_left_half_stored_is_taken_back(tmp_path):
         with closing(Database(f"sqlite:///{home}/adaptsense.db")) as database, database.write() as connection:
             schema.upgrade(connection)
     assert contents(homes[1]) == contents(homes[0]) and len(contents(homes[0])["rows"]) == 210
+
+
+def test_a_full_disk_gets_the_spare_room_that_opening_the_database_needs(tmp_path, monkeypatch):
+    open_service(Installation(home=tmp_path)).close()
+    assert (spare := tmp_path / "adaptsense.db-spare").stat().st_size > 100_000
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=0))
+    open_service(Installation(home=tmp_path)).close()
+    assert not spare.exists()

@@ -10,7 +10,7 @@ from adaptsense.core.problems import BadInput
 from adaptsense.service.context import Queue, Service, Task
 from adaptsense.service.training.scheduling import wake
 from adaptsense.settings import Installation
-from adaptsense.store import drafts, schema, sensors
+from adaptsense.store import drafts, schema, sensors, spare_room
 from adaptsense.store.database import Database
 from adaptsense.weka.engine import Engine
 
@@ -45,6 +45,7 @@ def open_service(installation: Installation, *, upgrade: bool = False) -> Servic
     """An empty database gets its tables. An older one is migrated only with `upgrade`."""
     installation.make_home()
     database = Database(installation.url)
+    spare_room.keep(database)
     try:
         _migrate(database, upgrade)
     except OperationalError as error:

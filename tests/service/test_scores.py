@@ -1,8 +1,11 @@
 """Errors follow the lab's results, and stand beside the last lab value's on the same ones."""
 
 import pytest
+from sqlalchemy import select, update
 
-from adaptsense.service.queries import errors
+from adaptsense.service.admin import archives
+from adaptsense.service.queries import errors, overview
+from adaptsense.store import tables
 from tests.harness import sqlite_only
 
 
@@ -77,3 +80,44 @@ def test_a_row_that_is_deleted_during_an_exclusion_leaves_the_errors(site):
     site.delete_rows(start=at(33), end="2024-01-02T09:30:00Z")
     site.change(exclude=None)
     assert totals(site) == [(8, 9)] * 2
+
+
+def backfilled(site, **settings):
+    """The backfill's results leap about, and the live ones rise by 1 an hour."""
+    lived(site, (), **settings)
+    site.send("batches", [{"time": at(h), "a": 0, "y": 40 - 9 * (h % 2 == 0)} for h in range(30, 40)])
+    return live(site, range(40, 52))
+
+
+def test_the_last_lab_value_is_scored_on_the_served_results(site):
+    found = document(backfilled(site))
+    served, last = found["served"], found["served"]["last_value"]
+    assert (last["rows"], last["mae"]) == (served["rows"], served["mae"]) == (12, {"y": 11 / 12})
+    assert found["strategies"]["last-value"]["mae"]["y"] > 2
+    sensor = overview.describe(site.service, site.name)
+    assert sensor["served"]["last_value"] == sensor["verdict"]["recent"]["last_value"] == last
+    result(site, 45, 47)  # the value that was known at hour 46 stays 45
+    assert document(site)["served"]["last_value"]["mae"] == {"y": 13 / 12}
+
+
+@sqlite_only
+def test_the_last_lab_value_needs_no_lane_and_no_worker(site):
+    lived(site, (), strategies=["auto"], auto={"search": False}, limits={"y": [0, 30.5]})
+    for hour in (30, 31, 32):
+        site.send("predict", [{"time": at(hour), "a": 0}])
+        result(site, hour, hour)
+    last = document(site)["served"]["last_value"]
+    assert (last["mae"], last["error_rate"]) == ({"y": 1}, 1 / 3)
+
+
+def test_a_sensor_from_before_the_last_lab_value_was_kept_gets_it(site, tmp_path):
+    wanted = document(backfilled(site))["served"]
+    with site.service.database.write() as connection:
+        for table, key in ((tables.sensors, "id"), (tables.batches, "number")):
+            for place, served in connection.execute(select(table.c[key], table.c.served)).all():
+                old = served and {name: own for name, own in served.items() if name != "last_value"}
+                connection.execute(update(table).where(table.c[key] == place).values(served=old))
+    archives.save_sensor(site.service, site.name, tmp_path / "saved")
+    archives.import_sensor(site.service, "test", tmp_path / "saved", "copy", models=True)
+    assert document(site.named("copy"))["served"] == wanted
+    assert document(live(site, [52]))["served"]["last_value"]["rows"] == 13

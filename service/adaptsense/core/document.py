@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from adaptsense.core.comparison import BOUND, UNCOMPARED
 from adaptsense.core.data import Json
-from adaptsense.core.metrics import Tally
+from adaptsense.core.metrics import ServedTally, Tally
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,15 @@ def errors_document(
     lanes: Mapping[str, Standing],
     comparison: Mapping[str, Json],
     *,
-    served: Tally | None = None,
+    served: ServedTally | None = None,
     cursor: int | None = None,
 ) -> Json:
     return {
         "rows": max((lane.total.rows for lane in lanes.values()), default=0),
         "cursor": None if cursor is None else str(cursor),
-        "served": None if served is None else {**served.errors(), "confusion": served.confusion or None},
+        "served": None
+        if served is None
+        else {**served.errors(), "confusion": served.served.confusion or None},
         "strategies": {
             name: {
                 **lane.total.errors(),

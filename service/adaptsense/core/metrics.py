@@ -99,6 +99,20 @@ class Tally:
         }
 
 
+@dataclass(frozen=True)
+class ServedTally:
+    """What clients got, and the last lab value known at each of those predictions, on the same results."""
+
+    served: Tally = field(default_factory=Tally)
+    last_value: Tally = field(default_factory=Tally)
+
+    def __add__(self, other: "ServedTally") -> "ServedTally":
+        return ServedTally(self.served + other.served, self.last_value + other.last_value)
+
+    def errors(self) -> Json:
+        return {**self.served.errors(), "last_value": self.last_value.errors()}
+
+
 def state_of(outputs: Sequence[Output], values: Mapping[str, Values]) -> Values | None:
     """Rows' states, given each output's values; None for a sensor that has no states."""
     parts = [

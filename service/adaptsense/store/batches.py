@@ -8,12 +8,13 @@ from sqlalchemy import Connection, func, insert, select, update
 
 from adaptsense.core.data import Ints
 from adaptsense.core.lane import NEW_VIEW
-from adaptsense.core.metrics import Tally
+from adaptsense.core.metrics import ServedTally
 from adaptsense.store import codec
 from adaptsense.store.database import Stored
 from adaptsense.store.tables import batches
 
 NO_HORIZON = -(2**62)
+_LAST = 2**31 - 1
 
 
 def get(connection: Connection, sensor_id: int, number: int) -> Stored | None:
@@ -61,11 +62,17 @@ def horizons(connection: Connection, sensor_id: int) -> Ints:
     return np.maximum.accumulate(np.array(connection.scalars(query).all(), dtype=np.int64))
 
 
-def served_total(connection: Connection, sensor_id: int, first: int = 0, last: int = 2**31 - 1) -> Tally:
+def served_tallies(
+    connection: Connection, sensor_id: int, first: int = 0, last: int = _LAST
+) -> dict[int, ServedTally]:
     query = (
-        select(batches.c.served)
+        select(batches.c.number, batches.c.served)
         .filter_by(sensor_id=sensor_id)
         .where(batches.c.number.between(first, last))
         .order_by(batches.c.number)
     )
-    return sum((codec.load(Tally, served) for served in connection.scalars(query)), Tally())
+    return {number: codec.load_served(served) for number, served in connection.execute(query)}
+
+
+def served_total(connection: Connection, sensor_id: int, first: int = 0, last: int = _LAST) -> ServedTally:
+    return sum(served_tallies(connection, sensor_id, first, last).values(), ServedTally())

@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from adaptsense.core.checks.lab import LabState
-from adaptsense.core.data import Values
+from adaptsense.core.data import Json, Values
+from adaptsense.core.metrics import ServedTally, Tally
 from adaptsense.core.packing import plain
 
 T = TypeVar("T")
@@ -26,6 +27,15 @@ def load(kind: type[T], stored: Any) -> T:
 
 def parse(kind: type[T], text: str) -> T:
     return _adapter(kind).validate_json(text)
+
+
+def dump_served(tally: ServedTally) -> Json:
+    """Flat, so that it extends the plain tally that releases up to 0.2.0 stored."""
+    return {**dump(tally.served), "last_value": dump(tally.last_value)}
+
+
+def load_served(stored: Json | None) -> ServedTally:
+    return ServedTally(load(Tally, stored), load(Tally, (stored or {}).get("last_value")))
 
 
 def lab_of(stored: Any, output: str) -> LabState | None:

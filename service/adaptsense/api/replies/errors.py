@@ -31,9 +31,18 @@ class Comparison(ReplyModel):
     """The same against `last-value`, for each numeric target by itself."""
 
 
-class ServedErrors(Errors):
+class StateErrors(Errors):
     confusion: Confusion
     """By true state, then by predicted state."""
+
+
+class ServedSummary(Errors):
+    last_value: Errors
+    """Of the last lab value that was known at each served prediction, over the same results."""
+
+
+class ServedErrors(ServedSummary, StateErrors):
+    pass
 
 
 class BatchErrors(Errors):
@@ -47,7 +56,7 @@ class FailedStep(ReplyModel):
     reason: str
 
 
-class LaneErrors(ServedErrors, Comparison):
+class LaneErrors(StateErrors, Comparison):
     through_batch: int | None
     bound: bool
     batches: list[BatchErrors]

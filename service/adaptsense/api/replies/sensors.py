@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from adaptsense.api.replies import ReplyModel
-from adaptsense.api.replies.errors import Comparison, Errors
+from adaptsense.api.replies.errors import Comparison, Errors, ServedSummary
 from adaptsense.client import Prediction, Rejection
 from adaptsense.core.settings.sensor import SensorSettings
 
@@ -40,8 +40,8 @@ class Verdict(VerdictFinding):
     """Seconds since the time of the latest prediction's row."""
     lab_age: float | None
     """Seconds since the latest label."""
-    recent: dict[Literal["strategy", "served", "last_value"], Errors]
-    """Over the latest 30 labels or so."""
+    recent: dict[Literal["strategy", "strategy_last_value", "served", "last_value"], Errors]
+    """Over the latest 30 labels or so. `last_value` is over the same results as `served`."""
 
 
 class SensorSummary(SensorSettings):
@@ -65,7 +65,7 @@ class SensorSummary(SensorSettings):
     row_received: datetime | None
     label_received: datetime | None
     latest: Prediction | None
-    served: Errors
+    served: ServedSummary
     warnings: list[str]
     lanes: dict[str, LaneProgress]
 

@@ -2,7 +2,6 @@
 import { get, secondsSince, session } from "adaptsense/api.js";
 import { badge, el, fill, small, table } from "adaptsense/dom.js";
 import { NONE, count, duration, errorText, moment, outputsOf, valueOf } from "adaptsense/format.js";
-import { LAST_VALUE } from "adaptsense/strategies.js";
 import { alarms, qualityOf, severity } from "adaptsense/trust.js";
 
 const HEADINGS = [
@@ -58,8 +57,8 @@ function row(sensor, finding) {
     sensor.latest ? [latest(sensor.latest, outputs), small(age(sensor))] : NONE,
     outputs.map((output) => [
       el("div", el("strong", errorText(sensor.served, output))),
-      sensor.lanes[LAST_VALUE]?.errors.rows > 0 &&
-        small(`last-value: ${errorText(sensor.lanes[LAST_VALUE].errors, output)}`),
+      sensor.served.last_value.rows > 0 &&
+        small(`last-value: ${errorText(sensor.served.last_value, output)}`),
       sensor.verdict.recent.served.rows > 0 &&
         small(`recently: ${errorText(sensor.verdict.recent.served, output)}`),
     ]),

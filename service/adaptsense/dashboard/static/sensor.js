@@ -6,7 +6,7 @@ import { NONE, count, entry, errorText, moment, percent, range, valueOf } from "
 import { sensorFrame, verdict } from "adaptsense/frame.js";
 import { healthCards } from "adaptsense/health.js";
 import { historyCard } from "adaptsense/history.js";
-import { LAST_VALUE, strategyName } from "adaptsense/strategies.js";
+import { strategyName } from "adaptsense/strategies.js";
 import { alarms, qualityOf } from "adaptsense/trust.js";
 
 const BATCHES = 200;
@@ -83,14 +83,14 @@ export function latestTile({ latest, zone, auto }, output) {
   );
 }
 
-export function errorTile({ served, lanes }, output) {
-  const reference = lanes[LAST_VALUE]?.errors;
+export function errorTile({ served }, output) {
+  const reference = served.last_value;
   const coverage = entry(served.coverage, output.name);
   const within = coverage === undefined ? "" : `, ${percent(coverage)} within the interval`;
   return tile(
     output.numeric ? "Served error (mean absolute)" : "Served error",
     errorText(served, output),
-    reference?.rows > 0 && `against ${errorText(reference, output)} for the last lab value`,
+    reference.rows > 0 && `against ${errorText(reference, output)} for the last lab value`,
     served.rows ? count(served.rows, "lab result") + within : "No served prediction has a lab result yet",
   );
 }

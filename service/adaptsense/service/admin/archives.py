@@ -14,8 +14,9 @@ from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import DatabaseError
 
 from adaptsense.core.problems import BadInput, Conflict
+from adaptsense.service.admin.adopting import adopt
 from adaptsense.service.context import Service
-from adaptsense.service.training.scheduling import ask_for_refit, wake
+from adaptsense.service.training.scheduling import ask_for_refit
 from adaptsense.store import audit, keys, schema, sensors, tables
 from adaptsense.store.copying import copy_sensor, copy_table
 from adaptsense.store.database import Database
@@ -36,7 +37,7 @@ def restore(service: Service, actor: str, path: Path) -> list[str]:
         names = _copy_all(archive, connection)
         audit.add(connection, actor, None, "restore backup", file=path.name)
         for name in names:
-            wake(service, connection, name)
+            adopt(service, connection, name)
     return names
 
 
@@ -74,7 +75,7 @@ def import_sensor(
         sensor = service.sensors.get(connection, name)
         if sensor.version:
             ask_for_refit(service, connection, sensor.lane, sensor.version)
-        wake(service, connection, name)
+        adopt(service, connection, name)
     return name
 
 

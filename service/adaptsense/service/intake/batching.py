@@ -3,23 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import nullcontext
-from statistics import fmean
-from typing import Any
 
-import numpy as np
 from sqlalchemy import Connection
 
-from adaptsense.core.data import ALWAYS, Json
-from adaptsense.core.lane import NEW_VIEW, Predicted
-from adaptsense.core.metrics import Tally
+from adaptsense.core.data import ALWAYS
+from adaptsense.core.lane import NEW_VIEW
 from adaptsense.core.problems import BadInput
-from adaptsense.core.step import tally_of
-from adaptsense.core.strategy import Estimates
-from adaptsense.service.intake import holding, labelling
-from adaptsense.service.intake.answering import quality_of, slot_of
+from adaptsense.service.intake import holding, labelling, served_errors
 from adaptsense.service.intake.labelling import Relabelling
-from adaptsense.store import batches, codec, labels, pages, rows, sensors
-from adaptsense.store.database import Stored, now
+from adaptsense.store import batches, codec, labels, rows, sensors
+from adaptsense.store.database import now
 from adaptsense.store.record import StoredRecord
 from adaptsense.store.sensors import Sensor
 from adaptsense.view.fitting import misfits, refuse
@@ -91,6 +84,7 @@ def make_batch(
     """
     if not changes.changed and reread is None:
         return None
+    served_errors.add_last_values(connection, sensor)
     number = sensor.batches + 1
     if sensor.started and reread != NEW_VIEW:
         holding.review(connection, sensor, changes, number)
@@ -112,17 +106,8 @@ def make_batch(
     if changes.lost < ALWAYS[1]:
         standing = labels.latest_samples(connection, sensor.id, sensor.settings.targets)
         batches.lower_horizons(connection, sensor.id, standing, changes.lost)
-    record = _record(connection, sensor, number)
-    tallies = {batch: _served_tally(connection, record, batch) for batch in [*record.rescored(), number]}
-    for batch, tally in tallies.items():
-        batches.change(connection, sensor.id, batch, served=codec.dump(tally))
-    if len(tallies) > 1:
-        total = batches.served_total(connection, sensor.id)
-    else:
-        total = codec.load(Tally, sensors.details(connection, sensor, "served").served) + tallies[number]
-    sensors.change(
-        connection, sensor, batches=number, lab=lab, served=codec.dump(total), cursor=sensor.cursor + 1
-    )
+    served = codec.dump_served(served_errors.score(connection, _record(connection, sensor, number)))
+    sensors.change(connection, sensor, batches=number, lab=lab, served=served, cursor=sensor.cursor + 1)
     return number
 
 
@@ -139,45 +124,3 @@ def _store(connection: Connection, sensor: Sensor, changes: Relabelling, batch: 
     records = [{"batch": batch, "scored": scored} | record for record in changes.records]
     labels.add(connection, records, changes.replaced, batch)
     rows.mark_labelled(connection, sensor.id, list(changes.first), batch)
-
-
-def _cell(served: Json, part: str, slot: int) -> Any:
-    return served[part][slot] if slot < len(served[part]) else None
-
-
-def _means(connection: Connection, sensor: Sensor, row: Stored, span: int, slot: int) -> list[float | None]:
-    """What clients got while a composite sample was collected: the means of the value and of its interval's
-    ends.
-    """
-    answers = [
-        each.served
-        for each in pages.last_rows(connection, sensor.id, span + 1, through=row.time)
-        if each.served
-    ]
-    cells = (
-        [cell for each in answers if (cell := _cell(each, part, slot)) is not None]
-        for part in ("y", "low", "high")
-    )
-    return [fmean(own) if own else None for own in cells]
-
-
-def _served_tally(connection: Connection, record: StoredRecord, batch: int) -> Tally:
-    """What clients got for the rows that a batch labelled first, against their labels as they now stand."""
-    then = record.at(batch)
-    keys, _ = then.due()
-    found = rows.find(connection, record.sensor.id, "key", keys.tolist())
-    served = {key: found[key].served for key in keys.tolist() if key in found and found[key].served}
-    outputs = {}
-    for output in then.settings.outputs:
-        slot = slot_of(record.sensor, output)
-        y, low, high = (
-            [_cell(answer, part, slot) for answer in served.values()] for part in ("y", "low", "high")
-        )
-        spans = record.spans(output, np.array(list(served), np.int64)) if output.numeric else None
-        for at, key in enumerate(served if spans is not None else ()):
-            if spans is not None and spans[at]:
-                y[at], low[at], high[at] = _means(connection, record.sensor, found[key], int(spans[at]), slot)
-        good = np.array([quality_of(answer, slot) == "good" for answer in served.values()], dtype=bool)
-        bounds = np.array(low, float), np.array(high, float)
-        outputs[output.name] = Estimates(codec.to_values(y, numeric=output.numeric), *bounds, good=good)
-    return tally_of(record, batch, Predicted(np.array(list(served), dtype=np.int64), outputs))

@@ -35,7 +35,7 @@ def document(
             )
             for strategy, lane in lanes.of_sensor(connection, sensor.id).items()
         }
-    total = codec.load(Tally, served)
+    total = codec.load_served(served)
     return tag, errors_document(standings, comparison or {}, served=total, cursor=sensor.cursor)
 
 

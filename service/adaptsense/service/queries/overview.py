@@ -82,7 +82,7 @@ def _describe(service: Service, connection: Connection, sensor: Sensor) -> Json:
         "label_received": iso(stored.label_received),
         "latest": latest
         and answering.reply(sensor, rows.id_of(latest.key, latest.id), latest.time, latest.served),
-        "served": codec.load(Tally, stored.served).errors(),
+        "served": codec.load_served(stored.served).errors(),
         "warnings": [
             f"{output}: {text}" if len(fits) > 1 else text
             for output, fit in fits.items()

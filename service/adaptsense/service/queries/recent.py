@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from adaptsense.core.metrics import Tally
+from adaptsense.core.metrics import ServedTally, Tally
 from adaptsense.store import batches, lanes
 from adaptsense.store.sensors import Sensor
 
@@ -13,11 +13,11 @@ RECENT_LABELS = 30
 
 @dataclass(frozen=True)
 class Recent:
-    """All over the same batches."""
+    """All over the same batches. Clients may have got predictions for only some of their rows."""
 
     lane: Tally
-    served: Tally
-    last_value: Tally
+    last_value: Tally  # of that strategy's lane, so on the same results as `lane`
+    clients: ServedTally
 
 
 def recent(connection: Connection, sensor: Sensor, last_value_lane: int | None) -> Recent:
@@ -32,7 +32,9 @@ def _recent(connection: Connection, sensor: Sensor, last_value_lane: int | None)
         if own.rows < RECENT_LABELS:
             own, numbers = own + tally, [*numbers, number]
     if not numbers:
-        return Recent(own, own, own)
+        return Recent(own, own, ServedTally())
     reference = lanes.tallies(connection, last_value_lane, first=numbers[-1]) if last_value_lane else {}
+    if any(number not in reference for number in numbers):  # that lane is behind, or absent
+        reference = {}
     last_value = sum((reference.get(number, Tally()) for number in numbers), Tally())
-    return Recent(own, batches.served_total(connection, sensor.id, numbers[-1], numbers[0]), last_value)
+    return Recent(own, last_value, batches.served_total(connection, sensor.id, numbers[-1], numbers[0]))

@@ -73,8 +73,9 @@ def verdict(signs: Signs) -> Json:
         "lab_age": None if signs.lab_age is None else signs.lab_age / SECOND,
         "recent": {
             "strategy": recent.lane.errors(),
-            "served": recent.served.errors(),
-            "last_value": recent.last_value.errors(),
+            "strategy_last_value": recent.last_value.errors(),
+            "served": recent.clients.served.errors(),
+            "last_value": recent.clients.last_value.errors(),
         },
     }
 
@@ -171,11 +172,13 @@ def _errors(tally: Tally) -> dict[str, float]:
 def _recent(signs: Signs) -> Iterator[Remark]:
     """A long good record must not hide what is happening now."""
     sensor, recent = signs.sensor, signs.recent
-    reference, what, margin = _errors(recent.last_value), "that of repeating the last lab value", _WORSE
-    if not recent.last_value.rows or sensor["serve"] == LAST_VALUE:
-        reference, what, margin = sensor["lanes"][sensor["serve"]]["errors"]["mae"] or {}, "its usual size", 2
+    pairs = [(recent.clients.served, recent.clients.last_value), (recent.lane, recent.last_value)]
     # The lane's errors are those of its latest versions, so they do not speak for a pinned one.
-    for tally in (recent.served,) if sensor["pinned"] else (recent.served, recent.lane):
+    for tally, last_value in pairs[:1] if sensor["pinned"] else pairs:
+        reference, what, margin = _errors(last_value), "that of repeating the last lab value", _WORSE
+        if not last_value.rows or sensor["serve"] == LAST_VALUE:
+            usual = sensor["lanes"][sensor["serve"]]["errors"]["mae"]
+            reference, what, margin = usual or {}, "its usual size", 2
         errors = {name: error for name, error in _errors(tally).items() if name in reference}
         floor = 0 if tally.sums else 0.1  # a few wrong states more are chance
         if worse := [name for name, error in errors.items() if error > margin * reference[name] + floor]:

@@ -61,3 +61,9 @@ def test_an_offset_or_the_tables_order_settles_the_pass():
     starts = ["02:10", "02:40", "02:10", "02:40"]
     in_turn = load(header, *(f"2026-10-25 {at},2026-10-25 1{n}:00,{n}" for n, at in enumerate(starts)))
     assert [at[11:16] for at in iso(in_turn.results["y"].began)] == ["00:10", "00:40", "01:10", "01:40"]
+
+
+def test_a_composite_after_many_spot_samples():
+    spots = [f",2026-10-23 08:{minute:02},{minute}" for minute in range(40)]
+    upload = load(SHAPES["wide"][0], *spots, "2026-10-24 08:00,2026-10-24 16:00,2")
+    assert len(upload.results["y"]) == 41 and iso(upload.results["y"].began[-1:]) == ["2026-10-24T06:00:00"]

@@ -98,13 +98,24 @@ def _composite(
     if parsing.expect not in ("labels", "both"):
         return None, named
 
+    def named_like(pattern: re.Pattern[str]) -> dict[int, re.Match[str]]:
+        return {column: match for key, column in free.items() if (match := pattern.fullmatch(bare(key)))}
+
     def dated(pattern: re.Pattern[str]) -> dict[int, re.Match[str]]:
-        found = {column: match for key, column in free.items() if (match := pattern.fullmatch(bare(key)))}
+        found = named_like(pattern)
         return {
             c: match for c, match in found.items() if any(looks_like_date(text_of(row[c])) for row in head())
         }
 
-    if not (starts := dated(STARTS)):
+    def blank(pattern: re.Pattern[str]) -> dict[int, re.Match[str]]:
+        """The first composite may come after more spot samples than the head holds."""
+        return {
+            column: match
+            for column, match in named_like(pattern).items()
+            if len(head()) == _HEAD_ROWS and not any(text_of(row[column]) for row in head())
+        }
+
+    if not (starts := dated(STARTS) or blank(STARTS)):
         return None, named
     (start, match), end = next(iter(starts.items())), next(iter(dated(ENDS)), None)
     timed = named is not None or any(bare(key) in TIMES for key in free)

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import NullPool, create_engine, text
 
 from tests.connect.parts import START, Connector, iso, live_rows, trained
-from tests.harness import until
+from tests.harness import sqlite_only, until
 
 
 def sampled(hour):
@@ -121,3 +121,16 @@ def test_a_full_buffer_leaves_rows_in_the_database(lims, service, tmp_path):
     with Connector(tmp_path, service, file):
         until(lambda: len(live_rows(sensor)) == 30, 40)
     assert [row["tags"]["a"] for row in live_rows(sensor)] == list(range(30))
+
+
+@sqlite_only
+def test_long_rows_are_corrected_in_every_tag(lims, service, tmp_path):
+    sensor = trained(service)
+    lims("create table readings (time text, tag text, value float8, serial int)")
+    lims(f"insert into readings values ('{moment(0)}', 'a', 1, 0), ('{moment(0)}', 'b', 2, 0)")
+    file = source(lims, sensor, "rows", "readings", "serial", "corrections = true")
+    with Connector(tmp_path, service, file):
+        until(lambda: live_rows(sensor), 30)
+        lims("update readings set value = value + 5, serial = 1")
+        until(lambda: live_rows(sensor)[0]["tags"]["a"] == 6, 30)
+    assert [row["tags"] for row in live_rows(sensor)] == [{"a": 6, "b": 7}]

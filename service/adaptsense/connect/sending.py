@@ -126,9 +126,9 @@ class Sender:
             self.board.post(self.sensor, Predictions.model_validate(reply).predictions, table.read)
         rejected = [each for each in reply["rejected"] if each["row"] and each["column"] is None]
         if table.corrects and table.call == "predict" and rejected:
-            again = [rows[each["row"] - 1] for each in rejected]
+            # All of them: of long data, only the first line of each time is listed as rejected.
             reply = self.client.send(
-                self.sensor, "rows", again, method="PATCH", reason="changed at the source"
+                self.sensor, "rows", rows, method="PATCH", reason="changed at the source"
             )
         if remarks := remarks_of(reply):
             self.troubles.report(

@@ -40,6 +40,7 @@ def match(settings: SensorSettings, times: Ints, samples: Ints, *, spacing: int,
 
     Unless `label_tolerance` is set, `times` must hold SPACING_ROWS rows on either side of each sample.
     A sample that lies a whole step or more past the `newest` row is ahead of its own row, and waits for it.
+    Rows past that one are stamped ahead, and match only their own samples.
     """
     if not len(times):
         return np.full(len(samples), -1)
@@ -49,7 +50,7 @@ def match(settings: SensorSettings, times: Ints, samples: Ints, *, spacing: int,
     if given is None:
         rows, places = np.unique(at[~near], return_inverse=True)
         near[~near] = ages[~near] <= np.array([_spacing_around(times, row) for row in rows.tolist()])[places]
-    ahead = (samples - newest >= spacing) & bool(spacing)
+    ahead = (samples - newest >= spacing) & (times[at] <= newest) & bool(spacing)
     return np.where(near & ~ahead, at, -1)
 
 

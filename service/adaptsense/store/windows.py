@@ -68,8 +68,8 @@ class RowReader:
         """The rows just before that place, among those whose key is below `arrived`."""
         return self._rows(self._found("before", time=time, key=key, count=count, arrived=arrived)[::-1])
 
-    def latest(self, count: int) -> Rows:
-        return self.before(ALWAYS[1], 0, count)
+    def latest(self, count: int, through: int = ALWAYS[1]) -> Rows:
+        return self.before(through + 1, -1, count)
 
     def places(self, first: int, last: int) -> tuple[Ints, Ints]:
         """Times and keys of the rows in that range of time, in order."""

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from adaptsense.core.times import microseconds
 from adaptsense.core.timing import LEAST_TOLERANCE, SPACING_ROWS, match
 from adaptsense.store import rows
+from adaptsense.store.present import present_time
 from adaptsense.store.sensors import Sensor
 from adaptsense.store.windows import RowReader
 
@@ -19,7 +20,7 @@ def rows_of_samples(connection: Connection, sensor: Sensor, samples: Sequence[in
     if not samples or sensor.newest is None or not sensor.schema.timed:
         return [None] * len(samples)
     reader, given = RowReader(connection, sensor.id, sensor.width), sensor.settings.label_tolerance
-    pace = {"spacing": rows.spacing(connection, sensor.id), "newest": sensor.newest}
+    pace = {"spacing": rows.spacing(connection, sensor.id), "newest": present_time(connection, sensor)}
     reach = LEAST_TOLERANCE if given is None else microseconds(given)
     ordered, found = np.unique(samples), dict[int, int]()
     # Most samples have a row just before them, so first read only those stretches.

@@ -12,6 +12,7 @@ from adaptsense.core.upload import NewRows, Rejected
 from adaptsense.service.intake import row_changes
 from adaptsense.store import rows
 from adaptsense.store.database import CHUNK, Stored, now
+from adaptsense.store.present import present_time
 from adaptsense.store.sensors import Sensor
 from adaptsense.view.rows import differing
 
@@ -63,7 +64,7 @@ def place(connection: Connection, sensor: Sensor, table: NewRows, *, what_if: bo
     keys[list(stored)] = [record.key for record in stored.values()]
     times = keys if table.times is None else table.times
     if sensor.schema.timed and table.times is None:
-        latest = sensor.newest or 0
+        latest = present_time(connection, sensor)
         first = latest + max(rows.spacing(connection, sensor.id), 1) if what_if else max(now(), latest + 1)
         times = first + keys - sensor.rows
         times[list(stored)] = [record.time for record in stored.values()]

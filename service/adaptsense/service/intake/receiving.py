@@ -33,6 +33,7 @@ from adaptsense.service.intake.placement import Placed
 from adaptsense.service.training.scheduling import ask_for_refit, wake
 from adaptsense.store import audit, batches, drafts, replies, results, rows, sensors
 from adaptsense.store.database import now
+from adaptsense.store.present import present_time
 from adaptsense.store.sensors import Sensor
 from adaptsense.view.fitting import with_task
 
@@ -239,7 +240,8 @@ def store(
     if added:
         newest = int(placed.times[placed.new].max())
         sensor = replace(sensor, rows=sensor.rows + added, newest=max(newest, sensor.newest or newest))
-        received = {"row_received": now()} if newest == sensor.newest else {}
+        is_present = newest == sensor.newest or newest == present_time(connection, sensor)
+        received = {"row_received": now()} if is_present else {}
         sensors.change(connection, sensor, rows=sensor.rows, newest=sensor.newest, **received)
 
     history = delivery.call == "history" and not sensor.started

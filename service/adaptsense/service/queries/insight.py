@@ -26,6 +26,7 @@ from adaptsense.service.queries.stored_data import Page, time_of
 from adaptsense.service.training.scheduling import ask_for_refit
 from adaptsense.store import lanes, pages, versions
 from adaptsense.store.database import Stored
+from adaptsense.store.present import present_time
 from adaptsense.store.record import StoredRecord
 from adaptsense.store.sensors import Sensor
 from adaptsense.store.windows import RowReader
@@ -79,7 +80,8 @@ def _version(
 
 def _responses(connection: Connection, opened: _Opened) -> Json:
     sensor = opened.sensor
-    recent = opened.view.rows(RowReader(connection, sensor.id, sensor.width).latest(RECENT_ROWS))
+    reader = RowReader(connection, sensor.id, sensor.width)
+    recent = opened.view.rows(reader.latest(RECENT_ROWS, present_time(connection, sensor)))
     timed = bool(sensor.schema.timed)
     return {
         name: responses(model, recent, timed=timed) for name, model in opened.models.items() if len(recent)

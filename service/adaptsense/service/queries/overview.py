@@ -13,6 +13,7 @@ from adaptsense.service.queries.recent import recent
 from adaptsense.service.queries.verdict import Signs, verdict
 from adaptsense.store import codec, lanes, pages, rows, sensors, versions, workers
 from adaptsense.store.database import Stored, now
+from adaptsense.store.present import present_time
 from adaptsense.store.sensors import Sensor
 
 _LAB_DAYS = 30  # of silence that is too long, where nothing tells the lab's usual pace in time
@@ -52,7 +53,9 @@ def _describe(service: Service, connection: Connection, sensor: Sensor) -> Json:
     )
     all_lanes = lanes.of_sensor(connection, sensor.id)
     pending = sum(sensor.batches - lane.through for lane in all_lanes.values())
-    latest = next((row for row in pages.last_rows(connection, sensor.id, _LATEST_AMONG) if row.served), None)
+    present = present_time(connection, sensor)
+    last_rows = pages.last_rows(connection, sensor.id, _LATEST_AMONG, through=present)
+    latest = next((row for row in last_rows if row.served), None)
     fits = version.fits if (version := _serving_version(connection, sensor)) else {}
     described = {
         "name": sensor.name,
@@ -104,7 +107,9 @@ def _describe(service: Service, connection: Connection, sensor: Sensor) -> Json:
             for strategy, lane in all_lanes.items()
         },
     }
-    return described | {"verdict": verdict(_signs(service, connection, sensor, described, latest, version))}
+    return described | {
+        "verdict": verdict(_signs(service, connection, sensor, described, present, latest, version))
+    }
 
 
 def _seconds_since(time: int | None) -> float:
@@ -116,6 +121,7 @@ def _signs(
     connection: Connection,
     sensor: Sensor,
     described: Json,
+    present: int,
     latest: Stored | None,
     version: versions.Recipes | None,
 ) -> Signs:
@@ -126,7 +132,7 @@ def _signs(
     value_age = lab_age = None
     if latest is not None:
         value_age = moment - min(stored.row_received or moment, latest.time if timed else moment)
-    present = max(sensor.newest or 0, moment if timed else 0)
+    present = max(present, moment if timed else 0)
     if stored.label_received is not None:
         lab_age = max(
             [moment - stored.label_received, *(present - lab.latest for lab in labs.values() if timed)]

@@ -16,6 +16,7 @@ from adaptsense.service.context import Service
 from adaptsense.service.intake import answering
 from adaptsense.service.queries.stored_data import Selection
 from adaptsense.store import codec, sensors
+from adaptsense.store.present import present_time
 from adaptsense.store.sensors import Sensor
 from adaptsense.store.windows import RowReader
 from adaptsense.view.rows import View
@@ -31,7 +32,8 @@ def tag_health(service: Service, name: str) -> Json:
         troubles = sensors.details(connection, sensor, "troubles").troubles or {}
         view, models = _serving(service, connection, sensor)
         count = max([HEALTH_ROWS, *(model.lookback + 1 for model in models.values())])
-        rows = view.rows(RowReader(connection, sensor.id, sensor.width).latest(count))
+        reader = RowReader(connection, sensor.id, sensor.width)
+        rows = view.rows(reader.latest(count, present_time(connection, sensor)))
     if not len(rows):
         return {"rows": 0, "tags": [], "rejected": troubles.get("rejected", [])}
     recent = rows.x[-HEALTH_ROWS:]

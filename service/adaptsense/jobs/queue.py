@@ -7,8 +7,8 @@ from sqlalchemy import Connection, inspect, text
 from sqlalchemy.exc import OperationalError
 
 from adaptsense.core.problems import BadInput
+from adaptsense.service.admin.adopting import adopt
 from adaptsense.service.context import Queue, Service, Task
-from adaptsense.service.training.scheduling import wake
 from adaptsense.settings import Installation
 from adaptsense.store import drafts, schema, sensors, spare_room
 from adaptsense.store.database import Database
@@ -63,8 +63,7 @@ def open_service(installation: Installation, *, upgrade: bool = False) -> Servic
     if upgrade:  # a migration may leave work for the lanes
         with database.write() as connection:
             for name in sensors.names(connection):
-                service.sensors.lock(connection, name)
-                wake(service, connection, name)
+                adopt(service, connection, name)
     return service
 
 

@@ -17,6 +17,7 @@ from adaptsense.api import turns
 from adaptsense.api.app import make_app
 from adaptsense.plugins import from_estimator
 from adaptsense.service.admin import api_keys
+from adaptsense.service.intake import receiving
 from adaptsense.store import drafts
 from adaptsense.weka import children
 from tests.harness import sqlite_only, until
@@ -141,6 +142,23 @@ def test_requests_that_wait_for_their_sensors_upload_hold_up_nobody_else(site, m
             )
             assert all(reply.is_success for reply in others) and not any(each.done() for each in waiting)
         assert all(reply.is_success for reply in await asyncio.gather(*waiting))
+
+    serving(site, scenario)
+
+
+@sqlite_only
+def test_many_sensors_uploads_that_wait_for_a_large_one_hold_up_no_prediction(site, monkeypatch):
+    names = [site.named(f"s{number}").create().name for number in range(10)]
+    site.create().named("other").create()
+    monkeypatch.setattr(receiving, "is_large", lambda upload: True)
+
+    async def scenario(http):
+        with uploading(site, monkeypatch):
+            posts = (http.post(f"/v1/sensors/{name}/history?more=true", content=SMALL) for name in names * 3)
+            waiting = asyncio.gather(*posts)
+            await asyncio.sleep(0.5)
+            assert (await http.post("/v1/sensors/other/predict", content=SMALL)).is_success
+        assert all(reply.is_success for reply in await waiting)
 
     serving(site, scenario)
 

@@ -23,6 +23,8 @@ SILENT_SECONDS, _LEAST_BYTES_A_SECOND = 20, 5_000
 """A body may fall so many seconds behind that pace."""
 _SENSOR_AT_ONCE = 3
 """Requests may wait for their sensor's lock, and one sensor's must not take every thread."""
+_UPLOADS_AT_ONCE = 12
+"""Of all sensors. They may wait for a large one on SQLite, and must leave threads for predictions."""
 _SENSOR = re.compile(r"/(?:v1/sensors|endpoints)/([^/]+)")
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
 
@@ -31,6 +33,7 @@ class Turns:
     def __init__(self) -> None:
         self._large = {predicts: _LargeTables() for predicts in (False, True)}  # neither waits for the other
         self._sensors = WeakValueDictionary[tuple[str, bool], asyncio.Semaphore]()
+        self._uploads = asyncio.Semaphore(_UPLOADS_AT_ONCE)
 
     async def taken(self, scope: Scope, receive: Receive, held: AsyncExitStack, *, table: bool) -> Receive:
         """In place of `receive`. The turns that the request gets last until `held` is closed."""
@@ -53,6 +56,8 @@ class Turns:
                 await self._large[predicts].take(held)
             if at_sensor and body.complete:
                 await held.enter_async_context(at_sensor)
+                if not predicts:
+                    await held.enter_async_context(self._uploads)
             return message
 
         return in_turn

@@ -77,6 +77,8 @@ def tidy(database: Database) -> None:
 class _Draft:
     """Watches a transaction's statements, and ends a piece when it is time and nothing would show."""
 
+    _may_pause: bool  # False in the last piece
+
     def __init__(self, database: Database, connection: Connection, name: str) -> None:
         self._database, self._connection, self._name = database, connection, name
         self._before = self._sensor()  # None for a new sensor
@@ -112,7 +114,8 @@ class _Draft:
         )
 
     def _begin_piece(self) -> None:
-        self._began, self._may_pause = time.monotonic(), True
+        self._began = time.monotonic()
+        self._may_pause = True
 
     def _note_last_entry(self) -> None:
         """Later entries of the audit log are this upload's, for as long as it has the writer."""

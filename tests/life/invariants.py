@@ -54,15 +54,6 @@ def _check_lanes(life):
         life.check("lanes catch up", not lane["failures"], f"{name}: {lane['failures'][:1]}")
 
 
-def last_values(life):
-    """By target, the result with the latest sample time among those that have found their row."""
-    found, ledger = {}, life.ledger
-    for (time, target), value in ledger.results.items():
-        if value is not None and time in ledger.rows and time >= found.get(target, (time,))[0]:
-            found[target] = time, value
-    return found
-
-
 def _check_served_errors(life, predictions, labels):
     served, by_id = life.get("errors")["served"], {each["id"]: each for each in predictions.values()}
     running = {row["id"] for row in life.export("rows") if row["running"]}
@@ -73,6 +64,11 @@ def _check_served_errors(life, predictions, labels):
         mae = np.mean([abs(prediction["values"][target] - value) for prediction, value in scored])
         found = served["mae"][target]
         life.check("errors", found == pytest.approx(mae), f"served {found}, but {mae} by the exports")
+    for errors in (served | {"served": served}, life.get()["verdict"]["recent"]):
+        counts = [errors.get(name, {}).get("rows") for name in ("served", "last_value")]
+        life.check(
+            "errors", counts[0] == counts[1], f"served and the last lab value are over {counts} results"
+        )
 
 
 def check_backtest(life):
@@ -88,7 +84,11 @@ def check_backtest(life):
     if len(reported) < 2:
         return
     replayed = adaptsense.backtest(rows, lab, train=plant.history, **life.settings).errors["strategies"]
-    for name, lane in life.get("errors")["strategies"].items():
+    errors = life.get("errors")
+    # So far every row was served, so the last lab value beside them is that strategy's.
+    beside, repeated = errors["served"].get("last_value", {}).get("mae"), replayed["last-value"]["mae"]
+    life.check("errors", (beside or {}) == pytest.approx(repeated or {}), f"the last lab value has {beside}")
+    for name, lane in errors["strategies"].items():
         for figure in ("mae", "coverage", "good_coverage"):
             ours, theirs = lane[figure], replayed[name][figure]
             life.check("backtest", ours == theirs, f"{name} has the {figure} {ours}, its backtest {theirs}")

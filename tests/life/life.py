@@ -25,7 +25,6 @@ class Ledger:
     predictions: dict = field(default_factory=dict)
     results: dict = field(default_factory=dict)  # by time and target
     reports: list = field(default_factory=list)  # each new result's row, with the time at which it came
-    last_values: dict = field(default_factory=dict)  # by prediction, each target's latest result by then
 
 
 def live(seed, days, home, database_url, engine):
@@ -150,7 +149,6 @@ class Life:
             self.check("stored once", again == reply, "a resend got another answer")
         self.ledger.rows |= readings
         self.ledger.predictions |= dict(zip(readings, reply["predictions"], strict=True))
-        self.ledger.last_values |= dict.fromkeys(readings, invariants.last_values(self))
 
     def _send_with_results(self, call, rows):
         plant, ledger = self.plant, self.ledger

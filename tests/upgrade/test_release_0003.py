@@ -32,6 +32,8 @@ def assert_whole(sensor, shown):
     assert holds(sensor.get("labels", held=True), shown["held"]), sensor.name
     for part in ("strategies", "served"):
         assert holds(sensor.get("errors")[part], shown["errors"][part]), (sensor.name, part)
+    served = sensor.get("errors")["served"]
+    assert served["last_value"]["rows"] == served["rows"], sensor.name
     new, old = (
         [each["version"] for each in page["versions"]] for page in (sensor.get("versions"), shown["versions"])
     )

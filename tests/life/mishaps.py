@@ -47,13 +47,13 @@ class Script:
         plant = self.plant
         for rows in self._stretches(60, (0.3, 5)):
             plant.break_instrument(rows)
-        for rows in self._stretches(150, (2, 6), self.mending_from):
+        for rows in self._stretches(60, (2, 6), self.mending_from):
             fault = plant.break_instrument(rows, "shift")
-            self._add(rows[len(rows) // 4], "rescale", fault)
+            self._add(rows[min(len(rows) // 4, 3)], "rescale", fault)
         for rows in self._stretches(150, (0.5, 4)):
             plant.stop(rows)
-        for rows in self._stretches(150, (9, 14)):  # the lab is closed
-            plant.sampled[rows] = False
+        for rows in self._stretches(150, (9, 14)):  # the lab is closed, for long enough to count as silent
+            plant.sampled[rows.start : max(rows.stop, rows.start + 105)] = False
 
     def _backfills(self):
         for rows in self._stretches(150, (1, 5), self.mending_from):

@@ -14,7 +14,8 @@ _LAB_NOISE = 0.05
 _READING_FAULTS = {
     "freeze": lambda x, spread: np.full_like(x, x[0]),
     "zero": lambda x, spread: 0 * x,
-    "shift": lambda x, spread: x + 12 * spread,
+    "shift": lambda x, spread: x + 4 * spread,
+    "far shift": lambda x, spread: x + 12 * spread,
     "other unit": lambda x, spread: 1.8 * x + 32,
     "missing": lambda x, spread: np.nan * x,
     "spike": lambda x, spread: x + 15 * spread * (np.arange(len(x)) == 0),

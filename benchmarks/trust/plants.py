@@ -11,6 +11,8 @@ from adaptsense.replay import Dataset
 from benchmarks.trust.replay import Replay
 
 LABELS = 400
+_FIELD = """polymer_mfr air_co blast_furnace_si boiler_steam flotation gasoline_fbp gasoline_olefins
+gasoline_rvp kamyr melbourne_tn tablet_dissolution tower turbidity water_cod"""
 PLANTS = {
     "catalyst": ("catalyst", "activity", None),
     "debutanizer": ("debutanizer", "butane", None),
@@ -18,18 +20,10 @@ PLANTS = {
     "sulfur, so2": ("sulfur", "so2", "h2s"),
     "gas turbine, CO": ("gas_turbine", "CO", "NOX"),
     "gas turbine, NOX": ("gas_turbine", "NOX", "CO"),
-    **{
-        name: (f"field/{name}", "target", None)
-        for name in (
-            "blast_furnace_si",
-            "boiler_steam",
-            "gasoline_olefins",
-            "kamyr",
-            "polymer_mfr",
-            "water_cod",
-        )
-    },
+    **{name: (f"field/{name}", "target", None) for name in _FIELD.split()},
 }
+IN_VIEW, HELD_OUT = list(PLANTS)[::2], list(PLANTS)[1::2]
+"""The checks' thresholds were chosen on the first of these."""
 FAULTS = {
     "reads 0": lambda x, spread, rng: 0 * x,
     "other units": lambda x, spread, rng: 1.8 * x + 32,
@@ -82,6 +76,7 @@ def measure(folder: Path, name: str, seed: int = 0) -> dict:
         "mae": errors["mae"]["y"] / np.abs(np.diff(y[labelled])[half - 1 :]).mean(),
         "coverage": errors["coverage"]["y"],
         "flagged": float((~served.good)[complete].mean()),
+        "drifting": float((served.drifting >= 0).mean()),
         "moved": moved,
         "silent": silent,
     }

@@ -22,7 +22,7 @@ def test_every_strategy_rides_through_a_dead_flow(strategy, engine):
     served = column.replay(strategy, engine, search={"tune": False}).served(column.at, column.at + DAY)
     if strategy in ("auto", "sable-xv-rc"):  # with so few labels, a forest hardly reads the reflux
         assert not served.good.any()
-        assert "an estimate stands in for reflux" in served.reasons[20]
+        assert "an estimate stands in for each lost reading" in served.reasons[20]
     assert np.abs(served.y - column.truth[column.at :][:DAY]).mean() < 0.3  # read as it is, about 3
 
 

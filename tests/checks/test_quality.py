@@ -39,7 +39,7 @@ def test_what_is_lost_counts_by_how_much_it_matters():
     assert last(replay, x, **{f"x{tag}": np.nan for tag in range(4, 18)})[2] == []
     _, width, reasons = last(replay, x, x3=np.nan)
     assert (reasons, width > 2 * last(replay, x)[1]) == (
-        ["x3 is missing", "an estimate stands in for x3"],
+        ["x3 is missing", "an estimate stands in for each lost reading"],
         True,
     )
     assert last(replay, x, x1=np.nan, x2=np.nan)[2][0] == "too few tags are usable"

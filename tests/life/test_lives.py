@@ -10,5 +10,5 @@ from tests.life.life import live
 )
 def test_a_life_breaks_no_invariant(seed, database_url, tmp_path, engine):
     life = live(seed, 20, tmp_path / "home", database_url, engine)
-    assert [each for each in life.broken if each[0] != "grouping"] == []
+    assert life.broken == []
     assert life.counts["good"] > life.counts["predictions"] / 3

@@ -8,6 +8,7 @@ from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.service.admin import lifecycle, revising
 from adaptsense.service.context import Service
 from adaptsense.service.intake import corrections, receiving
+from adaptsense.service.intake.delivery import Delivery
 from adaptsense.service.queries import errors
 from adaptsense.service.queries.stored_data import Selection
 from adaptsense.service.training import tasks
@@ -43,7 +44,7 @@ class Site:
             self.queue.pop(0)
 
     def send(self, call, rows, **flags):
-        return receiving.receive(self.service, self.name, receiving.Delivery(call, _body(rows), **flags))
+        return receiving.receive(self.service, self.name, Delivery(call, _body(rows), **flags))
 
     def fill(self, names, **settings):
         lifecycle.create(

@@ -65,7 +65,7 @@ def test_old_versions_share_their_parts_and_predict_the_same_after_pruning():
         assert count(tables.memories) <= 10 and (parts := count(tables.parts)) < 39
         sensor.pin(None).change(keep_days=1e-9)
         tasks.prune(service, sensor.name)
-        service.forget_versions(sensor._stored.lane)
+        service.forget_versions()
         assert sensor.versions()["pruned"].sum() == 37 and count(tables.parts) < parts
         pd.testing.assert_frame_equal(sensor.pin(20).predict(later, dry_run=True), expected)
 

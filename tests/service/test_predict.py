@@ -88,7 +88,7 @@ def test_quality_names_the_tags(sensor):
         return last["quality"], last["reasons"]
 
     def estimated(tag, fault):
-        return "uncertain", [f"{tag} is {fault}", f"an estimate stands in for {tag}"]
+        return "uncertain", [f"{tag} is {fault}", "an estimate stands in for each lost reading"]
 
     assert verdict([live(120, 121)[0] | {"x2": "Bad Input"}]) == estimated("x2", "missing")
     assert verdict([live(121, 122)[0] | {"x2": 500}]) == estimated("x2", "far outside the training range")

@@ -10,7 +10,7 @@ from sqlalchemy.exc import OperationalError
 
 from adaptsense import SoftSensor
 from adaptsense.api.metrics import make_registry
-from adaptsense.core.checks import watching
+from adaptsense.core.checks import survey
 from adaptsense.core.data import SECOND
 from adaptsense.core.problems import BadInput, Interrupted
 from adaptsense.core.strategy import Model
@@ -75,12 +75,12 @@ def test_numpy_scalars_are_stored_as_plain_values(site, monkeypatch):
         recipe = {"value": np.float32(1.5), "counts": [np.int64(2)], "sure": np.True_}
         return Model(recipe, lookback=np.int64(0), matters=(np.int32(1),), wants_search=np.False_)
 
-    def survey(*arguments, real=watching.survey):
+    def surveyed(*arguments, real=survey.survey):
         watch = real(*arguments)
         return replace(watch, notes=replace(watch.notes, blind=np.int64(1), miss=np.float32(0.5)))
 
     monkeypatch.setattr(LastValue, "start", start)
-    monkeypatch.setattr(watching, "survey", survey)
+    monkeypatch.setattr(survey, "survey", surveyed)
     fit = started(site).lane().version(0).fits["y"]
     assert (fit.model.recipe, fit.model.matters) == ({"value": 1.5, "counts": [2], "sure": True}, (1,))
     assert (fit.watch.notes.blind, fit.watch.notes.miss) == (1, 0.5)

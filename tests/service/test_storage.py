@@ -11,6 +11,7 @@ from sqlalchemy import select, update
 from adaptsense.core.problems import BadInput, Conflict, Interrupted
 from adaptsense.service.admin import api_keys, archives, pinning
 from adaptsense.service.queries import model_history, overview
+from adaptsense.service.serving.opened import forget
 from adaptsense.service.training import tasks
 from adaptsense.store import keys, schema, tables
 from adaptsense.strategies.last_value import LastValue
@@ -87,7 +88,7 @@ def test_an_unreadable_model_is_refitted_from_its_recipe(site):
     before = site.fill(["cumulative"]).answers()
     with site.service.database.write() as connection:
         connection.execute(update(tables.versions).values(arrays=b"damaged"))
-    site.service.forget_versions(1)
+    forget(site.service, site.lane().sensor)
     (answer,) = site.send("predict", as_rows(PLANT, 0, 1))["predictions"]
     assert (answer["quality"], answer["reasons"]) == ("bad", ["the model is being refitted from its recipe"])
     site.work()

@@ -1,6 +1,6 @@
 """Tags, rows and labels as strategies see them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -53,6 +53,15 @@ class Rows:
 
     def __getitem__(self, index: slice | Ints | Bools) -> "Rows":
         return Rows(self.keys[index], self.times[index], self.x[index], self.running[index])
+
+    def in_parts(self) -> Iterator["Rows"]:
+        count = rows_at_once(self.x.shape[1])
+        return (self[first : first + count] for first in range(0, len(self), count))
+
+
+def rows_at_once(width: int) -> int:
+    """How many rows of a long stretch are worked on together, which bounds the memory that takes."""
+    return min(250_000 // max(width, 1) + 1, 5000)
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from adaptsense.core.checks.following import RowSource
 from adaptsense.core.checks.lab import LabState
-from adaptsense.core.checks.watch import Watch
+from adaptsense.core.checks.watch import Notes, Watch
 from adaptsense.core.data import Ints, Json, Values
 from adaptsense.core.outputs import Output
 from adaptsense.core.settings.sensor import SensorSettings
@@ -48,7 +49,7 @@ class Predicted:
     outputs: Mapping[str, Estimates]
 
 
-class LaneRecord(Record, Protocol):
+class LaneRecord(Record, RowSource, Protocol):
     @property
     def batch(self) -> int: ...
 
@@ -64,11 +65,13 @@ class LaneRecord(Record, Protocol):
     def reread(self, *, after: int) -> int | None:
         """The earliest batch whose rows models see differently since `after`, through a change to them."""
 
-    def for_version(self, batch: int) -> Record:
+    def for_version(self, batch: int) -> "LaneRecord":
         """The same rows, with the tags that a version made at that batch expects."""
 
     def at(self, batch: int) -> "LaneRecord":
         """The record as it stood at an earlier batch."""
+
+    def times(self, keys: Ints) -> Ints: ...
 
     def due(self) -> tuple[Ints, Ints]:
         """Keys of the rows that this batch labelled first, in time order, and the batch each had seen."""
@@ -95,6 +98,9 @@ class Lane(Protocol):
         """The latest version made at or before that batch."""
 
     def numbered(self, number: int) -> Version | None: ...
+
+    def notes(self, batch: int) -> Mapping[str, Notes]:
+        """Those of that batch's outcome."""
 
     def restore(self, version: Version, *, replacing: bool) -> None:
         """Keep the arrays of a version that was refitted from its recipe; for good only if

@@ -6,10 +6,11 @@ from typing import cast
 
 import numpy as np
 
-from adaptsense.core.checks import watching
-from adaptsense.core.checks.effects import Watched
+from adaptsense.core.checks import survey
+from adaptsense.core.checks.checked_model import CheckedModel
+from adaptsense.core.checks.evidence import examined
+from adaptsense.core.checks.survey import Believed
 from adaptsense.core.checks.watch import Watch
-from adaptsense.core.checks.watching import Believed
 from adaptsense.core.lane import CHECKPOINT_EVERY, INITIAL, Fit, Lane, LaneRecord, Version
 from adaptsense.core.outputs import Output
 from adaptsense.core.problems import UnreadableModel
@@ -85,7 +86,7 @@ class Learner:
                 continue
             fitting = _Fitting(self, record.at(fit.made), output, fit.heard, fit.watch.notes.mends)
             if not fitting.traits.incremental:
-                watch = watching.restored(fitting.record, output, fit.through, fit.watch.notes)
+                watch = with_references(record, replace(version, whole=True)).fits[output.name].watch
                 again = (
                     fitting.start(fit.through, watch)
                     if fit.after < 0
@@ -101,9 +102,26 @@ class Learner:
                 fits[output.name] = replace(
                     fit, model=again.model, watch=again.watch if fit.watch.notes.mends else fit.watch
                 )
-        whole = replace(version, fits=fits, whole=True, resumable=True)
+        whole = with_references(record, replace(version, fits=fits, whole=True, resumable=True))
         self.lane.restore(whole, replacing=version.resumable or not version.whole)
         return whole
+
+
+def with_references(record: LaneRecord, version: Version) -> Version:
+    """A reference model is derived from the rows, so one that is not stored can be fitted again."""
+    if not version.whole or all(fit.watch.reference for fit in version.fits.values()):
+        return version
+    fits = dict(version.fits)
+    for output in record.at(version.batch).settings.outputs:
+        if (fit := fits.get(output.name)) and fit.watch.reference is None:
+            then, notes = record.at(version.batch), fit.watch.notes
+            if notes.reach:
+                watch = survey.restored(then, output, fit.through, notes)
+            else:  # it was never surveyed
+                watch = survey.survey(then, output, fit.through)
+                watch = replace(watch, notes=replace(watch.notes, mends=notes.mends))
+            fits[output.name] = replace(fit, watch=watch)
+    return replace(version, fits=fits)
 
 
 @dataclass(frozen=True)
@@ -209,21 +227,21 @@ class _Fitting:
         return self.mends and self.traits.mends
 
     def _survey(self, batch: int) -> Watch:
-        watch = watching.survey(self.record, self.output, batch)
+        watch = survey.survey(self.record, self.output, batch)
         return replace(watch, notes=replace(watch.notes, mends=self._mends))
 
     def _watch(self, fit: Fit, batch: int) -> Watch:
         """The fit's watch, brought up to that batch."""
-        if not (self._mends and fit.watch.notes.mends and fit.watch.norms):
+        if not (self._mends and fit.watch.notes.mends):
             return self._survey(batch)
         strategy, record = self.learner.strategy, self.record
         new = record.labels(self.output, after=fit.through, through=batch)
-        watched = Watched(strategy, fit.model, fit.watch, record.tags)
-        watch = watching.examined(watched, record, self.output, new, record.at(batch).lab(self.output))
-        # A strategy that refits from scratch must be able to make its norms again from its notes alone.
+        model = CheckedModel(strategy, fit.model, fit.watch, record.tags)
+        watch = examined(model, record, new, record.times(new.keys), record.at(fit.through).lab(self.output))
+        # A strategy that refits from scratch must be able to make its reference again from its notes alone.
         refits = self.traits.gathers and not self.traits.incremental
-        if refits or watching.needs_survey(watch, record):
-            return watching.survey(record, self.output, batch, watch.notes)
+        if refits or survey.is_due(watch, record):
+            return survey.survey(record, self.output, batch, watch.notes)
         return watch
 
     def _rebuild(self, current: Version) -> Fit | None:

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from adaptsense.core.checks.effects import Watched
-from adaptsense.core.checks.quality import GOOD, answer
+from adaptsense.core.checks.checked_model import CheckedModel
+from adaptsense.core.checks.evidence import examined
+from adaptsense.core.checks.following import follow
+from adaptsense.core.checks.quality import GOOD, answer, gathered
+from adaptsense.core.checks.watch import Notes
 from adaptsense.core.data import Ints
 from adaptsense.core.lane import NEW_VIEW, Fit, Lane, LaneRecord, Predicted, Version
 from adaptsense.core.learner import Learner
@@ -15,7 +18,7 @@ from adaptsense.core.metrics import Tally, tally
 from adaptsense.core.outputs import Output
 from adaptsense.core.packing import json_text
 from adaptsense.core.problems import Interrupted, UnreadableModel, reason_of
-from adaptsense.core.strategy import Estimates, Strategy, window_of
+from adaptsense.core.strategy import Estimates, Strategy
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +31,8 @@ class Outcome:
     tallies: Mapping[int, Tally]  # by batch: this one, and earlier ones whose labels it changed
     version: Version | None  # None when the previous version stays
     failures: list[str] = field(default_factory=list)
+    # For each output that got no new model: what the labels since its last one showed about the instruments.
+    notes: Mapping[str, Notes] = field(default_factory=dict)
 
 
 def step(strategy: Strategy, lane: Lane, record: LaneRecord, *, adapt: bool = True) -> Outcome:
@@ -42,7 +47,7 @@ def step(strategy: Strategy, lane: Lane, record: LaneRecord, *, adapt: bool = Tr
     tallies = {batch: tally_of(record, batch, lane.predicted(batch)) for batch in record.rescored()}
     tallies[record.batch] = tally_of(record, record.batch, predicted)
     version = _learn(learner, record, failures) if adapt else None
-    return Outcome(predicted, tallies, version, failures)
+    return Outcome(predicted, tallies, version, failures, _notes(learner, record, version, failures))
 
 
 def skipped(lane: Lane, record: LaneRecord) -> Outcome:
@@ -107,11 +112,14 @@ def _predict_with(
     learner: Learner, record: LaneRecord, version: Version, output: Output, keys: Ints, seen: int
 ) -> tuple[Version, Estimates]:
     def predict(version: Version) -> tuple[Version, Estimates]:
-        fit, source = version.fits[output.name], record.for_version(version.batch)
-        watched = Watched(learner.strategy, fit.model, fit.watch, source.tags)
-        window = window_of(source, keys, record.spans(output, keys), watched.lookback)
-        lab = record.at(seen).lab(output)
-        answers = answer(watched, window, output, record.settings, lab)
+        source, lab = record.for_version(version.batch), record.at(seen).lab(output)
+        model = _checked(learner, source, version, output, seen)
+        answers = gathered(
+            (positions, answer(effects, output, record.settings, lab))
+            for positions, effects, _ in follow(
+                model, source, keys, record.times(keys), record.spans(output, keys)
+            )
+        )
         return version, replace(answers.estimates, good=answers.levels == GOOD)
 
     if version.whole:
@@ -120,6 +128,42 @@ def _predict_with(
         except UnreadableModel:
             log.warning("refitting version %d of %s from its recipe", version.number, learner.lane.name)
     return predict(learner.refit(record, replace(version, whole=False)))
+
+
+def _checked(
+    learner: Learner, source: LaneRecord, version: Version, output: Output, batch: int
+) -> CheckedModel:
+    """The output's model, with what was known about the instruments once that batch was taken."""
+    fit = version.fits[output.name]
+    news = learner.lane.notes(batch).get(output.name) if fit.made < batch else None
+    return CheckedModel(learner.strategy, fit.model, fit.watch.with_news(news), source.tags)
+
+
+def _notes(
+    learner: Learner, record: LaneRecord, new: Version | None, failures: list[str]
+) -> dict[str, Notes]:
+    """Labels settle doubts also where no model learns them: in a pause, or while they gather."""
+    batch, notes = record.batch, {}
+    version = new or learner.lane.version(batch - 1)
+    for output in record.settings.outputs:
+        if version is None or not version.whole or output.name not in version.fits:
+            continue
+        if version.fits[output.name].made < batch:
+            source = record.for_version(version.batch)
+            model = _checked(learner, source, version, output, batch - 1)
+            labels = record.labels(output, after=batch - 1, through=batch)
+            try:
+                watch = examined(
+                    model, source, labels, record.times(labels.keys), record.at(batch - 1).lab(output)
+                )
+            except Interrupted:
+                raise
+            except Exception as error:
+                watch = model.watch
+                if not failures:
+                    failures.append(_describe("checking the readings failed", output, error))
+            notes[output.name] = replace(watch.notes, ranges=(), skipped=())
+    return notes
 
 
 def _learn(learner: Learner, record: LaneRecord, failures: list[str]) -> Version | None:

@@ -27,6 +27,7 @@ from adaptsense.library.positions import Positions, are_positions
 from adaptsense.library.threads import one_thread
 from adaptsense.service.admin import archives, lifecycle, pinning, revising
 from adaptsense.service.intake import accepting, placement, receiving
+from adaptsense.service.intake.delivery import MAX_PREDICT_ROWS, Call, Delivery
 from adaptsense.service.queries import errors, insight, model_history, overview, review, stored_data
 from adaptsense.service.queries.stored_data import Page, Selection
 from adaptsense.store import tables
@@ -77,7 +78,7 @@ class SoftSensor:
         """
         self._running.work()
         frame = inputs.frame_of(rows)
-        predictions, ids, size = [], [], receiving.MAX_PREDICT_ROWS
+        predictions, ids, size = [], [], MAX_PREDICT_ROWS
         counted = frame is not None and not frames.sends_index(frame, (self.settings.time, self.settings.id))
         for start in range(0, 1 if frame is None else len(frame), size):
             part = rows if frame is None else frame.iloc[start : start + size]
@@ -293,10 +294,10 @@ class SoftSensor:
         with self._running.service.database.read() as connection:
             return 2 * len(placement.place(connection, sensor, table).conflicts) > len(readings)
 
-    def _send(self, call: receiving.Call, data: Data, *, numbered: bool = False, **flags: Any) -> Json:
+    def _send(self, call: Call, data: Data, *, numbered: bool = False, **flags: Any) -> Json:
         with inputs.located(data), one_thread():
             body, options = inputs.body_of(data, self.settings, numbered=numbered)
-            delivery = receiving.Delivery(call, body, None, _ACTOR, options=options, **flags)
+            delivery = Delivery(call, body, None, _ACTOR, options=options, **flags)
             reply = receiving.receive(self._running.service, self.name, delivery)
         if rejected := reply["rejected"]:
             first = inputs.place(rejected[0]["row"], rejected[0]["column"]) + rejected[0]["reason"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaptsense.core.checks.norms import GAP
+from adaptsense.core.checks.detectors import GAP
 from adaptsense.core.data import Floats, Ints, Rows, Tag, Window
 from adaptsense.core.timing import within_lookback
 

@@ -1,13 +1,13 @@
 """The step function's record and lane, in memory."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from adaptsense.core.checks.lab import LabState
-from adaptsense.core.checks.watch import Watch
-from adaptsense.core.data import Ints, Json, Labels, Tag, Values, Window
+from adaptsense.core.checks.watch import Notes, Watch
+from adaptsense.core.data import Ints, Json, Labels, Rows, Tag, Values, Window
 from adaptsense.core.document import Score, Standing
 from adaptsense.core.lane import INITIAL, Predicted, Version
 from adaptsense.core.metrics import Tally
@@ -56,6 +56,17 @@ class MemoryRecord:
     def window(self, keys: Ints, lookback: int) -> Window:
         held = np.flatnonzero(within_lookback(len(self.dataset), keys, lookback))
         return Window(self.dataset.rows[held], np.searchsorted(held, keys))
+
+    def times(self, keys: Ints) -> Ints:
+        return self.dataset.rows.times[keys]
+
+    def until(self, time: int, count: int) -> Rows:
+        end = int(self.dataset.rows.times.searchsorted(time, side="right"))
+        return self.dataset.rows[max(end - count, 0) : end]
+
+    def between(self, after: int, through: int) -> Iterator[Rows]:
+        first, end = self.dataset.rows.times.searchsorted([after, through], side="right")
+        return self.dataset.rows[first:end].in_parts()
 
     def revised(self, output: Output, *, after: int) -> int | None:
         return None
@@ -106,12 +117,14 @@ class MemoryLane:
     versions: list[Version] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
     predictions: list[Predicted] = field(default_factory=list)
+    news: list[Mapping[str, Notes]] = field(default_factory=list)  # by batch
     waits_for_searches: bool = True
 
     def commit(self, batch: int, outcome: Outcome) -> None:
         if outcome.version:
             self.versions.append(outcome.version)
         self.predictions.append(outcome.predicted)
+        self.news.append(outcome.notes)
         self.scores.append(Score(batch, outcome.tallies[batch], len(self.versions) or None, outcome.failures))
 
     def release(self, oldest_needed: int) -> None:
@@ -139,6 +152,9 @@ class MemoryLane:
 
     def numbered(self, number: int) -> Version | None:
         return self.versions[number - 1]
+
+    def notes(self, batch: int) -> Mapping[str, Notes]:
+        return self.news[batch]
 
     def restore(self, version: Version, *, replacing: bool) -> None:
         self.versions[version.number - 1] = version

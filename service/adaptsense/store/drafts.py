@@ -14,7 +14,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -35,13 +35,18 @@ _SPARE_BYTES = 16 << 20
 
 
 @contextmanager
-def write(database: Database, sensor: str, *, large: bool, commit: bool = True) -> Iterator[Connection]:
-    """As `Database.write`, for changes to that sensor alone. It need not exist yet."""
-    if not (large and database.sqlite):
-        with database.write(commit=commit) as connection:
-            yield connection
-        return
-    with _only_draft(database, wait=True):
+def write(
+    database: Database, sensor: str, *, large: bool, wait: bool = True, commit: bool = True
+) -> Iterator[Connection]:
+    """As `Database.write`, for changes to that sensor alone. It need not exist yet.
+
+    Without `wait`, it is written in one piece if another draft is under way.
+    """
+    with _only_draft(database, wait=wait) if large and database.sqlite else nullcontext(False) as drafting:
+        if not drafting:
+            with database.write(commit=commit) as connection:
+                yield connection
+            return
         _discard(database)
         try:
             with database.write(commit=commit) as connection:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Text, bindparam, cast, delete, func, insert, or_, select, update
 
+from adaptsense.core.checks.watch import Notes
 from adaptsense.core.document import Score
 from adaptsense.core.lane import Predicted
 from adaptsense.core.metrics import Tally
@@ -26,6 +27,9 @@ _SCORES = select(
     *scores.c["batch", "version", "skipped_search"],
     *(cast(each, Text) for each in scores.c["tally", "failures"]),
 ).where(scores.c.lane_id == bindparam("lane"))
+_NOTES = select(scores.c.notes).where(
+    scores.c.lane_id == bindparam("lane"), scores.c.batch == bindparam("batch")
+)
 _CHANGED = _SCORES.where(scores.c.changed > bindparam("since"), scores.c.batch + 0 >= bindparam("first"))
 
 
@@ -88,9 +92,22 @@ def search_done(connection: Connection, lane_id: int, version: int) -> None:
     connection.execute(update(lanes).filter_by(id=lane_id, wants_search=version).values(wants_search=0))
 
 
-def add_score(connection: Connection, lane_id: int, score: Score, predicted: bytes, cursor: int) -> None:
+def add_score(
+    connection: Connection,
+    lane_id: int,
+    score: Score,
+    predicted: bytes,
+    notes: Mapping[str, Notes],
+    cursor: int,
+) -> None:
     values = {"lane_id": lane_id, "changed": cursor, "predicted": predicted}
-    connection.execute(insert(scores), {**codec.dump(score), **values})
+    stored_notes = {output: codec.dump(own) for output, own in notes.items()} or None
+    connection.execute(insert(scores), {**codec.dump(score), **values, "notes": stored_notes})
+
+
+def notes(connection: Connection, lane_id: int, batch: int) -> dict[str, Notes]:
+    stored = connection.scalar(_NOTES, {"lane": lane_id, "batch": batch}) or {}
+    return {output: codec.load(Notes, own) for output, own in stored.items()}
 
 
 def add_failure(connection: Connection, lane_id: int, failure: str, cursor: int) -> bool:

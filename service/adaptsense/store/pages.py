@@ -179,3 +179,8 @@ def _buckets(
     return list(
         connection.execute(query.where(points.value.is_not(None)).group_by(points.bucket).order_by(first))
     )
+
+
+def last_answered(connection: Connection, sensor_id: int, through: int) -> Stored | None:
+    """The latest row with a prediction, if it is among the last few."""
+    return next((row for row in last_rows(connection, sensor_id, 20, through=through) if row.served), None)

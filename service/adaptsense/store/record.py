@@ -1,6 +1,6 @@
 """A stored sensor as the step function reads it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from sqlalchemy import Connection
 
 from adaptsense.core.checks.lab import LabState
-from adaptsense.core.data import Ints, Labels, Tag, Values, Window
+from adaptsense.core.data import Ints, Labels, Rows, Tag, Values, Window
 from adaptsense.core.outputs import Output
 from adaptsense.core.problems import Deleted
 from adaptsense.core.settings.sensor import JUDGEMENTS, SensorSettings
@@ -20,7 +20,7 @@ from adaptsense.store import batches, labels
 from adaptsense.store.codec import lab_of, to_values, value_of
 from adaptsense.store.database import Stored
 from adaptsense.store.sensors import Sensor
-from adaptsense.store.windows import RowReader
+from adaptsense.store.windows import RowReader, in_pages
 from adaptsense.view.inheriting import Origin, inherited
 from adaptsense.view.rows import View
 
@@ -118,16 +118,40 @@ class StoredRecord:
         )
 
     def window(self, keys: Ints, lookback: int) -> Window:
-        view, stored = self.inherited or self.view, self.stored
+        def read(reader: RowReader) -> Window:
+            stored = reader.window(reader.read(keys.tolist()), keys, lookback, self.stored.rows)
+            return (self.inherited or self.view).window(stored)
 
-        def read(connection: Connection) -> Window:
-            reader = RowReader(connection, self.sensor.id, stored.tags).at(self.batch)
-            return view.window(reader.window(reader.read(keys.tolist()), keys, lookback, stored.rows))
+        return self._rows(("window", keys.tobytes(), lookback), read)
+
+    def times(self, keys: Ints) -> Ints:
+        return self.window(keys, 0).times
+
+    def until(self, time: int, count: int) -> Rows:
+        view, arrived = self.inherited or self.view, self.stored.rows
+        return self._rows(("until", time, count), lambda r: view.rows(r.before(time + 1, -1, count, arrived)))
+
+    def between(self, after: int, through: int) -> Iterator[Rows]:
+        view, arrived = self.inherited or self.view, self.stored.rows
+
+        def page(*place: int) -> Rows:
+            time, key, count = place
+            return self._rows(
+                ("after", *place, through), lambda r: view.rows(r.after(time, key, count, through, arrived))
+            )
+
+        return in_pages(page, after, self.stored.tags)
+
+    def _rows(self, key: tuple[object, ...], read: Callable[[RowReader], T]) -> T:
+        """An inherited view is one lane's own, so what it shows is not shared."""
+
+        def work(connection: Connection) -> T:
+            return read(RowReader(connection, self.sensor.id, self.stored.tags).at(self.batch))
 
         if self.inherited:
             with self.connect() as connection:
-                return read(connection)
-        return self._read(("window", id(view), keys.tobytes(), lookback), read)
+                return work(connection)
+        return self._read((id(self.view), *key), work)
 
     def lab(self, output: Output) -> LabState | None:
         return lab_of(self.stored.lab, output.name)

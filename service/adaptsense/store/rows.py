@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, delete, insert, literal, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, literal, select, update
 
 from adaptsense.core.data import ALWAYS, Bools, Floats, Rows
 from adaptsense.core.timing import SPACING_ROWS, spacing_of
@@ -128,6 +128,13 @@ def mark_labelled(connection: Connection, sensor_id: int, keys: Sequence[int], b
         connection.execute(
             update(rows).where(rows.c.sensor_id == sensor_id, rows.c.key.in_(chunk)).values(batch=batch)
         )
+
+
+def earliest_from(connection: Connection, sensor_id: int, key: int) -> int | None:
+    """The earliest time among the rows that came with that key or later."""
+    # Adding 0 keeps the planners on the index by key.
+    query = select(func.min(rows.c.time + 0)).where(rows.c.sensor_id == sensor_id, rows.c.key >= key)
+    return connection.scalar(query)
 
 
 def times_beside(connection: Connection, sensor_id: int, time: int, count: int) -> list[int]:

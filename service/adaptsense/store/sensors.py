@@ -93,6 +93,14 @@ class Sensor:
             self, held=dict(schema.held), definition=Definition(settings, replace(schema, held={}))
         )
 
+    def with_schema(self, schema: Schema) -> "Sensor":
+        """As it would be once a table is stored. Held values alone leave its definition as it is."""
+        if schema is self.schema:
+            return self
+        if replace(schema, held={}) == self.definition.schema:
+            return replace(self, held=dict(schema.held))
+        return self.defined(self.settings, schema)
+
     def settings_at(self, connection: Connection, revision: int) -> SensorSettings:
         """The task is settled by the first labels, and then holds for earlier revisions too."""
         if revision == self.revision:

@@ -270,6 +270,7 @@ scores = Table(
     _required("failures", _Json),
     _required("skipped_search", Boolean),
     _required("predicted", LargeBinary),
+    Column("notes", _Json),  # by output that got no new model, what is known about the instruments
     Index("scores_by_change", "lane_id", "changed"),
 )
 

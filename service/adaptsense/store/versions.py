@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
-from adaptsense.core.checks.norms import Norms
+from adaptsense.core.checks.reference import Reference
 from adaptsense.core.checks.watch import Notes, Watch
 from adaptsense.core.data import Json
 from adaptsense.core.lane import CHECKPOINT_EVERY, Fit, Version
@@ -25,7 +25,7 @@ from adaptsense.store.database import Stored, now
 from adaptsense.store.tables import batches, lanes, memories, versions
 
 _MEMORY_EVERY, _LATEST_MEMORIES = 25, 8  # versions that learning can go on from, until they are pruned
-_NORMS = "norms."
+_REFERENCE = "reference."
 _WHOLE = versions.c.arrays.is_not(None)
 _RECIPES = select(
     *versions.c["number", "batch", "created", "fits", "profile", "recipes", "template"], _WHOLE.label("whole")
@@ -75,7 +75,7 @@ def packed(version: Version) -> Packed:
     """Compressing takes time, so call this before the transaction."""
     fits, own, learning, digests, contents = {}, {}, {}, {}, dict[str, bytes]()
     for output, fit in version.fits.items():
-        model, norms = fit.model, fit.watch.norms
+        model, reference = fit.model, fit.watch.reference
         fits[output] = {name: getattr(fit, name) for name in ("after", "through", "made", "heard")}
         fits[output] |= {
             name: getattr(model, name) for name in ("recipe", "lookback", "matters", "wants_search")
@@ -84,8 +84,10 @@ def packed(version: Version) -> Packed:
         for name, array in model.arrays.items():
             group = name.split(".")[1] if name.startswith(LASTING) else LEARNING * name.startswith(LEARNING)
             groups.setdefault(group, {})[name] = array
-        if norms:
-            groups[_NORMS] = {_NORMS + field.name: getattr(norms, field.name) for field in fields(norms)}
+        if reference:
+            groups[_REFERENCE] = {
+                _REFERENCE + field.name: getattr(reference, field.name) for field in fields(reference)
+            }
         own[output], learning[output] = groups.pop(""), groups.pop(LEARNING)
         shared = {parts.digest_of(data): data for data in (joined({"": group}) for group in groups.values())}
         digests[output] = list(shared)
@@ -169,7 +171,9 @@ def get(connection: Connection, lane_id: int, number: int, *, learning: bool = T
     (recipes, profile), fits = _recipes(stored, shared), {}
     for name, fit in recipes.items():
         own, notes = arrays.get(name, {}), notes_of(profile, name)
-        norms = {key.removeprefix(_NORMS): own.pop(key) for key in list(own) if key.startswith(_NORMS)}
+        reference = {
+            key.removeprefix(_REFERENCE): own.pop(key) for key in list(own) if key.startswith(_REFERENCE)
+        }
         # Release 0.1.0 listed only the tags above a cut-off as those that matter.
         unknown = fit["matters"] is None or (fit["matters"] and "outputs" not in profile)
         model = Model(
@@ -181,7 +185,12 @@ def get(connection: Connection, lane_id: int, number: int, *, learning: bool = T
         )
         made, heard = fit.get("made", stored.batch), fit.get("heard", stored.batch)
         fits[name] = Fit(
-            model, fit["after"], fit["through"], Watch(notes, Norms(**norms) if norms else None), made, heard
+            model,
+            fit["after"],
+            fit["through"],
+            Watch(notes, Reference(**reference) if reference else None),
+            made,
+            heard,
         )
     return Version(number, stored.batch, fits, bool(arrays), resumable=bool(memory) or not stored.learns)
 

@@ -1,12 +1,12 @@
 """Stored rows as arrays, with their lookbacks: as they are, or as an earlier batch saw them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy import BigInteger, Connection, FromClause, bindparam, select, tuple_, union_all
 
-from adaptsense.core.data import ALWAYS, Ints, Rows, Window
+from adaptsense.core.data import ALWAYS, Ints, Rows, Window, rows_at_once
 from adaptsense.core.timing import within_lookback
 from adaptsense.store.database import Stored, chunks
 from adaptsense.store.rows import decode
@@ -23,6 +23,10 @@ class _Queries:
         # Adding 0 keeps the planners on the index by time.
         earlier = cells.where(place > tuple_(time, key), key + 0 < bindparam("arrived"))
         self.before = earlier.order_by(time.desc(), key.desc()).limit(bindparam("count"))
+        later = cells.where(
+            place < tuple_(time, key), time <= bindparam("last"), key + 0 < bindparam("arrived")
+        )
+        self.after = later.order_by(time, key).limit(bindparam("count"))
         self.by_key = cells.where(key.in_(bindparam("keys", expanding=True)))
         self.places = (
             select(time, key)
@@ -62,11 +66,15 @@ class RowReader:
     def read(self, keys: Sequence[int]) -> Rows:
         """These rows, in order of time."""
         parts = [self._rows(self._found("by_key", keys=list(chunk))) for chunk in chunks(keys)]
-        return _merged([self._rows([]), *parts])
+        return merged([self._rows([]), *parts])
 
     def before(self, time: int, key: int, count: int, arrived: int = ALWAYS[1]) -> Rows:
         """The rows just before that place, among those whose key is below `arrived`."""
         return self._rows(self._found("before", time=time, key=key, count=count, arrived=arrived)[::-1])
+
+    def after(self, time: int, key: int, count: int, last: int, arrived: int) -> Rows:
+        """The rows just after that place and not after the time `last`, among the same ones."""
+        return self._rows(self._found("after", time=time, key=key, count=count, last=last, arrived=arrived))
 
     def latest(self, count: int, through: int = ALWAYS[1]) -> Rows:
         return self.before(through + 1, -1, count)
@@ -97,7 +105,7 @@ class RowReader:
                 order = np.lexsort((others, times))
                 near = within_lookback(len(order), np.flatnonzero(order < len(wanted)), lookback)
                 parts.append(self.read(others[order[near & (order >= len(wanted))]].tolist()))
-            held = _merged(parts)
+            held = merged(parts)
         by_key = np.argsort(held.keys)
         return Window(held, by_key[np.searchsorted(held.keys, keys, sorter=by_key)])
 
@@ -117,7 +125,17 @@ class RowReader:
         )
 
 
-def _merged(parts: Sequence[Rows]) -> Rows:
+def in_pages(read: Callable[[int, int, int], Rows], after: int, width: int) -> Iterator[Rows]:
+    """All rows after that time. `read` gets a time, a key and a count, as `RowReader.after` does."""
+    place, count = (after, ALWAYS[1]), rows_at_once(width)
+    while len(page := read(*place, count)):
+        yield page
+        if len(page) < count:
+            return
+        place = int(page.times[-1]), int(page.keys[-1])
+
+
+def merged(parts: Sequence[Rows]) -> Rows:
     keys, times, x, running = (
         np.concatenate([getattr(part, name) for part in parts]) for name in ("keys", "times", "x", "running")
     )

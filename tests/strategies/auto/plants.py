@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaptsense.core.checks.effects import Watched
-from adaptsense.core.checks.quality import answer
+from adaptsense.core.checks.checked_model import CheckedModel
+from adaptsense.core.checks.following import follow
+from adaptsense.core.checks.quality import answer, gathered
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.replay import Dataset, Plan, Result, backtest
 from adaptsense.strategies import make_strategy
@@ -79,9 +80,11 @@ class Lane:
     def served(self, keys):
         """As `predict`, but after the checks, which add the states' probabilities."""
         record, fit = self.result.record, self.result.lanes["auto"].versions[-1].fits["y"]
-        watched = Watched(make_strategy("auto", self.engine), fit.model, fit.watch, record.tags)
-        window, settings = record.window(np.array(keys), watched.lookback), record.settings
-        return answer(watched, window, settings.outputs[0], settings, None).estimates
+        model = CheckedModel(make_strategy("auto", self.engine), fit.model, fit.watch, record.tags)
+        parts, settings = follow(model, record, np.array(keys), record.times(keys)), record.settings
+        return gathered(
+            (at, answer(effects, settings.outputs[0], settings, None)) for at, effects, _ in parts
+        ).estimates
 
 
 def lane(x, y=None, *, train=200, size=25, engine=None, auto=None, **settings):

@@ -91,7 +91,19 @@ class Preview(ReplyModel):
     notes: list[str]
 
 
+class Drift(ReplyModel):
+    size: float
+    """How much higher the tag now reads than the others imply."""
+    start: datetime | int
+
+
+class TagTrend(ReplyModel):
+    readings: dict[str, list[float | str | None]]
+    suspect: dict[str, list[float | str | None]]
+    drift: Drift | None
+
+
 class TagTrends(ReplyModel):
     checked: bool
     """False where the range holds too many rows to judge each one."""
-    tags: dict[str, dict[Literal["readings", "suspect"], dict[str, list[float | str | None]]]]
+    tags: dict[str, TagTrend]

@@ -29,7 +29,7 @@ class VerdictFinding(ReplyModel):
     level: Literal["bad", "caution", "neutral", "good"]
     title: str
     text: str
-    topic: Literal["value", "rows", "lab", "held", "error", "training", "backlog", "model"]
+    topic: Literal["value", "rows", "lab", "held", "error", "training", "backlog", "drift", "model"]
 
 
 class Verdict(VerdictFinding):

@@ -16,6 +16,7 @@ from adaptsense.core.settings.base import Settings
 from adaptsense.core.settings.reading import FileOptions
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.service.intake import accepting, corrections, receiving
+from adaptsense.service.intake.delivery import Call, Delivery
 from adaptsense.service.queries.stored_data import Selection
 from adaptsense.store.database import now
 
@@ -70,16 +71,12 @@ async def _body(request: Request) -> bytes:
     return b"".join([chunk async for chunk in request.stream()])
 
 
-async def _receive(
-    request: Request, name: str, call: receiving.Call, key: str | None, **flags: bool
-) -> dict[str, Any]:
+async def _receive(request: Request, name: str, call: Call, key: str | None, **flags: bool) -> dict[str, Any]:
     content_type, actor = request.headers.get("content-type"), key_of(request).actor
     options = FileOptions.model_validate(
         {k: v for k, v in request.query_params.items() if k in FileOptions.model_fields}
     )
-    delivery = receiving.Delivery(
-        call, await _body(request), content_type, actor, key, options=options, **flags
-    )
+    delivery = Delivery(call, await _body(request), content_type, actor, key, options=options, **flags)
     return await run_in_threadpool(receiving.receive, service_of(request), name, delivery)
 
 

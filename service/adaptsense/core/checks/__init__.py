@@ -1,6 +1,7 @@
 """Whether readings, lab results and predictions can be believed. The same for every strategy.
 
-`norms` learns what the plant's history makes credible, `screening` finds the readings that are not,
-`effects` measures what those do to a prediction, and `quality` gives the verdict. `watching` keeps all
-that up to date as labels come, and `lab` checks the lab's results.
+`survey` fits a `reference` model of the tags, whose limits come from `calibration`. The `stream` carries the
+`detectors` from row to row, `effects` measures what their faults do to a prediction, and `quality` judges
+that. `evidence` weighs each new label, and `lab` checks the lab's results.
+docs/quality.md has the method.
 """

@@ -1,136 +1,127 @@
-"""Steps in a tag's readings that neither its history nor the other tags explain."""
+"""Where a step that nothing explains begins, and where the readings themselves show that it is over."""
 
-from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from math import copysign, inf
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from adaptsense.core.checks.norms import Norms, follows
-from adaptsense.core.checks.watch import Finding
+from adaptsense.core.checks import detectors
+from adaptsense.core.checks.calibration import FALSE_ALARMS
+from adaptsense.core.checks.reference import Reference
+from adaptsense.core.checks.watch import Finding, Watch
 from adaptsense.core.data import Bools, Floats, Rows, Tag
 
-FAR = 0.5
-"""A reading that a step takes more than this many range widths outside its range is not believed."""
-# Plain numbers, since a tag's steps are followed row by row: its time and value, how far it is outside its
-# range, its unexplained jump, whether it follows a reading, whether it starts a step, and a new unit.
-_Reading = tuple[int, float, float, float, bool, bool, bool]
+SURE = float(-np.log(FALSE_ALARMS))
+"""The log odds with which a step starts. It counts as the plant's once later rows have brought them to 0."""
 
 
-@dataclass(frozen=True)
-class Steps:
-    """The rows' readings, and what is known about them. Only steps from row `first` on are new."""
+class Surprises(NamedTuple):
+    """What the stream made of some rows, by row and tag. From `values` on, they are in standard units."""
 
-    rows: Rows
-    norms: Norms
-    outside: Floats  # by cell, how many range widths it lies outside its range
-    bounds: Floats
-    first: int
-    reach: int
+    rows: Rows  # as they came
+    since: int  # the time of the row before them
+    x: Floats  # after the corrections that the lab has confirmed
+    values: Floats
+    limits: Floats
+    follows: Bools  # by row: it comes after another, without a gap or a stop
+    moves: Floats  # what each tag's own last reading does not explain
+    lost: Bools
+    far: Bools
+    mended: Floats
+    odds: Floats  # by tag, before these rows
 
-    def ended(self, confirmed: Finding) -> Finding:
-        """A step that the lab has confirmed lasts until the instrument is put right."""
-        tag, jumps = confirmed.tag, np.diff(self.rows.x[:, confirmed.tag], prepend=np.nan)
-        seen = follows(self.rows, self.norms.spacing) & (self.outside[:, tag] <= 0.25)
-        none = np.zeros(len(seen), bool)
-        at, _ = self._end(confirmed, self._readings(tag, jumps, seen, none, none), self.first)
-        return replace(confirmed, end=int(self.rows.times[at])) if at < len(seen) else confirmed
 
-    def findings(self, tags: Sequence[Tag], lasting: Sequence[Finding]) -> Iterator[Finding]:
-        """The unconfirmed `lasting` ones, ended if they have ended here, and the new ones."""
-        z, times = self.norms.standard(self.rows.x), self.rows.times
-        changes = np.diff(z, axis=0, prepend=np.nan)
-        changes[~follows(self.rows, self.norms.spacing)] = np.nan
-        surprises, starts = self._surprises(changes)
-        # After a gap, nothing shows how a far reading got there. It counts as a step from the expected one.
-        unseen = np.isnan(changes) & (self.outside > FAR) & ~np.isnan(z) & self.rows.running[:, None]
-        if 0 < self.first < len(z):  # the same holds where it was far already at the latest label
-            unseen[self.first] |= (self.outside[self.first - 1 : self.first + 1] > FAR).all(axis=0)
-        if unseen.any():
-            expected = self.norms.expected_levels(np.where(self.outside > FAR, 0, z))
-            surprises, starts = np.where(unseen, z - expected, surprises), starts | unseen
-        units = np.zeros_like(starts)
-        for column, each in enumerate(tags[: z.shape[1]]):
-            for time in (time for time, _ in each.unit_changes if times[0] < time <= times[-1]):
-                units[np.searchsorted(times, time), column] = not np.isnan(self.norms.scale[column])
-        starts = (starts | units) & ~np.isnan(z)
-        starts[: self.first] = False
-        by_tag = {finding.tag: finding for finding in lasting}
-        for tag in sorted({*by_tag, *np.flatnonzero(starts.any(axis=0)).tolist()}):
-            jumps = np.nan_to_num(surprises[:, tag]) * self.norms.scale[tag]
-            seen = ~np.isnan(changes[:, tag])
-            yield from self._follow(tag, by_tag.get(tag), jumps, starts[:, tag], seen, units[:, tag])
+class Turn(NamedTuple):
+    """A row at which steps begin or end."""
 
-    def _surprises(self, changes: Floats) -> tuple[Floats, Bools]:
-        """What the other tags do not explain of each step, and where that is incredible."""
-        norms = self.norms
-        apart = np.sqrt(np.maximum(np.diff(self.rows.times, prepend=self.rows.times[0]) / norms.spacing, 1))
-        limits = norms.step_limit * apart[:, None]
-        surprises = changes - norms.expected_changes(changes)
-        starts = np.zeros(changes.shape, dtype=bool)
-        rows = np.flatnonzero((np.abs(surprises) > limits).any(axis=1))
-        rows, mended = rows[rows >= self.first], np.nan_to_num(changes)
-        # One tag's fault surprises its neighbours too. So take the worst out of each row, and look again.
-        while len(rows):
-            own, left = mended[rows], surprises[rows]
-            excess = np.where((left * own > left**2 / 3) & ~starts[rows], np.abs(left) / limits[rows], 0)
-            rows, worst = rows[excess.max(axis=1) > 1], excess.argmax(axis=1)[excess.max(axis=1) > 1]
-            starts[rows, worst] = True
-            expected = norms.expected_changes(mended[rows])[np.arange(len(rows)), worst]
-            mended[rows, worst] = np.clip(expected, -4 * norms.step[worst], 4 * norms.step[worst])
-            surprises[rows] = changes[rows] - norms.expected_changes(mended[rows])
-        return surprises, starts
+    row: int
+    tags: Bools
+    findings: tuple[Finding, ...]  # all of them, from that row on
 
-    def _follow(
-        self, tag: int, finding: Finding | None, jumps: Floats, starts: Bools, seen: Bools, units: Bools
-    ) -> Iterator[Finding]:
-        outside = self.outside[:, tag]
-        # A step from outside the range towards it is a fault's end, whose start was not seen.
-        back = seen & (np.roll(outside, 1) > np.maximum(2 * outside, 0.1)) & ~units
-        beginnings, place = np.flatnonzero(starts & ~back).tolist(), self.first
-        readings = self._readings(tag, jumps, seen, starts, units)
-        while True:
-            if finding is None:
-                if (later := bisect_left(beginnings, place)) == len(beginnings):
-                    return
-                time, x, _, jump, _, _, unit = readings[beginnings[later]]
-                finding, place = (
-                    Finding("unit" if unit else "step", tag, time, None, x - jump, x),
-                    beginnings[later] + 1,
-                )
-            at, over = self._end(finding, readings, place)
-            if at == len(readings):
-                yield finding
-                return
-            (time, x, beyond, jump, *_), place = readings[at], at + 1
-            yield replace(finding, end=time)
-            ended = over and beyond <= FAR
-            finding = (
-                None if ended else replace(finding, start=time, before=finding.corrected(x - jump), after=x)
-            )
 
-    def _readings(self, tag: int, jumps: Floats, seen: Bools, starts: Bools, units: Bools) -> list[_Reading]:
-        columns = (self.rows.times, self.rows.x[:, tag], self.outside[:, tag], jumps, seen, starts, units)
-        return list(zip(*(column.tolist() for column in columns), strict=True))
+def odds_of(reference: Reference, surprises: Surprises, findings: Sequence[Finding]) -> Floats:
+    """By row and tag, the log odds that its step in doubt is the instrument's.
 
-    def _end(self, finding: Finding, readings: list[_Reading], place: int) -> tuple[int, bool]:
-        """The next row at which the finding ends, and whether the readings can be believed again there.
+    A tag that really moved drifts back to its usual place, or draws its neighbours after it. One that is off
+    by an offset does neither (Wald's sequential test).
+    """
+    _, before = reference.to_surprises
+    pull = _sizes(reference, findings, kinds=("step",)) * (1 + before.diagonal())
+    evidence = pull * (surprises.values + pull / 2) / reference.lasting_spread**2
+    counted = surprises.follows[:, None] & ~surprises.lost & surprises.rows.running[:, None]
+    return detectors.odds(surprises.odds, np.where(counted, evidence, 0), SURE)
 
-        If not, a further step adds to it. A new unit's ordinary steps are larger too, but not that large.
-        """
-        size, way = abs(finding.after - finding.before), copysign(1, finding.after - finding.before)
-        low, high = self.bounds[:, finding.tag].tolist()
-        low, high = low - (high - low) / 4, high + (high - low) / 4
-        expiry = inf if finding.votes else finding.start + self.reach * int(self.norms.spacing)
-        for at in range(place, len(readings)):
-            time, x, beyond, jump, seen, steps, unit = readings[at]
-            undone = seen and size and jump * way < -size / 2
-            believable = beyond <= 0.1 and (
-                time > expiry or finding.corrected(x) < low or finding.corrected(x) > high
-            )
-            if (undone or believable) and time > finding.start:
-                return at, True
-            if steps and (unit or abs(jump) > size / 4):
-                return at, False
-        return len(readings), False
+
+def first_turn(
+    watch: Watch, tags: Sequence[Tag], surprises: Surprises, findings: Sequence[Finding], judged: Bools
+) -> Turn | None:
+    """`judged` are the tags that have had their turn at the first row."""
+    reference, values, limits = watch.reference, surprises.values, surprises.limits
+    assert reference is not None
+    units = _unit_changes(tags, surprises)
+    beyond = np.abs(values) > limits
+    if not (findings or units is not None or beyond.any()):
+        return None
+    usable = ~surprises.lost & reference.checked
+    usable[0] &= ~judged
+    # A tag that stays put while its neighbours move has not stepped.
+    own = np.where(usable & (values * surprises.moves > values**2 / 3), values, 0)
+    culprits = detectors.culprits(own, reference.surprise_spread, limits, reference.to_surprises[0])
+    jumps = (culprits[:, None] == np.arange(len(judged))) | (beyond & usable & surprises.far)
+    if units is not None:
+        jumps |= units & usable
+    sizes = _sizes(reference, findings, kinds=("step", "unit"))
+    # The way back needs less proof than a new step.
+    undone = usable & (values * sizes < -(sizes**2) / 2) & (np.abs(values) > limits / 2)
+    real = usable & (odds_of(reference, surprises, findings) < 0)
+    repaired = usable & _is_repaired(reference, surprises, findings)
+    turns = jumps | undone | real | repaired
+    if not turns.any():
+        return None
+    row = int(turns.any(axis=1).argmax())
+    # A step's end surprises its neighbours too, so it is dealt with before any other is believed.
+    ending = (undone | repaired)[row]
+    chosen = ending if ending.any() else turns[row]
+    time, kept = int(surprises.rows.times[row]), list(findings)
+    for tag in np.flatnonzero(chosen).tolist():
+        ended = [f for f in kept if f.tag == tag and f.end is None and (repaired[row, tag] or not f.votes)]
+        kept = [replace(f, end=time) if f in ended else f for f in kept]
+        size = sizes[tag] + values[row, tag]
+        over = abs(size) < max(limits[row, tag], abs(sizes[tag]) / 4) and not surprises.far[row, tag]
+        new_unit = units is not None and units[row, tag]
+        if not repaired[row, tag] and (new_unit or ((jumps | undone)[row, tag] and not over)):
+            after = float(surprises.x[row, tag])
+            before = after - float(size * reference.scale[tag])
+            kept.append(Finding("unit" if new_unit else "step", tag, time, None, before, after))
+    # One that has ended unconfirmed corrects nothing, and is of no further use.
+    return Turn(row, chosen, tuple(f for f in kept if f.end is None or f.votes))
+
+
+def _sizes(reference: Reference, findings: Sequence[Finding], kinds: Sequence[str]) -> Floats:
+    """By tag, its step in doubt, in standard units."""
+    sizes = np.zeros(len(reference.scale))
+    for finding in findings:
+        if finding.is_in_doubt and finding.kind in kinds and reference.checked[finding.tag]:
+            sizes[finding.tag] = (finding.after - finding.before) / reference.scale[finding.tag]
+    return np.clip(sizes, -1e100, 1e100)
+
+
+def _is_repaired(reference: Reference, surprises: Surprises, findings: Sequence[Finding]) -> Bools:
+    """Where a corrected tag jumps, and would not without its correction."""
+    repaired = np.zeros(surprises.values.shape, bool)
+    if tags := [finding.tag for finding in findings if finding.votes and finding.end is None]:
+        raw = reference.standard(surprises.rows.x[:, : len(reference.scale)])
+        sizes, uncorrected = np.abs(surprises.values), np.abs(surprises.values + raw - surprises.mended)
+        repaired[:, tags] = ((sizes > surprises.limits / 2) & (uncorrected < sizes / 2))[:, tags]
+    return repaired
+
+
+def _unit_changes(tags: Sequence[Tag], surprises: Surprises) -> Bools | None:
+    """The first reading in each new unit, if these rows have any."""
+    times, found = surprises.rows.times, None
+    for column, tag in enumerate(tags[: surprises.x.shape[1]]):
+        for time, _ in tag.unit_changes:
+            found = np.zeros(surprises.x.shape, bool) if found is None else found
+            found[:, column] |= (np.append(surprises.since, times[:-1]) < time) & (time <= times)
+    return found

@@ -1,10 +1,15 @@
 """What a version knows about its instruments, and about its own latest misses."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal, TypeVar
 
-from adaptsense.core.checks.norms import Norms, Range
-from adaptsense.core.data import ALWAYS, Floats
+import numpy as np
+
+from adaptsense.core.checks.calibration import Range, bounds_of
+from adaptsense.core.checks.reference import Reference
+from adaptsense.core.data import ALWAYS, Floats, Tag
 
 _Readings = TypeVar("_Readings", float, Floats)
 
@@ -31,29 +36,72 @@ class Finding:
         """Whether the lab has shown a step to be the instrument's, so that the readings are corrected."""
         return self.kind != "frozen" and self.votes > 0
 
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether it is a step that lasts, and that the lab has not settled."""
+        return self.kind != "frozen" and not self.votes and self.end is None
+
     def corrected(self, readings: _Readings) -> _Readings:
         return self.before + (readings - self.after) / self.gain
 
 
 @dataclass(frozen=True)
 class Notes:
-    """The part of a watch that is stored for good."""
+    """The part of a watch that is stored for good. It is the checkpoint from which a stream resumes."""
 
     ranges: tuple[Range, ...] = ()  # by tag: the readings that the model has learnt from
     findings: tuple[Finding, ...] = ()
     through: int = ALWAYS[0]  # the time of the latest label that was examined
-    reach: int = 0  # rows for which a step stays in doubt without word from the lab
+    rests: tuple[tuple[int, int], ...] = ()  # the tags that stood still then, and for how many steps
+    drifts: tuple[float, ...] = ()  # by tag, its residual over a long time, in its own unit
+    strayed: tuple[tuple[int, int], ...] = ()  # the tags for which that is unusual, and since when
+    reach: int = 0  # the rows that the lab takes for a few results, and the plant to line out at most
     yardstick: float = 0  # the size of a large ordinary error, for a model without intervals
     skipped: tuple[int, ...] = ()  # the latest labelled rows that were not learnt, for lost readings
     blind: int = 0  # how many of those came in a row, up to now
     miss: float = 0  # the latest label's error, in half-widths
     proving: int = 0  # labels that must still be met before predictions are good again
     labels: int = 0  # how many there have been
-    surveyed: int = 0  # and how many when the norms were fitted
+    surveyed: int = 0  # and how many when the reference was fitted
     mends: bool = True  # False for a model that takes readings as they are, like those of release 0.1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Watch:
     notes: Notes = field(default_factory=Notes)
-    norms: Norms | None = None  # None where its arrays were pruned, or it never had any
+    reference: Reference | None = None  # None where its arrays were pruned
+
+    @cached_property
+    def bounds(self) -> Floats:
+        return bounds_of(self.notes.ranges)
+
+    @cached_property
+    def far_bounds(self) -> Floats:
+        """Half the range's width further out. A tag that is not checked is never far."""
+        low, high = self.bounds
+        margin = high / 2 - low / 2
+        if self.reference is not None:
+            margin = np.where(self.reference.checked, margin, np.inf)
+        with np.errstate(over="ignore"):
+            return np.array([low - margin, high + margin])
+
+    def with_news(self, later: Notes | None) -> "Watch":
+        """With what later labels showed about the instruments. What the model has learnt from stays."""
+        if later is None or later.through <= self.notes.through:
+            return self
+        own = {name: getattr(self.notes, name) for name in ("ranges", "reach", "skipped", "mends")}
+        return replace(self, notes=replace(later, **own))
+
+
+def renumbered(notes: Notes, theirs: Sequence[Tag], ours: Sequence[Tag]) -> Notes:
+    """Another version's notes, for a version whose tags may be others."""
+    names = {tag.name: place for place, tag in enumerate(ours)}
+    places = {place: names[tag.name] for place, tag in enumerate(theirs) if tag.name in names}
+    drifts = {places[tag]: drift for tag, drift in enumerate(notes.drifts) if tag in places}
+    return replace(
+        notes,
+        findings=tuple(replace(each, tag=places[each.tag]) for each in notes.findings if each.tag in places),
+        rests=tuple((places[tag], count) for tag, count in notes.rests if tag in places),
+        drifts=tuple(drifts.get(tag, 0.0) for tag in range(len(ours))),
+        strayed=tuple((places[tag], time) for tag, time in notes.strayed if tag in places),
+    )

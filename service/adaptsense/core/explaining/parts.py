@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adaptsense.core.checks.effects import Watched
+from adaptsense.core.checks.effects import Effects
 from adaptsense.core.data import Floats, Json, Window
-from adaptsense.core.explaining.probing import believed, variants
+from adaptsense.core.explaining.probing import variants
 
 MOST_TAGS = 16
 _FAINT = 0.003  # of all tags' importance. A tag below this stays in the base
@@ -25,20 +25,24 @@ class Parts:
         return {"base": base, "bias": value - base - sum(tags.values()), "tags": tags}
 
 
-def parts(watched: Watched, window: Window) -> Parts:
+def parts(effects: Effects) -> Parts:
     """For a numeric output.
 
     The tags go from their usual values to their readings one after another, and again in the opposite order.
     A tag's part is the mean of its two steps, so two tags that act together share that equally.
     """
-    window, norms = believed(watched, window), watched.watch.norms
-    x, importance = window.rows.x, np.minimum(watched.importance, 1e150)
+    checked, reference = effects.checked, effects.checked.reference
+    first = max(int(effects.at.min()) - checked.model.lookback, 0)
+    window = Window(effects.screened.rows[first : int(effects.at.max()) + 1], effects.at - first)
+    x, importance = window.rows.x, np.minimum(checked.importance, 1e150)
     ranked = np.argsort(-importance, kind="stable")[:MOST_TAGS]
     tags = ranked[importance[ranked] > _FAINT * importance.sum()].tolist()
     usual = x[0].copy()
-    if norms is not None and len(norms.samples):
-        known = np.array([tag.categorical for tag in watched.tags[: len(norms.centre)]], bool)
-        usual[: len(known)] = np.where(known, norms.samples[len(norms.samples) // 2], norms.centre)
+    if len(reference.samples):
+        known = np.array([tag.categorical for tag in checked.tags[: len(reference.centre)]], bool)
+        usual[: len(known)] = np.where(
+            known, reference.samples[len(reference.samples) // 2], reference.centre
+        )
 
     def with_usual(some: list[int]) -> Floats:
         changed = x.copy()
@@ -47,9 +51,9 @@ def parts(watched: Watched, window: Window) -> Parts:
 
     count = len(tags)
     steps = [*(tags[done:] for done in range(count)), *(tags[:left] for left in range(1, count))]
-    plain = watched.strategy.predict(watched.model, window)
-    made = variants(watched, window, list(map(with_usual, steps))) if tags else plain.y[None]
+    plain = checked.strategy.predict(checked.model, window)
+    made = variants(checked, window, list(map(with_usual, steps))) if tags else plain.y[None]
     forward = np.diff(np.vstack([made[:count], plain.y]), axis=0)
     backward = -np.diff(np.vstack([plain.y, made[count:], made[0]]), axis=0)
-    shares = {watched.tags[tag].name: (forward[at] + backward[at]) / 2 for at, tag in enumerate(tags)}
+    shares = {checked.tags[tag].name: (forward[at] + backward[at]) / 2 for at, tag in enumerate(tags)}
     return Parts(made[0] - (0 if plain.bias is None else plain.bias), shares)

@@ -1,22 +1,21 @@
 """Ask a model about several variants of the same rows at once."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from adaptsense.core.checks.effects import Watched
+from adaptsense.core.checks.checked_model import CheckedModel
 from adaptsense.core.data import Floats, Rows, Window
 
 _CELLS = 2_000_000  # in one call
 
 
-def variants(watched: Watched, window: Window, readings: Sequence[Floats]) -> Floats:
+def variants(checked: CheckedModel, window: Window, readings: Sequence[Floats]) -> Floats:
     """By variant and wanted row, the prediction with these readings in place of the window's."""
     rows, count = window.rows, max(_CELLS // max(window.rows.x.size, 1), 1)
     # The copies follow one another with a gap that no lag reaches across.
-    spacing = int(watched.watch.norms.spacing) if watched.watch.norms else 1
-    step = 2 * int(rows.times[-1] - rows.times[0]) + 100 * spacing * (watched.model.lookback + 1)
+    spacing = int(checked.reference.spacing)
+    step = 2 * int(rows.times[-1] - rows.times[0]) + 100 * spacing * (checked.model.lookback + 1)
     count, made = min(count, max(2**61 // step, 1)), []
     for start in range(0, len(readings), count):
         some = readings[start : start + count]
@@ -30,11 +29,5 @@ def variants(watched: Watched, window: Window, readings: Sequence[Floats]) -> Fl
         stacked = Window(
             copies, (window.at + len(rows) * turns).ravel(), moments=np.tile(window.times, len(some))
         )
-        made.append(watched.strategy.predict(watched.model, stacked).y.reshape(len(some), -1))
+        made.append(checked.strategy.predict(checked.model, stacked).y.reshape(len(some), -1))
     return np.vstack(made)
-
-
-def believed(watched: Watched, window: Window) -> Window:
-    """With the readings that the model really gets, and no more rows than it reads."""
-    rows, first = watched.examine(window).screened.rows, max(int(window.at.min()) - watched.model.lookback, 0)
-    return replace(window, rows=rows[first : int(window.at.max()) + 1], at=window.at - first)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adaptsense.core.checks.effects import Watched
+from adaptsense.core.checks.checked_model import CheckedModel
 from adaptsense.core.data import SECOND, Floats, Ints, Json, Rows, Window
 from adaptsense.core.explaining.probing import variants
 
@@ -15,16 +15,15 @@ _STEP = 0.5  # of the tag's spread, to either side
 _TOGETHER = 0.9  # a correlation
 
 
-def responses(watched: Watched, recent: Rows, *, timed: bool) -> Json:
-    """By numeric tag. Times are in seconds or, where the rows have none, in rows."""
-    norms, lookback = watched.watch.norms, watched.model.lookback
-    rows = watched.examine(Window(recent, np.array([len(recent) - 1]))).screened.rows
-    x = rows.x[rows.running] if rows.running.any() else rows.x
+def responses(checked: CheckedModel, recent: Rows, *, timed: bool) -> Json:
+    """By numeric tag. `recent` are believed rows. Times are in seconds or, where rows have none, in rows."""
+    reference, lookback = checked.reference, checked.model.lookback
+    x = recent.x[recent.running] if recent.running.any() else recent.x
     given = ~np.isnan(x[-_SETTLED_ROWS:])
     with np.errstate(invalid="ignore"):
         point = np.where(given, x[-_SETTLED_ROWS:], 0).sum(axis=0) / given.sum(axis=0)
-    point = np.where([tag.categorical for tag in watched.tags], x[-1], point)
-    spacing = int(norms.spacing) if norms else 1
+    point = np.where([tag.categorical for tag in checked.tags], x[-1], point)
+    spacing = int(reference.spacing)
     lags = np.unique(
         np.append(np.arange(min(lookback, 30)), np.geomspace(1, lookback + 1, _POINTS).round() - 1)
     ).astype(np.int64)
@@ -33,23 +32,19 @@ def responses(watched: Watched, recent: Rows, *, timed: bool) -> Json:
     window = Window(steady, lookback + lags, moments=np.full(len(lags), recent.times[-1]))
     unit, together = spacing / SECOND if timed else 1, _correlations(x)
     found: Json = {}
-    for column, (tag, span) in enumerate(zip(watched.tags, watched.watch.notes.ranges, strict=False)):
+    for column, (tag, span) in enumerate(zip(checked.tags, checked.watch.notes.ranges, strict=False)):
         if tag.categorical or span is None:
             continue
-        spread = (
-            float(norms.scale[column])
-            if norms and np.isfinite(norms.scale[column])
-            else (span[1] - span[0]) / 4
-        )
+        spread = float(reference.scale[column]) if reference.checked[column] else (span[1] - span[0]) / 4
         at, curve = (
             float(point[column]) if np.isfinite(point[column]) else (span[0] + span[1]) / 2,
             np.zeros(len(lags)),
         )
-        if watched.reads[column] and spread > 0:
+        if checked.reads[column] and spread > 0:
             up, down = steady.x.copy(), steady.x.copy()
             up[:, column] = at + _STEP * spread * (keys >= lookback)
             down[:, column] = at - _STEP * spread * (keys >= lookback)
-            curve = np.subtract(*variants(watched, window, [up, down])) / (2 * _STEP * spread)
+            curve = np.subtract(*variants(checked, window, [up, down])) / (2 * _STEP * spread)
         dead_time, time_constant = first_order(lags, curve / curve[-1]) if curve[-1] else (None, None)
         others = np.flatnonzero(np.abs(together[column]) >= _TOGETHER).tolist()
         found[tag.name] = {
@@ -60,7 +55,7 @@ def responses(watched: Watched, recent: Rows, *, timed: bool) -> Json:
             "at": at,
             "effect": abs(float(curve[-1])) * spread,
             "moves_with": {
-                watched.tags[o].name: round(float(together[column, o]), 3) for o in others if o != column
+                checked.tags[o].name: round(float(together[column, o]), 3) for o in others if o != column
             },
             "step": {"time": (lags * unit).tolist(), "value": curve.tolist()},
         }

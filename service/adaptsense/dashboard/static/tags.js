@@ -40,6 +40,24 @@ export function drawTags(plot, about, sensor, found, marks = []) {
       domain: [1 - (at + 0.88) / tags.length, 1 - at / tags.length],
     }),
   ]);
+  // A drift shades its tag's trend from its start, or from the first reading shown if that is later.
+  const drifts = tags.flatMap(([, { readings, drift }], at) => {
+    const shown = drift ? readings.time.filter((time) => time >= drift.start).map(place) : [];
+    if (!shown.length) return [];
+    const text = `Drifts: now ${drift.size > 0 ? "+" : ""}${Number(drift.size.toPrecision(3))} against the other tags`;
+    return {
+      type: "rect",
+      layer: "below",
+      yref: `y${at ? at + 1 : ""} domain`,
+      y0: 0,
+      y1: 1,
+      x0: shown[0],
+      x1: shown.at(-1),
+      fillcolor: "#f5b94233",
+      line: { width: 0 },
+      label: { text, textposition: "top right" },
+    };
+  });
   plot.draw(about, traces, {
     ...Object.fromEntries(axes),
     height: 70 + ROW_PIXELS * Math.max(tags.length, 1.6),
@@ -55,6 +73,7 @@ export function drawTags(plot, about, sensor, found, marks = []) {
         x0: x,
         x1: x,
         line: { color: "#0b649c", width: 1, dash: "dot" },
-      })),
+      }))
+      .concat(drifts),
   });
 }

@@ -14,8 +14,8 @@ from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.upload import Upload
 from adaptsense.service.admin import lifecycle
 from adaptsense.service.context import Service
-from adaptsense.service.intake import receiving
-from adaptsense.service.intake.receiving import Delivery
+from adaptsense.service.intake import storing
+from adaptsense.service.intake.delivery import Delivery, is_large, read
 from adaptsense.store import drafts, replies
 from adaptsense.store.database import now
 from adaptsense.view.fitting import extended
@@ -34,9 +34,7 @@ def read_all(settings: SensorSettings, files: Sequence[HistoryFile]) -> list[Upl
     for file in files:
         clock = ingest.Clock(now(), max(newest, default=None))
         try:
-            upload = receiving.read(
-                settings, schema, clock, Delivery("history", file.body, options=file.options)
-            )
+            upload = read(settings, schema, clock, Delivery("history", file.body, options=file.options))
         except BadInput as error:
             raise type(error)(f"{file.name}: {error}", row=error.row, column=error.column) from None
         schema, times = upload.schema, upload.rows.times
@@ -59,7 +57,7 @@ def create(
     for file in files:
         digest.update(Delivery("history", file.body, options=file.options).digest.encode())
     uploads = read_all(settings, files)
-    with drafts.write(service.database, name, large=any(map(receiving.is_large, uploads))) as connection:
+    with drafts.write(service.database, name, large=any(map(is_large, uploads))) as connection:
         with suppress(NotFound):
             earlier = key and replies.get(connection, service.sensors.get(connection, name).id, key)
             if earlier and earlier.digest == digest.hexdigest():
@@ -69,7 +67,7 @@ def create(
         for number, upload in enumerate(uploads, 1):
             sensor = service.sensors.lock(connection, name)
             delivery = Delivery("history", b"", actor=actor, more=number < len(uploads))
-            receipts.append(receiving.store(service, connection, sensor, delivery, upload))
+            receipts.append(storing.store(service, connection, sensor, delivery, upload))
         reply = {"name": name, "files": receipts}
         if key:
             replies.add(connection, sensor.id, key, digest.hexdigest(), reply)

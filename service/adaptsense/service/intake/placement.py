@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from adaptsense.core.data import Bools, Floats, Ints, Json, Rows
+from adaptsense.core.data import Bools, Floats, Ints, Json, Rows, rows_at_once
 from adaptsense.core.upload import NewRows, Rejected
 from adaptsense.service.intake import row_changes
 from adaptsense.store import rows
-from adaptsense.store.database import CHUNK, Stored, now
+from adaptsense.store.database import Stored, now
 from adaptsense.store.present import present_time
 from adaptsense.store.sensors import Sensor
 from adaptsense.view.rows import differing
@@ -36,10 +36,9 @@ class Placed:
         return len(self.keys)
 
     def in_time_order(self, positions: Sequence[int]) -> Rows:
-        at = np.array(positions)
-        return Rows(self.keys, self.times, self.x, np.ones(len(self), dtype=bool))[
-            at[np.lexsort((self.keys[at], self.times[at]))]
-        ]
+        rows, at = Rows(self.keys, self.times, self.x, np.ones(len(self), dtype=bool)), np.array(positions)
+        at = at[np.lexsort((self.keys[at], self.times[at]))]
+        return rows if len(at) == len(self) and (at == positions).all() else rows[at]  # a copy is large
 
     def id(self, position: int) -> str:
         if self.ids is not None:
@@ -136,8 +135,9 @@ def store(
     """Insert the new rows, and complete the resent ones. `seen` and `served` are by position."""
     positions = np.flatnonzero(placed.new)
     positions = positions[np.argsort(placed.keys[positions])]
-    for start in range(0, len(positions), CHUNK):
-        chunk = positions[start : start + CHUNK]
+    count = rows_at_once(placed.x.shape[1])
+    for start in range(0, len(positions), count):
+        chunk = positions[start : start + count]
         cells = [column[chunk].tolist() for column in (placed.keys, placed.times, seen)]
         records = [
             {

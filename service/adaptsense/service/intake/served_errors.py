@@ -14,7 +14,7 @@ from adaptsense.core.metrics import ServedTally
 from adaptsense.core.outputs import Output, present
 from adaptsense.core.step import tally_of
 from adaptsense.core.strategy import Estimates
-from adaptsense.service.intake.answering import quality_of, slot_of
+from adaptsense.service.serving.answering import quality_of, slot_of
 from adaptsense.store import batches, codec, pages, rows, sensors
 from adaptsense.store.database import Stored
 from adaptsense.store.record import StoredRecord

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import Connection
 
-from adaptsense.core.checks.effects import Watched
-from adaptsense.core.checks.watching import Believed
+from adaptsense.core.checks.survey import Believed
 from adaptsense.core.data import SECOND, Json
 from adaptsense.core.explaining.equation import fit_equation
 from adaptsense.core.explaining.parts import parts
@@ -20,9 +19,10 @@ from adaptsense.core.strategy import Step
 from adaptsense.core.times import position
 from adaptsense.core.timing import labels_ahead
 from adaptsense.service.context import Service
-from adaptsense.service.intake import answering
 from adaptsense.service.queries.model_history import lane_of, latest_scored
 from adaptsense.service.queries.stored_data import Page, time_of
+from adaptsense.service.serving import answering
+from adaptsense.service.serving.opened import Opened, open_version
 from adaptsense.service.training.scheduling import ask_for_refit
 from adaptsense.store import lanes, pages, versions
 from adaptsense.store.database import Stored
@@ -30,43 +30,33 @@ from adaptsense.store.present import present_time
 from adaptsense.store.record import StoredRecord
 from adaptsense.store.sensors import Sensor
 from adaptsense.store.windows import RowReader
-from adaptsense.view.rows import View
 
 _TERMS = 6
 _LABELS, _TESTED, _LEAST = 1000, 300, 10  # that an equation is fitted to, and tested on
 
 
 @dataclass(frozen=True)
-class _Opened:
+class _Subject:
     sensor: Sensor
     lane: Stored
-    batch: int
-    view: View
-    models: dict[str, Watched]  # by target
+    opened: Opened
 
 
-def _open(service: Service, connection: Connection, sensor: Sensor, lane: Stored, number: int) -> _Opened:
+def _open(service: Service, connection: Connection, sensor: Sensor, lane: Stored, number: int) -> _Subject:
     if sensor.settings.task == "classify":
         raise BadInput(f"{sensor.name} predicts states, and only a number can be explained")
     if [each.number for each in versions.recipes(connection, lane.id, before=number + 1, limit=1)] != [
         number
     ]:
         raise NotFound(f"{sensor.name} has no version {number} of {lane.strategy}")
-    version = service.serving_version(lane.id, number)
-    view, _ = answering.serving_view(connection, sensor, version.batch)
-    return _Opened(
-        sensor,
-        lane,
-        version.batch,
-        view,
-        answering.watched_models(service, sensor, version, view, lane.strategy),
-    )
+    opened = open_version(service, connection, sensor, lane.strategy, service.version(lane.id, number))
+    return _Subject(sensor, lane, opened)
 
 
 @contextmanager
 def _version(
     service: Service, name: str, strategy: str | None, number: int
-) -> Iterator[tuple[Connection, _Opened]]:
+) -> Iterator[tuple[Connection, _Subject]]:
     try:
         with service.database.snapshot() as connection:
             sensor, lane = lane_of(service, connection, name, strategy)
@@ -78,38 +68,44 @@ def _version(
         raise Conflict(f"version {number} is being refitted from its recipe; ask again shortly") from None
 
 
-def _responses(connection: Connection, opened: _Opened) -> Json:
-    sensor = opened.sensor
-    reader = RowReader(connection, sensor.id, sensor.width)
-    recent = opened.view.rows(reader.latest(RECENT_ROWS, present_time(connection, sensor)))
-    timed = bool(sensor.schema.timed)
+def _responses(connection: Connection, subject: _Subject) -> Json:
+    sensor, opened = subject.sensor, subject.opened
+    recent = RowReader(connection, sensor.id, sensor.width).latest(
+        RECENT_ROWS, present_time(connection, sensor)
+    )
     return {
-        name: responses(model, recent, timed=timed) for name, model in opened.models.items() if len(recent)
+        name: responses(
+            model, opened.screened(connection, sensor, name, recent).rows, timed=bool(sensor.schema.timed)
+        )
+        for name, model in opened.models.items()
+        if len(recent)
     }
 
 
 def step_responses(service: Service, name: str, strategy: str | None, number: int) -> Json:
     """By target and tag."""
-    with _version(service, name, strategy, number) as (connection, opened):
-        return _responses(connection, opened)
+    with _version(service, name, strategy, number) as (connection, subject):
+        return _responses(connection, subject)
 
 
 def equations(service: Service, name: str, strategy: str | None, number: int) -> Json:
     """By target; None for one with too few labels."""
-    with _version(service, name, strategy, number) as (connection, opened):
-        found = _responses(connection, opened)
-        outputs = [output for output in opened.sensor.settings.outputs if output.name in found]
+    with _version(service, name, strategy, number) as (connection, subject):
+        found = _responses(connection, subject)
+        outputs = [output for output in subject.sensor.settings.outputs if output.name in found]
         return {
-            output.name: _equation(service, connection, opened, output, found[output.name])
+            output.name: _equation(service, connection, subject, output, found[output.name])
             for output in outputs
         }
 
 
 def _equation(
-    service: Service, connection: Connection, opened: _Opened, output: Output, responses: Json
+    service: Service, connection: Connection, subject: _Subject, output: Output, responses: Json
 ) -> Json | None:
-    sensor, model = opened.sensor, opened.models[output.name]
-    record = StoredRecord(lambda: nullcontext(connection), sensor, sensor.batches).for_version(opened.batch)
+    sensor, model = subject.sensor, subject.opened.models[output.name]
+    record = StoredRecord(lambda: nullcontext(connection), sensor, sensor.batches).for_version(
+        subject.opened.version.batch
+    )
     largest = max((each["effect"] for each in responses.values()), default=0)
     places = {tag.name: column for column, tag in enumerate(model.tags)}
     columns = [places[tag] for tag, each in responses.items() if each["effect"] > largest / 20][:_TERMS]
@@ -117,7 +113,7 @@ def _equation(
     step = Step(sensor.settings, output, Believed(record, model.watch), -1, sensor.batches)
     if len(examples := step.known(last=_LABELS, lookback=lookback)) < 3 * _LEAST:
         return None
-    keys, made = latest_scored(service, sensor, opened.lane, output, _TESTED)
+    keys, made = latest_scored(service, sensor, subject.lane, output, _TESTED)
     own = dict(zip(keys.tolist(), made.tolist(), strict=True))
     full = np.array([own.get(key, np.nan) for key in examples.labels.keys.tolist()])
     full[: len(full) // 3] = np.nan
@@ -135,8 +131,7 @@ def _equation(
         "model": full[split:] if compared else None,
         "last_value": last[split:],
     }
-    norms = model.watch.norms
-    unit = int(norms.spacing) / SECOND if sensor.schema.timed and norms else 1
+    unit = int(model.reference.spacing) / SECOND if sensor.schema.timed else 1
     return {
         "constant": equation.constant,
         "bias": equation.bias,
@@ -178,7 +173,7 @@ def difference(service: Service, name: str, start: str, end: str) -> Json:
     versions.
     """
     with service.database.snapshot() as connection:
-        sensor, opened = service.sensors.get(connection, name), None
+        sensor, subject = service.sensors.get(connection, name), None
         ends = [
             _served_near(connection, sensor, time_of(sensor, *each))
             for each in (("from", start), ("to", end))
@@ -186,25 +181,24 @@ def difference(service: Service, name: str, start: str, end: str) -> Json:
         all_lanes, later = lanes.of_sensor(connection, sensor.id), ends[1].served
         for strategy, number in ((later["strategy"], later["version"]), (sensor.serve, sensor.version)):
             with suppress(UnreadableModel, NotFound):
-                if opened is None and strategy in all_lanes and number:
-                    opened, by = (
+                if subject is None and strategy in all_lanes and number:
+                    subject, by = (
                         _open(service, connection, sensor, all_lanes[strategy], number),
                         (strategy, number),
                     )
-        if opened is None:
+        if subject is None:
             raise Conflict("no version is ready to explain these rows")
-        reader, targets = RowReader(connection, sensor.id, sensor.width), {}
-        lookback = max((model.lookback for model in opened.models.values()), default=0)
-        windows = [
-            opened.view.window(
-                reader.window(reader.read([row.key]), np.array([row.key]), lookback, sensor.rows)
-            )
-            for row in ends
-        ]
-    for target, model in opened.models.items():
+        targets, shares = {}, {}
+        for target in subject.opened.models:
+            rows = ((np.array([row.key]), np.array([row.time])) for row in ends)
+            shares[target] = [
+                parts(effects).tags
+                for row in rows
+                for _, effects in subject.opened.effects(connection, sensor, target, *row)
+            ]
+    for target, (before, after) in shares.items():
         first, last = (answering.reply(sensor, None, None, row.served)["values"].get(target) for row in ends)
         if first is not None and last is not None:
-            before, after = (parts(model, window).tags for window in windows)
             tags = {tag: float(after[tag][0] - before[tag][0]) for tag in after}
             tags = dict(sorted(tags.items(), key=lambda item: -abs(item[1])))
             targets[target] = {

@@ -7,17 +7,17 @@ from adaptsense.core.data import ALWAYS, DAY, SECOND, Json
 from adaptsense.core.metrics import Tally
 from adaptsense.core.times import iso, position
 from adaptsense.service.context import Service
-from adaptsense.service.intake import answering
 from adaptsense.service.queries import backlog
 from adaptsense.service.queries.recent import recent
 from adaptsense.service.queries.verdict import Signs, verdict
+from adaptsense.service.serving import answering
+from adaptsense.service.serving.opened import view_at
 from adaptsense.store import codec, lanes, pages, rows, sensors, versions, workers
 from adaptsense.store.database import Stored, now
 from adaptsense.store.present import present_time
 from adaptsense.store.sensors import Sensor
 
 _LAB_DAYS = 30  # of silence that is too long, where nothing tells the lab's usual pace in time
-_LATEST_AMONG = 20
 
 
 def describe(service: Service, name: str) -> Json:
@@ -54,8 +54,7 @@ def _describe(service: Service, connection: Connection, sensor: Sensor) -> Json:
     all_lanes = lanes.of_sensor(connection, sensor.id)
     pending = sum(sensor.batches - lane.through for lane in all_lanes.values())
     present = present_time(connection, sensor)
-    last_rows = pages.last_rows(connection, sensor.id, _LATEST_AMONG, through=present)
-    latest = next((row for row in last_rows if row.served), None)
+    latest = pages.last_answered(connection, sensor.id, present)
     fits = version.fits if (version := _serving_version(connection, sensor)) else {}
     described = {
         "name": sensor.name,
@@ -150,6 +149,7 @@ def _signs(
         recent(connection, sensor, last_value.id if last_value else None),
         _corrections(connection, sensor, version) if version else [],
         _stalls(service, connection, sensor, version, latest.time) if version and latest else [],
+        latest.served.get("drift") if latest else None,
     )
 
 
@@ -168,7 +168,7 @@ def _stalls(
 def _corrections(connection: Connection, sensor: Sensor, version: versions.Recipes) -> list[str]:
     notes = [versions.notes_of(version.profile, output) for output in version.fits]
     shifts = {f.tag: f for each in notes for f in each.findings if f.is_confirmed and f.end is None}
-    tags = answering.serving_view(connection, sensor, version.batch)[0].tags if shifts else ()
+    tags = view_at(connection, sensor, version.batch)[0].tags if shifts else ()
     return [
         f"Since {position(shift.start, timed=bool(sensor.schema.timed))}, the model takes "
         f"{tags[tag].name} as {1 / shift.gain:.3g} times its reading "

@@ -18,7 +18,7 @@ from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.reading import zone_of
 from adaptsense.core.timing import LEAST_TOLERANCE
 from adaptsense.service.context import Service
-from adaptsense.service.intake import answering
+from adaptsense.service.serving import answering
 from adaptsense.store import codec, pages, rows
 from adaptsense.store.sensors import Sensor
 from adaptsense.view.labels import are_plausible, are_sentinels

@@ -5,21 +5,19 @@ from contextlib import suppress
 import numpy as np
 from sqlalchemy import Connection
 
-from adaptsense.core.checks.effects import Watched
-from adaptsense.core.checks.norms import Range
-from adaptsense.core.checks.quality import MATTERS, WORDS
-from adaptsense.core.checks.screening import Fault
-from adaptsense.core.data import Json, Window
+from adaptsense.core.checks.calibration import Range
+from adaptsense.core.checks.quality import MATTERS
+from adaptsense.core.checks.screened import WORDS, Fault
+from adaptsense.core.data import Json
 from adaptsense.core.problems import NotFound, UnreadableModel
 from adaptsense.core.times import position
 from adaptsense.service.context import Service
-from adaptsense.service.intake import answering
 from adaptsense.service.queries.stored_data import Selection
-from adaptsense.store import codec, sensors
+from adaptsense.service.serving.opened import Opened, serving
+from adaptsense.store import codec, pages, sensors
 from adaptsense.store.present import present_time
 from adaptsense.store.sensors import Sensor
 from adaptsense.store.windows import RowReader
-from adaptsense.view.rows import View
 
 HEALTH_ROWS = 200
 CHECKED_ROWS = 20_000
@@ -30,24 +28,21 @@ def tag_health(service: Service, name: str) -> Json:
     with service.database.snapshot() as connection:
         sensor = service.sensors.get(connection, name)
         troubles = sensors.details(connection, sensor, "troubles").troubles or {}
-        view, models = _serving(service, connection, sensor)
-        count = max([HEALTH_ROWS, *(model.lookback + 1 for model in models.values())])
-        reader = RowReader(connection, sensor.id, sensor.width)
-        rows = view.rows(reader.latest(count, present_time(connection, sensor)))
-    if not len(rows):
-        return {"rows": 0, "tags": [], "rejected": troubles.get("rejected", [])}
-    recent = rows.x[-HEALTH_ROWS:]
-    faults, matters = (
-        np.where(np.isnan(recent[-1]), Fault.MISSING, Fault.NONE),
-        np.zeros(len(view.tags), bool),
-    )
-    ranges: dict[int, Range] = {}
-    for model in models.values():
-        effects, known = model.examine(Window(rows, np.array([len(rows) - 1]))), len(model.reads)
-        faults[:known] = np.maximum(faults[:known], effects.screened.faults[-1])
-        with suppress(UnreadableModel):
-            matters[:known] |= model.importance > MATTERS * effects.half_widths[0]
-        ranges |= dict(enumerate(model.watch.notes.ranges))
+        opened, present = _serving(service, connection, sensor), present_time(connection, sensor)
+        view, drift = opened.view if opened else sensor.view, latest_drift(connection, sensor, present)
+        rows = view.rows(RowReader(connection, sensor.id, sensor.width).latest(HEALTH_ROWS, present))
+        if not len(rows):
+            return {"rows": 0, "tags": [], "rejected": troubles.get("rejected", [])}
+        recent, matters, ranges = rows.x, np.zeros(len(view.tags), bool), dict[int, Range]()
+        faults = np.where(np.isnan(recent[-1]), Fault.MISSING, Fault.NONE)
+        for name, model in opened.models.items() if opened else ():
+            assert opened is not None
+            ((_, effects),) = opened.effects(connection, sensor, name, rows.keys[-1:], rows.times[-1:])
+            known = len(model.reads)
+            faults[:known] = np.maximum(faults[:known], effects.screened.faults[effects.at[0]])
+            with suppress(UnreadableModel):
+                matters[:known] |= model.importance > MATTERS * effects.half_widths[0]
+            ranges |= dict(enumerate(model.watch.notes.ranges))
     health = [
         {
             "name": tag.name,
@@ -56,7 +51,8 @@ def tag_health(service: Service, name: str) -> Json:
             "latest": tag.categories[int(last)] if tag.categories and last is not None else last,
             "training_range": None if tag.categorical else ranges.get(column),
             "matters": bool(matters[column]),
-            "faults": [WORDS[Fault(faults[column])]] if faults[column] else [],
+            "faults": [WORDS[Fault(fault)] for fault in faults[column : column + 1] if fault]
+            + (["drifting"] if drift and drift["tag"] == tag.name else []),
             "missing": float(np.isnan(recent[:, column]).mean()),
             "bad_cells": troubles.get("bad_cells", {}).get(tag.name, {}),
         }
@@ -65,13 +61,16 @@ def tag_health(service: Service, name: str) -> Json:
     return {"rows": len(recent), "tags": health, "rejected": troubles.get("rejected", [])}
 
 
-def _serving(service: Service, connection: Connection, sensor: Sensor) -> tuple[View, dict[str, Watched]]:
+def _serving(service: Service, connection: Connection, sensor: Sensor) -> Opened | None:
     with suppress(UnreadableModel):
-        if sensor.version:
-            version = service.serving_version(sensor.lane, sensor.version)
-            view, _ = answering.serving_view(connection, sensor, version.batch)
-            return view, answering.watched_models(service, sensor, version, view)
-    return sensor.view, {}
+        return serving(service, connection, sensor)
+    return None
+
+
+def latest_drift(connection: Connection, sensor: Sensor, present: int) -> Json | None:
+    """The `tag`, `size` and `start` of a drift that the latest prediction found."""
+    latest = pages.last_answered(connection, sensor.id, present)
+    return latest.served.get("drift") if latest else None
 
 
 def trends(service: Service, name: str, tags: list[str], selection: Selection) -> Json:
@@ -80,17 +79,17 @@ def trends(service: Service, name: str, tags: list[str], selection: Selection) -
     """
     with service.database.snapshot() as connection:
         sensor = service.sensors.get(connection, name)
-        (view, models), reader = (
-            _serving(service, connection, sensor),
-            RowReader(connection, sensor.id, sensor.width),
+        opened, reader = _serving(service, connection, sensor), RowReader(connection, sensor.id, sensor.width)
+        view, drift = (
+            opened.view if opened else sensor.view,
+            latest_drift(connection, sensor, present_time(connection, sensor)),
         )
         _, keys = reader.places(*selection.span(sensor))
-        stored = reader.read(keys[:: 1 + len(keys) // CHECKED_ROWS].tolist())
-    rows, checked = view.rows(stored), len(keys) < CHECKED_ROWS
-    faults, found = np.zeros(rows.x.shape, np.int8), {}
-    for model in models.values() if checked and len(rows) else ():
-        own = model.examine(Window(rows, np.arange(len(rows)))).screened.faults
-        faults[:, : own.shape[1]] = np.maximum(faults[:, : own.shape[1]], own)
+        rows = view.rows(reader.read(keys[:: 1 + len(keys) // CHECKED_ROWS].tolist()))
+        checked, faults, found = len(keys) < CHECKED_ROWS, np.zeros(rows.x.shape, np.int8), {}
+        if opened and checked and len(rows):
+            for own in (opened.screened(connection, sensor, name, rows).faults for name in opened.models):
+                faults[:, : own.shape[1]] = np.maximum(faults[:, : own.shape[1]], own)
     import pandas as pd  # nothing else in the service needs it, and it slows the start
 
     stretch = (rows.times - rows.times[:1].sum()) // (
@@ -121,4 +120,9 @@ def trends(service: Service, name: str, tags: list[str], selection: Selection) -
             )
         }
         found[tag]["suspect"]["fault"] = [WORDS[Fault(fault)] for fault in suspect["fault"]]
+        found[tag]["drift"] = (
+            {"size": drift["size"], "start": position(drift["start"], timed=timed)}
+            if drift and drift["tag"] == tag
+            else None
+        )
     return {"checked": checked, "tags": found}

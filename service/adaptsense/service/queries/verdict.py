@@ -7,7 +7,7 @@ from adaptsense.core.checks.lab import LabState
 from adaptsense.core.comparison import LAST_VALUE, SIGNIFICANCE
 from adaptsense.core.data import SECOND, Json
 from adaptsense.core.metrics import Tally
-from adaptsense.core.times import spoken
+from adaptsense.core.times import position, spoken
 from adaptsense.service.queries.recent import Recent
 
 LEVELS = ("bad", "caution", "neutral", "good")
@@ -19,6 +19,7 @@ TOPICS = {
     "error": "the recent error",
     "training": "training",
     "backlog": "training keeping up",
+    "drift": "a drifting instrument",
     "model": "the model",
 }
 """What a finding can be about. Alerts follow each topic by itself, so a lasting remark hides no new one."""
@@ -50,6 +51,7 @@ class Signs:
     recent: Recent
     corrections: list[str]  # that the serving version makes to readings
     stalls: list[str]  # why its models have stopped learning
+    drift: Json | None  # the `tag`, `size` and `start` of one that the latest prediction found
 
 
 def verdict(signs: Signs) -> Json:
@@ -208,12 +210,24 @@ def _model(signs: Signs) -> Iterator[Remark]:
         )
     for text in signs.corrections:
         yield Remark("caution", "An instrument has shifted", f"{text} Mend the instrument, or set “rescale”.")
+    if signs.drift:
+        yield _drift(sensor, **signs.drift)
     for warning in dict.fromkeys(sensor["warnings"]):
         yield Remark("caution", "Model warning", warning)
     if sensor["paused"]:
         yield Remark(
             "caution", "Adaptation is paused", "Batches are scored but not learnt. Resume on the Models page."
         )
+
+
+def _drift(sensor: Json, tag: str, size: float, start: int) -> Remark:
+    amount = f"{abs(size):.3g} {sensor['units'].get(tag, '')}".rstrip()
+    since = f"{position(start, timed=True)}" if sensor["timed"] else f"row {position(start, timed=False)}"
+    text = (
+        f"{tag} has drifted since about {since}, and now reads {amount} {'higher' if size > 0 else 'lower'} "
+        "than the other tags imply. Have its calibration checked."
+    )
+    return Remark("caution", "An instrument drifts", text, "drift")
 
 
 def _record(sensor: Json) -> Remark:

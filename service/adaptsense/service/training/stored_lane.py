@@ -1,16 +1,17 @@
 """A stored lane as the step function uses it, for the length of one step."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
+from adaptsense.core.checks.watch import Notes
 from adaptsense.core.data import Json
 from adaptsense.core.lane import INITIAL, Predicted, Version
-from adaptsense.core.learner import Learner
+from adaptsense.core.learner import Learner, with_references
 from adaptsense.core.outputs import Output
 from adaptsense.core.problems import Deleted, Interrupted, reason_of
 from adaptsense.core.strategy import HISTORY_TRIALS, Found, SearchLog, Trial
@@ -62,7 +63,8 @@ class StoredLane:
     def numbered(self, number: int | None) -> Version | None:
         if number is not None and number not in self._loaded:
             with self.connect() as connection:
-                self._loaded[number] = versions.get(connection, self.id, number)
+                version = versions.get(connection, self.id, number)
+            self._loaded[number] = version and with_references(self.record(version.batch), version)
         return None if number is None else self._loaded[number]
 
     def version(self, through: int) -> Version | None:
@@ -70,6 +72,10 @@ class StoredLane:
             with self.connect() as connection:
                 self._numbers[through] = versions.number_through(connection, self.id, through)
         return self.numbered(self._numbers[through])
+
+    def notes(self, batch: int) -> Mapping[str, Notes]:
+        with self.connect() as connection:
+            return lanes.notes(connection, self.id, batch)
 
     def restore(self, version: Version, *, replacing: bool) -> None:
         if replacing:

@@ -213,7 +213,7 @@ def _commit(lane: StoredLane, batch: int, outcome: Outcome, earlier_failures: li
         score = Score(
             batch, outcome.tallies[batch], number, [*earlier_failures, *outcome.failures], lane.skipped_search
         )
-        lanes.add_score(connection, lane.id, score, predicted, cursor)
+        lanes.add_score(connection, lane.id, score, predicted, outcome.notes, cursor)
         if earlier:
             lanes.rescore(connection, lane.id, earlier, cursor)
             total = lanes.total(connection, lane.id)

@@ -20,7 +20,7 @@ from adaptsense.store import pages, rows
 from adaptsense.store.database import Stored
 from adaptsense.store.sensors import Sensor
 
-_AMONG = 20  # rows, the latest of which that has an answer is the one to carry on from
+_AMONG = 20  # earlier rows. The ramp carries on from the last of them that was answered
 
 
 def ramp(
@@ -41,9 +41,8 @@ def ramp(
         return answers, {}
     spacing = rows.spacing(connection, sensor.id) if sensor.schema.timed and isinstance(given, int) else 1
     length = given * spacing if isinstance(given, int) else microseconds(given)
-    last = next(
-        (row for row in pages.last_rows(connection, sensor.id, _AMONG, through=first - 1) if row.served), None
-    )
+    earlier = pages.last_rows(connection, sensor.id, _AMONG, through=first - 1)
+    last = max((row for row in earlier if row.served), key=lambda row: row.key, default=None)
     if last is None or first - last.time >= length:
         return answers, {}
     state = last.served.get("ramp")

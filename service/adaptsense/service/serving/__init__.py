@@ -1,0 +1,1 @@
+"""Predicting: the version that serves, the streams that it carries, and the answers that clients get."""

@@ -3,10 +3,8 @@
 The bytes are a zlib stream of one line of JSON, which lists the arrays, and then of their data in that order.
 """
 
-import io
 import json
 import math
-import zipfile
 import zlib
 from collections.abc import Mapping
 from typing import Any
@@ -53,8 +51,8 @@ def joined(groups: Groups) -> bytes:
 def unpack(blob: bytes) -> Groups:
     """Raises UnreadableModel."""
     try:
-        return _of_release(blob) if blob.startswith(b"PK") else _split(zlib.decompress(blob))
-    except (ValueError, TypeError, OSError, EOFError, KeyError, zipfile.BadZipFile, zlib.error) as error:
+        return _split(zlib.decompress(blob))
+    except (ValueError, TypeError, zlib.error) as error:
         raise UnreadableModel(f"the stored arrays are damaged: {error}") from error
 
 
@@ -66,16 +64,4 @@ def _split(data: bytes) -> Groups:
             # A copy is aligned, as the original was, so sums over it come out the same.
             group[name] = np.frombuffer(data, kind, math.prod(shape), start).reshape(shape).copy()
             start += group[name].nbytes
-    return groups
-
-
-def _of_release(blob: bytes) -> Groups:
-    """Release 0.1.0 stored numpy's npz, with each output's position in front of its arrays' names."""
-    with np.load(io.BytesIO(blob), allow_pickle=False) as stored:
-        arrays = dict(stored)
-    outputs = arrays.pop("outputs").tolist()
-    groups: dict[str, dict[str, NDArray[Any]]] = {output: {} for output in outputs}
-    for key, array in arrays.items():
-        index, name = key.split(".", 1)
-        groups[outputs[int(index)]][name] = array
     return groups

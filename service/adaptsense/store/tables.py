@@ -229,10 +229,9 @@ versions = Table(
     Column("number", Integer, primary_key=True),
     _required("batch", Integer),
     _required("created", BigInteger),
-    # Release 0.1.0 stored these two as they are. Now they are empty, and `recipes` holds both.
-    _required("fits", _Json),
-    _required("profile", _Json),  # by output, its watch's notes
-    Column("recipes", LargeBinary),  # JSON, compressed with the part `template` as its dictionary
+    Column(
+        "recipes", LargeBinary
+    ),  # JSON of fits and notes, compressed with the part `template` as its dictionary
     Column("template", Text),
     Column("arrays", LargeBinary),  # those that are its own; None once pruned
     Column("parts", _Json),  # by output, the digests of the others

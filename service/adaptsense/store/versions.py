@@ -6,7 +6,6 @@ change are parts that versions share, and a recipe is stored as its difference f
 
 import json
 import zlib
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from typing import Any
@@ -27,9 +26,7 @@ from adaptsense.store.tables import batches, lanes, memories, versions
 _MEMORY_EVERY, _LATEST_MEMORIES = 25, 8  # versions that learning can go on from, until they are pruned
 _REFERENCE = "reference."
 _WHOLE = versions.c.arrays.is_not(None)
-_RECIPES = select(
-    *versions.c["number", "batch", "created", "fits", "profile", "recipes", "template"], _WHOLE.label("whole")
-)
+_RECIPES = select(*versions.c["number", "batch", "created", "recipes", "template"], _WHOLE.label("whole"))
 _MINE = versions.c.lane_id == bindparam("lane")
 _ONE = (
     select(versions, memories.c.arrays.label("memory"))
@@ -58,7 +55,10 @@ class Recipes:
     revision: int
     whole: bool
     fits: Json
-    profile: Json
+    stored_notes: Json
+
+    def notes(self, output: str) -> Notes:
+        return codec.load(Notes, self.stored_notes[output])
 
 
 @dataclass(frozen=True)
@@ -92,19 +92,11 @@ def packed(version: Version) -> Packed:
         shared = {parts.digest_of(data): data for data in (joined({"": group}) for group in groups.values())}
         digests[output] = list(shared)
         contents |= shared
-    profile = {"outputs": {output: codec.dump(fit.watch.notes) for output, fit in version.fits.items()}}
-    recipes = json_text([fits, profile]).encode()
+    notes = {"outputs": {output: codec.dump(fit.watch.notes) for output, fit in version.fits.items()}}
+    recipes = json_text([fits, notes]).encode()
     return Packed(
         version, recipes, pack(own), pack(learning) if any(learning.values()) else None, digests, contents
     )
-
-
-def notes_of(profile: Json, output: str) -> Notes:
-    """Release 0.1.0 stored only ranges, and allowed one more width on either side."""
-    if "outputs" in profile:
-        return codec.load(Notes, profile["outputs"][output])
-    ranges = (span and (2 * span[0] - span[1], 2 * span[1] - span[0]) for span in profile.get("ranges", ()))
-    return Notes(tuple(ranges), mends=False)
 
 
 def add(connection: Connection, lane_id: int, new: Packed) -> None:
@@ -138,8 +130,6 @@ def _store(connection: Connection, lane_id: int, new: Packed) -> Json:
     packer = zlib.compressobj(zdict=template)
     recipes = {"recipes": packer.compress(new.recipes) + packer.flush(), "template": digest}
     return recipes | {
-        "fits": {},
-        "profile": {},
         "arrays": new.arrays,
         "parts": new.digests,
         "learns": bool(new.memory),
@@ -156,7 +146,7 @@ def get(connection: Connection, lane_id: int, number: int, *, learning: bool = T
     if stored is None:
         return None
     digests = (stored.parts or {}) if stored.arrays is not None else {}
-    wanted = {digest for own in digests.values() for digest in own} | ({stored.template} - {None})
+    wanted = {digest for own in digests.values() for digest in own} | {stored.template}
     shared, memory = parts.get(connection, lane_id, wanted), stored.memory if learning else None
     arrays: dict[str, dict[str, Any]] = {}
     if stored.arrays is not None:
@@ -168,39 +158,35 @@ def get(connection: Connection, lane_id: int, number: int, *, learning: bool = T
                 for digest in own_digests:
                     found[output] |= unpack(shared[digest])[""]
             arrays = found
-    (recipes, profile), fits = _recipes(stored, shared), {}
+    (recipes, stored_notes), fits = _recipes(stored, shared), {}
     for name, fit in recipes.items():
-        own, notes = arrays.get(name, {}), notes_of(profile, name)
+        own, notes = arrays.get(name, {}), codec.load(Notes, stored_notes[name])
         reference = {
             key.removeprefix(_REFERENCE): own.pop(key) for key in list(own) if key.startswith(_REFERENCE)
         }
-        # Release 0.1.0 listed only the tags above a cut-off as those that matter.
-        unknown = fit["matters"] is None or (fit["matters"] and "outputs" not in profile)
         model = Model(
             fit["recipe"],
             own,
             fit["lookback"],
-            None if unknown else tuple(fit["matters"]),
+            None if fit["matters"] is None else tuple(fit["matters"]),
             fit["wants_search"],
         )
-        made, heard = fit.get("made", stored.batch), fit.get("heard", stored.batch)
         fits[name] = Fit(
             model,
             fit["after"],
             fit["through"],
             Watch(notes, Reference(**reference) if reference else None),
-            made,
-            heard,
+            fit["made"],
+            fit["heard"],
         )
     return Version(number, stored.batch, fits, bool(arrays), resumable=bool(memory) or not stored.learns)
 
 
-def _recipes(stored: Stored, templates: dict[str, bytes]) -> Sequence[Json]:
-    """Its fits and its profile."""
-    if stored.recipes is None:
-        return stored.fits, stored.profile
+def _recipes(stored: Stored, templates: dict[str, bytes]) -> tuple[Json, Json]:
+    """Its fits and its notes, both by output."""
     unpacker = zlib.decompressobj(zdict=zlib.decompress(templates[stored.template]))
-    return json.loads(unpacker.decompress(stored.recipes))
+    fits, notes = json.loads(unpacker.decompress(stored.recipes))
+    return fits, notes["outputs"]
 
 
 def recipes(connection: Connection, lane_id: int, *, before: int | None, limit: int) -> list[Recipes]:
@@ -211,7 +197,7 @@ def recipes(connection: Connection, lane_id: int, *, before: int | None, limit: 
     if before is not None:
         query = query.where(versions.c.number < before)
     found = connection.execute(query.order_by(versions.c.number.desc()).limit(limit)).all()
-    templates = parts.get(connection, lane_id, {each.template for each in found} - {None})
+    templates = parts.get(connection, lane_id, {each.template for each in found})
     return [
         Recipes(each.number, each.batch, each.created, each.revision, each.whole, *_recipes(each, templates))
         for each in found

@@ -15,7 +15,6 @@ import numpy as np
 from adaptsense.core.data import Json, Window
 from adaptsense.core.problems import Failure
 from adaptsense.core.strategy import Estimates, Model, Step
-from adaptsense.modelling import release_0_1
 from adaptsense.modelling.bias import NEEDED
 from adaptsense.modelling.designs import Design, Estimator
 from adaptsense.modelling.forecast import Forecast
@@ -105,7 +104,7 @@ class Adaptive(ABC, Generic[Choice]):
         if not len(labels):
             return model
         choice = self.choice_of(model)
-        if "progress" not in model.recipe or release_0_1.is_of_release(model.arrays):
+        if "progress" not in model.recipe:  # the model can predict, but holds nothing to learn on from
             return self._begin(replace(step, found=None), choice)
         before, work = State.read(model.arrays), Work(self, step)
         designs = self.designs(step, choice)
@@ -137,7 +136,7 @@ class Adaptive(ABC, Generic[Choice]):
 
     def predict(self, model: Model, window: Window) -> Estimates:
         if model not in _RESTORED:
-            _RESTORED[model] = _restored(model)
+            _RESTORED[model] = *predictors_of(model.arrays), restore(Forecast, model.arrays, "forecast")
         panel, relearnt, forecast = _RESTORED[model]
         outcomes = panel.predict(window, self.estimator(), relearnt)
         made = forecast.predict(outcomes, window.times, panel.coding.states)
@@ -208,12 +207,3 @@ class Work(Generic[Choice]):
             state = self.fit(choice, end, state, latest)
         # Early blocks' intervals hold too much because the learners were still improving. That is over now.
         return replace(state, track=replace(state.track, stretch=np.maximum(state.track.stretch, 1)))
-
-
-def _restored(model: Model) -> tuple[Panel, tuple[Relearnt, ...], Forecast]:
-    if release_0_1.is_of_release(model.arrays):
-        panel, forecast = release_0_1.read(
-            model.arrays, model.recipe.get("searched", {}).get("choices", {}).get("lags")
-        )
-        return panel, (), forecast
-    return *predictors_of(model.arrays), restore(Forecast, model.arrays, "forecast")

@@ -157,7 +157,7 @@ def _stalls(
     service: Service, connection: Connection, sensor: Sensor, version: versions.Recipes, time: int
 ) -> list[str]:
     fitted = {
-        output.name: version.fits[output.name].get("made", version.batch)
+        output.name: version.fits[output.name]["made"]
         for output in sensor.settings.outputs
         if output.name in version.fits
     }
@@ -166,7 +166,7 @@ def _stalls(
 
 
 def _corrections(connection: Connection, sensor: Sensor, version: versions.Recipes) -> list[str]:
-    notes = [versions.notes_of(version.profile, output) for output in version.fits]
+    notes = [version.notes(output) for output in version.fits]
     shifts = {f.tag: f for each in notes for f in each.findings if f.is_confirmed and f.end is None}
     tags = view_at(connection, sensor, version.batch)[0].tags if shifts else ()
     return [

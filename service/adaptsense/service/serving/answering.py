@@ -169,8 +169,8 @@ def _records(sensor: Sensor, answers: dict[str, Answers], count: int) -> Iterato
 
 
 def quality_of(served: Json, slot: int) -> str:
-    """Release 0.1.0 stored one quality for all targets."""
-    own = served.get("qualities", ())
+    """An output that was not predicted has the quality of the whole row."""
+    own = served["qualities"]
     return own[slot] if slot < len(own) and own[slot] else served["quality"]
 
 

@@ -108,7 +108,7 @@ def _news(connection: Connection, sensor: Sensor, version: Version, view: View) 
     theirs = view_at(connection, sensor, latest.batch)[0].tags
     return {
         name: renumbered(
-            news.get(name) or versions.notes_of(latest.profile, name),
+            news.get(name) or latest.notes(name),
             theirs,
             view.tags[: len(fit.watch.notes.ranges)],
         )

@@ -49,17 +49,26 @@ def thinned(folder: Path, name: str) -> Dataset:
     return Dataset.of_arrays(frame.to_numpy(float).copy(), {"y": y}, [Tag(column) for column in frame])
 
 
+def history_rows(dataset: Dataset) -> int:
+    """Those up to the middle label."""
+    labelled = np.flatnonzero(~np.isnan(dataset.results["y"]))
+    return int(labelled[len(labelled) // 2 - 1]) + 1
+
+
+def spreads_of(x: np.ndarray) -> np.ndarray:
+    return np.subtract(*np.nanquantile(x, [0.84, 0.16], axis=0)) / 2
+
+
 def measure(folder: Path, name: str, seed: int = 0) -> dict:
     dataset = thinned(folder, name)
     x, y = dataset.rows.x, dataset.results["y"]
     labelled = np.flatnonzero(~np.isnan(y))
-    half = len(labelled) // 2
-    train = int(labelled[half - 1]) + 1
+    half, train = len(labelled) // 2, history_rows(dataset)
     replay = Replay(dataset, train)
     errors = replay.lane.standing().total.errors()
     served, complete = replay.served(train, len(dataset)), ~np.isnan(x[train:]).any(axis=1)
     rng, moved, silent = np.random.default_rng(seed), Counter(), Counter()
-    spreads = np.subtract(*np.nanquantile(x[:train], [0.84, 0.16], axis=0)) / 2
+    spreads = spreads_of(x[:train])
     for first in np.linspace(train, len(dataset) - _ROWS, _POINTS + 2)[1:-1].astype(int):
         keys = np.arange(first, first + _ROWS)
         clean = replay.what_if(keys)
@@ -76,7 +85,6 @@ def measure(folder: Path, name: str, seed: int = 0) -> dict:
         "mae": errors["mae"]["y"] / np.abs(np.diff(y[labelled])[half - 1 :]).mean(),
         "coverage": errors["coverage"]["y"],
         "flagged": float((~served.good)[complete].mean()),
-        "drifting": float((served.drifting >= 0).mean()),
         "moved": moved,
         "silent": silent,
     }

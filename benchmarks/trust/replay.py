@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from adaptsense.core.checks.checked_model import CheckedModel
+from adaptsense.core.checks.drift import drift_of
 from adaptsense.core.checks.following import follow
 from adaptsense.core.checks.quality import GOOD, answer, gathered
-from adaptsense.core.checks.stream import drift_of
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.step import step
 from adaptsense.replay import Dataset, Plan
@@ -62,7 +62,7 @@ class Replay:
         answers = gathered((at, answer(effects, output, self.settings, lab)) for at, effects, _ in parts)
         made, place = answers.estimates, parts[-1][2]
         widths = np.full(len(keys), np.nan) if made.low is None else (made.high - made.low) / 2
-        drift = place and drift_of(place.stream, model.reference)
+        drift = place and drift_of(model.reference, place.stream.means, place.stream.strayed)
         return Served(
             made.y,
             widths,

@@ -19,11 +19,12 @@ from adaptsense.core.data import Bools, Floats, Ints, Rows
 
 LEVEL_KEPT = 0.75
 """The smoothing of a tag's residual that finds a few rows in a row off to one side."""
+DRIFT_MARGIN = 3
+"""A drift's limit is this many times the furthest that a relation has wandered in the history."""
 _NEIGHBOURS = 8  # other tags from which each one is estimated
 _FLAT = 0.02  # of a tag's large ordinary step; a smaller one is jitter
 _SAMPLES = 12
 _FOLDS = 5
-_DRIFT_MARGIN = 3  # times the furthest that a relation has wandered in the history
 _DRIFT_SIZES = 0.3, 2.5  # in spreads: a smaller drift is of no concern, and a wider limit tells nothing
 
 
@@ -72,17 +73,21 @@ class Reference:
         rests = rests_in(z, _FLAT * step)
         limits = np.array([rest_limits(column[running], rate) for column in rests.T]).reshape(-1, 2).T
         z[rests >= limits[1]] = np.nan
-        own = _persistence(z)
+        own, gappy = _persistence(z), np.isnan(x[running]).sum(axis=0) > 0.3 * len(running)
+        # A lost reading would count as its tag's centre, so its row is left out where enough others remain.
+        whole = ~np.isnan(z[:, ~(gappy | np.isnan(scale))]).any(axis=1)
+        whole |= whole.sum() < len(running) / 2
+        both = whole[1:] & whole[:-1] & follows[:, 0]
         return cls(
             centre,
             scale,
             np.array(spacing),
             np.where(np.isnan(samples), np.where(categorical, np.floor(centre), centre), samples),
-            np.isnan(x[running]).sum(axis=0) > 0.3 * len(running),
+            gappy,
             step,
             limits,
-            **_fit_levels(z, own, rate),
-            **_fit_surprises(z[1:], np.where(follows, z[:-1], np.nan), own[0], np.isinf(limits[0]), rate),
+            **_fit_levels(z, whole, own, rate),
+            **_fit_surprises(z[1:][both], z[:-1][both], own[0], np.isinf(limits[0]), rate),
         )
 
     @cached_property
@@ -121,14 +126,15 @@ def _units(x: Floats, categorical: Bools) -> tuple[Floats, Floats]:
     return centre, np.where(checked & (scale > 1e-100) & (scale < 1e100), scale, np.nan)
 
 
-def _fit_levels(z: Floats, own: Floats, rate: float) -> dict[str, Any]:
+def _fit_levels(z: Floats, whole: Bools, own: Floats, rate: float) -> dict[str, Any]:
     """Limits come from stretches that the regression has not seen, since real tags' relations wander."""
     tags, given = z.shape[1], np.nan_to_num(z)
-    folds = np.array_split(_tamed(z), _FOLDS)
+    folds = np.array_split(_tamed(z) * whole[:, None], _FOLDS)
     products = [fold.T @ fold for fold in folds]
     total = np.sum(products, axis=0)
     neighbours = _closest(total, min(_NEIGHBOURS, len(z) // 15))
     weights = _ridge(total, neighbours, len(z))
+    z = np.where(whole[:, None], z, np.nan)
     residuals = z - given @ _matrix(neighbours, weights, tags)
     held_out = z - np.concatenate(
         [
@@ -138,7 +144,7 @@ def _fit_levels(z: Floats, own: Floats, rate: float) -> dict[str, Any]:
     )
     kept, start = 1 - 1 / np.clip(len(z) / 50, 20, 400), np.zeros(tags)
     level, drift = (detectors.smoothed(start, np.nan_to_num(held_out), each) for each in (LEVEL_KEPT, kept))
-    drift_limit = np.maximum(_DRIFT_MARGIN * np.abs(drift).max(axis=0, initial=0), _DRIFT_SIZES[0])
+    drift_limit = np.maximum(DRIFT_MARGIN * np.abs(drift).max(axis=0, initial=0), _DRIFT_SIZES[0])
     return {
         "neighbours": neighbours,
         "weights": weights,

@@ -5,13 +5,15 @@ a step begins or ends.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from math import floor, log10
 from typing import NamedTuple
 
 import numpy as np
 
 from adaptsense.core.checks import detectors, steps
 from adaptsense.core.checks.detectors import GAP, MOST_ROWS
+from adaptsense.core.checks.drift import STRAYED, SUSPECTED, drift_of
 from adaptsense.core.checks.estimates import Anchors, estimated
 from adaptsense.core.checks.reference import LEVEL_KEPT, Reference
 from adaptsense.core.checks.screened import (
@@ -32,7 +34,6 @@ WARM_UP_ROWS = 30
 _NEVER_FROZEN = -(2**40)  # a count of flat steps that will reach no limit
 _FEWEST_ROWS = 32  # that are tried at once
 _DEVIATIONS = 4  # of an estimate's error, by which a limit widens
-_STRAYED = 0.25  # of the limit for a drift, where it is taken to have begun
 
 
 class Stream(NamedTuple):
@@ -49,17 +50,10 @@ class Stream(NamedTuple):
     anchors: Anchors
     level: Floats  # the residuals, smoothed over a few rows
     learnt_level: Floats  # the same at the checkpoint's label, which the model has learnt from
-    drift: Floats  # the residuals, smoothed over many rows
-    strayed: Ints  # the last time at which that was ordinary
+    means: Floats  # the rows, smoothed over many
+    strayed: Ints  # the last time at which the residual of that was ordinary
     odds: Floats  # that a step in doubt is the instrument's, as a logarithm
     findings: tuple[Finding, ...]  # the steps that last, and those that began or ended since the checkpoint
-
-
-@dataclass(frozen=True)
-class Drift:
-    tag: int
-    size: float  # in the tag's own unit
-    start: int
 
 
 def resume(watch: Watch, earlier: Rows, time: int) -> tuple[Stream, Screened]:
@@ -73,9 +67,9 @@ def resume(watch: Watch, earlier: Rows, time: int) -> tuple[Stream, Screened]:
     raw = reference.standard(earlier.x[-WARM_UP_ROWS:, :tags])
     _, readings = detectors.rests(np.zeros(tags, np.int64), np.full((2, tags), np.nan), raw, reference.flat)
     lasting = [f for f in notes.findings if f.start <= time and (f.end is None or f.end > time)]
-    rests, drift, strayed = np.zeros(tags, np.int64), np.zeros(tags), np.full(tags, time)
+    rests, means, strayed = np.zeros(tags, np.int64), np.full(tags, np.nan), np.full(tags, time)
     if time == notes.through:
-        drift[: len(notes.drifts)] = notes.drifts[:tags]
+        means[: len(notes.means)] = notes.means[:tags]
         for array, pairs in ((rests, notes.rests), (strayed, notes.strayed)):
             array[[tag for tag, _ in pairs if tag < tags]] = [value for tag, value in pairs if tag < tags]
     for frozen in (finding for finding in lasting if finding.kind == "frozen"):
@@ -95,7 +89,7 @@ def resume(watch: Watch, earlier: Rows, time: int) -> tuple[Stream, Screened]:
         anchors,
         level[-1:].sum(axis=0),
         level[-1:].sum(axis=0),
-        np.nan_to_num(drift / reference.scale),
+        np.nan_to_num(reference.standard(means)),
         strayed,
         np.full(tags, steps.SURE),
         tuple(finding for finding in lasting if finding.kind != "frozen"),
@@ -106,26 +100,20 @@ def resume(watch: Watch, earlier: Rows, time: int) -> tuple[Stream, Screened]:
 def checkpoint(stream: Stream, watch: Watch) -> Notes:
     """The watch's notes, with what `resume` cannot tell from the rows before. Findings are not touched."""
     assert watch.reference is not None
-    drifts = np.nan_to_num(stream.drift * watch.reference.scale).tolist()
+    means, scales = (watch.reference.centre + stream.means * watch.reference.scale), watch.reference.scale
+    suspected = drift_of(watch.reference, stream.means, stream.strayed, SUSPECTED)
     return replace(
         watch.notes,
+        drifting=suspected.start if suspected else None,
         through=stream.time,
         rests=tuple((tag, count) for tag, count in enumerate(stream.rests.tolist()) if count > 0),
-        drifts=tuple(float(f"{drift:.3g}") for drift in drifts),
+        # A hundredth of a spread will do, and takes less room.
+        means=tuple(
+            round(mean, 2 - floor(log10(scale))) if scale > 0 else None
+            for mean, scale in zip(means.tolist(), scales.tolist(), strict=True)
+        ),
         strayed=tuple((tag, time) for tag, time in enumerate(stream.strayed.tolist()) if time < stream.time),
     )
-
-
-def drift_of(stream: Stream, reference: Reference) -> Drift | None:
-    """The one instrument that has left its neighbours for long, if there is one."""
-    limits, spill = reference.drift_limit, reference.to_residuals
-    if not (np.abs(stream.drift) > limits).any():
-        return None
-    tag = int((np.abs(stream.drift) / reference.unexplained).argmax())
-    left = stream.drift - stream.drift[tag] * spill[tag]
-    if abs(stream.drift[tag]) <= limits[tag] or (np.abs(left) > limits / 2).any():
-        return None
-    return Drift(tag, float(stream.drift[tag] * reference.scale[tag]), int(stream.strayed[tag]))
 
 
 def fold(watch: Watch, tags: Sequence[Tag], stream: Stream, rows: Rows) -> tuple[Stream, Screened]:
@@ -190,10 +178,10 @@ def _advance(watch: Watch, stream: Stream, rows: Rows) -> tuple[Stream, Screened
         anchors = Anchors(np.full(len(stream.rests), float(times[-1])), mended[-1], residuals[-1])
     gaps = times - np.append(stream.time, times[:-1])
     stopped, lined_out_at, ran = _stops(watch, stream, rows, gaps, faults)
-    counted = residuals if stopped is None else residuals * ~stopped[:, None]
-    level = detectors.smoothed(stream.level, counted, LEVEL_KEPT)
-    drift = detectors.smoothed(stream.drift, counted, float(reference.drift_kept))
-    ordinary = np.abs(drift) <= _STRAYED * reference.drift_limit
+    counted = 1 if stopped is None else ~stopped[:, None]
+    level = detectors.smoothed(stream.level, residuals * counted, LEVEL_KEPT)
+    means = detectors.smoothed(stream.means, mended * counted, float(reference.drift_kept))
+    ordinary = np.abs(means @ reference.to_residuals) <= STRAYED * reference.drift_limit
     if (np.abs(level) > reference.level_limit).any():
         _mark_disagreements(reference, stream, level, residuals, faults, errors)
     measured = _surprises(reference, stream, rows, gaps, stopped, mended, residuals, spreads)
@@ -210,7 +198,7 @@ def _advance(watch: Watch, stream: Stream, rows: Rows) -> tuple[Stream, Screened
         anchors,
         level[-1],
         stream.learnt_level,
-        drift[-1],
+        means[-1],
         np.where(ordinary, times[:, None], stream.strayed).max(axis=0),
         steps.odds_of(reference, surprises, stream.findings)[-1] if stream.findings else stream.odds,
         stream.findings,

@@ -105,11 +105,10 @@ def _recent(record: Record, labels: Labels) -> tuple[Rows, int, int]:
 def _reference(record: Record, recent: Rows, between: int, notes: Notes) -> Reference:
     tags = record.tags[: len(notes.ranges)]
     rows = without_estimates(recent, Watch(notes))
-    rows = replace(rows, x=rows.x[:, : len(tags)].copy())
+    rows = replace(rows, x=rows.x[:, : len(tags)])
     # A drift must not become the new usual, until it has lasted for half of these rows.
-    for tag, since in notes.strayed:
-        if (drifted := rows.times > since).sum() < len(rows) / 2:
-            rows.x[drifted, tag] = np.nan
+    if notes.drifting is not None and (sound := rows.times.searchsorted(notes.drifting)) > len(rows) / 2:
+        rows = rows[:sound]
     categorical = np.array([tag.categorical for tag in tags], dtype=bool)
     key = "reference", between, digest(rows.times, rows.x, rows.running, categorical)
     return shared(key, lambda: Reference.fit(rows, categorical, between))

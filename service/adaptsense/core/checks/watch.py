@@ -53,8 +53,11 @@ class Notes:
     findings: tuple[Finding, ...] = ()
     through: int = ALWAYS[0]  # the time of the latest label that was examined
     rests: tuple[tuple[int, int], ...] = ()  # the tags that stood still then, and for how many steps
-    drifts: tuple[float, ...] = ()  # by tag, its residual over a long time, in its own unit
-    strayed: tuple[tuple[int, int], ...] = ()  # the tags for which that is unusual, and since when
+    means: tuple[float | None, ...] = ()  # by tag, its mean over a long time
+    strayed: tuple[
+        tuple[int, int], ...
+    ] = ()  # the tags whose mean is unusual beside the others', and since when
+    drifting: int | None = None  # since when one of them may have been drifting
     reach: int = 0  # the rows that the lab takes for a few results, and the plant to line out at most
     yardstick: float = 0  # the size of a large ordinary error, for a model without intervals
     skipped: tuple[int, ...] = ()  # the latest labelled rows that were not learnt, for lost readings
@@ -97,11 +100,11 @@ def renumbered(notes: Notes, theirs: Sequence[Tag], ours: Sequence[Tag]) -> Note
     """Another version's notes, for a version whose tags may be others."""
     names = {tag.name: place for place, tag in enumerate(ours)}
     places = {place: names[tag.name] for place, tag in enumerate(theirs) if tag.name in names}
-    drifts = {places[tag]: drift for tag, drift in enumerate(notes.drifts) if tag in places}
+    means = {places[tag]: mean for tag, mean in enumerate(notes.means) if tag in places}
     return replace(
         notes,
         findings=tuple(replace(each, tag=places[each.tag]) for each in notes.findings if each.tag in places),
         rests=tuple((places[tag], count) for tag, count in notes.rests if tag in places),
-        drifts=tuple(drifts.get(tag, 0.0) for tag in range(len(ours))),
+        means=tuple(map(means.get, range(len(ours)))),
         strayed=tuple((places[tag], time) for tag, time in notes.strayed if tag in places),
     )

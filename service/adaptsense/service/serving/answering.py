@@ -10,9 +10,9 @@ import numpy as np
 from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
+from adaptsense.core.checks.drift import drift_of
 from adaptsense.core.checks.following import Place, follow
 from adaptsense.core.checks.quality import QUALITIES, UNCERTAIN, Answers, answer, gathered, reasons_of
-from adaptsense.core.checks.stream import drift_of
 from adaptsense.core.data import Ints, Json
 from adaptsense.core.explaining.parts import parts
 from adaptsense.core.metrics import state_of
@@ -95,7 +95,7 @@ def _predict(
     records = _records(sensor, answers, len(positions))
     served = {position: record | common for position, record in zip(positions, records, strict=True)}
     for name, place in places.items():
-        if drift := drift_of(place.stream, opened.models[name].reference):
+        if drift := drift_of(opened.models[name].reference, place.stream.means, place.stream.strayed):
             named = {"tag": opened.view.tags[drift.tag].name, "size": drift.size, "start": drift.start}
             served[positions[int(times.argmax())]]["drift"] = named
     return Answered(served, opened=opened, places=places)

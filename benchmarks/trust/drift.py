@@ -18,7 +18,7 @@ def measure(folder: Path, name: str, seed: int = 0) -> Counter:
     x, train = dataset.rows.x, history_rows(dataset)
     untouched = Replay(dataset, train, "last-value")
     counts.update(rows=len(x) - train, called=int((untouched.served(train, len(x)).drifting >= 0).sum()))
-    # A drift can be told from a tag's past if its relation to the others has held well enough to have a limit.
+    # A drift can be told from a tag's past if its relation to the others is steady enough for a limit.
     reference = untouched.lane.version(0).fits["y"].watch.reference
     steady = np.flatnonzero(np.isfinite(reference.drift_limit) & reference.checked)
     counts.update(tags=x.shape[1], steady=len(steady))

@@ -1,6 +1,8 @@
 """The blend of all candidates, reduced to the few numbers that a prediction needs."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +12,30 @@ from adaptsense.modelling.intervals import disagreement
 
 _WIDENING = 20  # times the fixed part, at most
 _REACH = 8  # times the longest scored age
+
+
+class Blend(NamedTuple):
+    """By row."""
+
+    outcomes: Floats
+    half_widths: Floats  # NaN until a label is scored
+    usual: Floats  # the same, for a row on which the learners disagree as much as usual
+    shares: Floats
+    offsets: Floats
+
+    def estimates(self, states: Values, bias: Floats) -> Estimates:
+        """`bias` is what learners have taken from the labels themselves."""
+        if len(states):
+            chances = np.maximum(self.outcomes, 0) + 1e-3
+            chances /= chances.sum(axis=1, keepdims=True)
+            by_state = dict(zip(states.tolist(), chances.T, strict=True))
+            return Estimates(
+                states[self.outcomes.round(9).argmax(axis=1)].astype(object), probabilities=by_state
+            )
+        y, bias = self.outcomes[:, 0], bias + self.offsets[:, 0]
+        if np.isnan(self.usual).any():
+            return Estimates(y, bias=bias)
+        return Estimates(y, y - self.half_widths, y + self.half_widths, usual=self.usual, bias=bias)
 
 
 @dataclass(frozen=True)
@@ -30,30 +56,29 @@ class Forecast:
         place = np.interp(np.abs(times - self.origin), self.ages, np.arange(len(self.ages)))
         below = place.astype(int)
         part = (place - below)[:, None]
-        return (1 - part) * table[below] + part * table[np.minimum(below + 1, len(table) - 1)]
+        return (1 - part) * table.take(below, axis=0) + part * table.take(below + 1, axis=0, mode="clip")
 
     def blend(self, outcomes: Floats, times: Ints) -> Floats:
-        """By row and outcome, given the learners' outcomes."""
-        return (self.at(self.shares, times)[..., None] * outcomes).sum(axis=1) + self.at(self.offsets, times)
+        return self.blended(outcomes, times).outcomes
 
     def half_widths(self, outcomes: Floats, times: Ints) -> Floats:
-        return self._half_widths(disagreement(outcomes + self.residuals), times)
+        return self.blended(outcomes, times).half_widths
 
-    def _half_widths(self, apart: Floats, times: Ints) -> Floats:
-        """Past the longest horizon that was scored, the fixed part goes on growing as errors did up to it."""
-        fixed, slope = self.at(self.widths, times).T
-        beyond = np.clip(np.abs(times - self.origin) / self.ages[-1], 1, _REACH)
-        return fixed * beyond**self.growth + np.minimum(slope * apart, _WIDENING * fixed)
+    def blended(self, outcomes: Floats, times: Ints) -> Blend:
+        """Given the learners' outcomes."""
+        learners, table = self.shares.shape[1], self.at(self._table, times)
+        shares, offsets, fixed, slope = table[:, :learners], table[:, learners:-2], table[:, -2], table[:, -1]
+        # Past the longest horizon that was scored, the fixed part goes on growing as errors did up to it.
+        beyond = np.minimum(np.maximum(np.abs(times - self.origin) / self.ages[-1], 1), _REACH)
+        least, most = fixed * beyond**self.growth, _WIDENING * fixed
+        return Blend(
+            (shares[..., None] * outcomes).sum(axis=1) + offsets,
+            least + np.minimum(slope * disagreement(outcomes + self.residuals), most),
+            least + np.minimum(slope * self.apart, most),
+            shares,
+            offsets,
+        )
 
-    def predict(self, outcomes: Floats, times: Ints, states: Values) -> Estimates:
-        blend = self.blend(outcomes, times)
-        if len(states):
-            chances = np.maximum(blend, 0) + 1e-3
-            chances /= chances.sum(axis=1, keepdims=True)
-            by_state = dict(zip(states.tolist(), chances.T, strict=True))
-            return Estimates(states[blend.round(9).argmax(axis=1)].astype(object), probabilities=by_state)
-        y, widths = blend[:, 0], self.half_widths(outcomes, times)
-        bias = self.at(self.offsets, times)[:, 0]
-        if np.isnan(self.widths[0, 0]):
-            return Estimates(y, bias=bias)
-        return Estimates(y, y - widths, y + widths, usual=self._half_widths(self.apart, times), bias=bias)
+    @cached_property
+    def _table(self) -> Floats:
+        return np.hstack([self.shares, self.offsets, self.widths])

@@ -7,6 +7,8 @@ weak prior.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from math import log
 
 import numpy as np
 from scipy.linalg import blas, cho_solve, lapack, solve_triangular
@@ -14,7 +16,7 @@ from scipy.optimize import minimize
 
 from adaptsense.core.data import Floats, Ints
 from adaptsense.modelling.learners import each_channel, grouped
-from adaptsense.modelling.surface import distances, matern
+from adaptsense.modelling.surface import Matern, distances
 from adaptsense.modelling.warp import Warp
 
 MOST_EXAMPLES = 300
@@ -56,9 +58,7 @@ class Known:
 
 @dataclass(frozen=True)
 class Relearnt:
-    """The labels since a process was fitted, in time order; and the weights of all its examples
-    with those.
-    """
+    """The labels since a process was fitted, in time order; and the weights of all its examples then."""
 
     known: Known
     weights: Floats
@@ -76,17 +76,22 @@ class Process:
     units: Floats  # the labels' level and spread
     warp: Warp
 
-    def scores(self, inputs: Floats, times: Ints, relearnt: Relearnt | None = None) -> Floats:
+    def scores(self, inputs: Floats, times: Ints) -> Floats:
         """By row and column, of which there is one."""
-        known, weights = (
-            (self.known + relearnt.known, relearnt.weights) if relearnt else (self.known, self.weights)
-        )
-        return self._restored(self._covariance(inputs - self.centre, times, known) @ weights)[:, None]
+        return self._restored(self._to_known(inputs - self.centre, times) @ self.weights)[:, None]
 
-    def bias(self, times: Ints, relearnt: Relearnt) -> Floats:
+    def bias(self, times: Ints) -> Floats:
         """The part of its scores that goes by time alone."""
-        gaps = np.abs(times[:, None] - np.append(self.known.times, relearnt.known.times))
-        return self.units[1] * self.sizes[1] * np.exp(-gaps / self.sizes[2]) @ relearnt.weights
+        gaps = np.abs(times[:, None] - self.known.times)
+        return np.exp(gaps / -self.sizes[2]) @ self.weights * (self.units[1] * self.sizes[1])
+
+    def knowing(self, relearnt: Relearnt) -> "Process":
+        """To predict with: it cannot relearn."""
+        return replace(self, known=self.known + relearnt.known, weights=relearnt.weights)
+
+    @cached_property
+    def _to_known(self) -> "_Covariance":
+        return _Covariance(self, self.known)
 
     @property
     def lag_weights(self) -> Floats:
@@ -135,13 +140,22 @@ class Process:
         return self.warp.undone(self.units[0] + self.units[1] * standard)
 
     def _covariance(self, inputs: Floats, times: Ints, known: Known) -> Floats:
-        height, bias, bias_time, gains, gains_time, _ = self.sizes
-        own, other, split = inputs.astype(float), known.inputs.astype(float), int(self.linear)
-        gaps = np.abs(times[:, None] - known.times)
-        linear = own[:, :split] @ other[:, :split].T * (1 + gains * np.exp(-gaps / gains_time))
-        return (
-            linear + height * matern(own[:, split:], other[:, split:]) + bias * np.exp(-gaps / bias_time) + 1
-        )
+        return _Covariance(self, known)(inputs.astype(float), times)
+
+
+class _Covariance:
+    """Of any rows with some examples, prepared for many calls."""
+
+    def __init__(self, process: Process, known: Known) -> None:
+        self._sizes, self._split, self._times = process.sizes.tolist(), int(process.linear), known.times
+        self._linear = known.inputs[:, : self._split].astype(float).T
+        self._surface = Matern(known.inputs[:, self._split :])
+
+    def __call__(self, inputs: Floats, times: Ints) -> Floats:
+        height, bias, bias_time, gains, gains_time, _ = self._sizes
+        gaps = np.abs(times[:, None] - self._times).astype(float)
+        linear = inputs[:, : self._split] @ self._linear * (1 + _fading(gaps, gains, gains_time))
+        return linear + height * self._surface(inputs[:, self._split :]) + _fading(gaps, bias, bias_time) + 1
 
 
 def _inflation(surprise: Floats | float) -> Floats:
@@ -290,5 +304,5 @@ class _Likelihood:
 def _fading(gaps: Floats, size: float, time: float) -> Floats:
     """It stops short of the tiniest numbers, with which a processor is slow."""
     exponents = gaps * (-1 / time)
-    exponents += np.log(size)
+    exponents += log(size)
     return np.exp(np.maximum(exponents, -60, out=exponents), out=exponents)

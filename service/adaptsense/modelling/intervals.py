@@ -14,7 +14,7 @@ def disagreement(outcomes: Floats) -> Floats:
     """By row, the median distance from their median of the learners that read tags."""
     values = np.sort(outcomes[:, min(1, outcomes.shape[1] - 1) :, 0], axis=1)
     middle = values.shape[1] // 2
-    return np.sort(np.abs(values - values[:, [middle]]), axis=1)[:, middle]
+    return np.sort(np.abs(values - values[:, middle, None]), axis=1)[:, middle]
 
 
 def half_width(errors: Floats, disagreements: Floats, coverage: float) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -96,14 +97,17 @@ class Lags:
             return mean(np.concatenate([self.features(single[start : start + _SAMPLE]) for start in chunks]))
         first = max(int(window.at.min()) - self.lookback, 0)
         rows, at = window.rows[first : window.at.max() + 1], window.at - first
-        channels = self._channels(rows.x)
-        given = ~np.isnan(channels)
-        sums = _running_sums(np.rint(np.where(given, channels, 0) * _GRID).astype(np.int64))
-        counts = _running_sums(given)
-        ends = self._band_ends(rows, at)
-        with np.errstate(invalid="ignore"):
-            means = np.diff(sums[ends], axis=1) / (np.diff(counts[ends], axis=1) * _GRID)
-        if np.isnan(means).any():
+        channels, ends = self._channels(rows.x), self._band_ends(rows, at)
+        missing = np.isnan(channels)
+        if missing.any():
+            channels[missing] = 0
+            counts = _running_sums(~missing)[ends]
+        else:
+            counts = ends[..., None]
+        sums = _running_sums(np.rint(channels * _GRID).astype(np.int64))[ends]
+        counts = counts[:, :-1] - counts[:, 1:]
+        means = (sums[:, :-1] - sums[:, 1:]) / (np.where(counts, counts, np.nan) * _GRID)
+        if not counts.all():
             for bands in (means, means[:, ::-1]):
                 for band in range(1, bands.shape[1]):
                     np.copyto(bands[:, band], bands[:, band - 1], where=np.isnan(bands[:, band]))
@@ -111,22 +115,32 @@ class Lags:
         return np.ascontiguousarray(means.transpose(0, 2, 1))
 
     def _channels(self, x: Floats) -> Floats:
-        x = x[:, self.columns]
-        x = np.where(np.isnan(self.codes) | np.isnan(x), x, x == self.codes)
-        low, high = self.bounds
-        width = high - low
+        x, (indicates, low, high, far) = x.take(self.columns, axis=1), self._limits
+        if indicates:
+            x = np.where(np.isnan(self.codes) | np.isnan(x), x, x == self.codes)
         with np.errstate(over="ignore"):
             z = (x - self.centre) / self.scale
-        z[np.abs(z) > _IMPLAUSIBLE * width] = np.nan
-        return np.clip(z, low - width, high + width)
+        z[np.abs(z) > far] = np.nan
+        return np.minimum(np.maximum(z, low, out=z), high, out=z)
+
+    @cached_property
+    def _limits(self) -> tuple[bool, Floats, Floats, Floats]:
+        """Whether any channel is an indicator; where readings are clipped; and where they are missing."""
+        low, high = self.bounds
+        width = high - low
+        return not np.isnan(self.codes).all(), low - width, high + width, _IMPLAUSIBLE * width
 
     def _band_ends(self, rows: Rows, at: Ints) -> Ints:
         """By wanted row and edge: one past the newest row that is at least that lag old."""
-        breaks = (np.diff(rows.times) > GAP * self.spacing) | ~rows.running[:-1] | ~rows.running[1:]
-        starts = np.append(0, np.maximum.accumulate(np.where(breaks, np.arange(1, len(rows)), 0)))
-        ages = self.edges * self.spacing - self.spacing // 2
-        ends = np.searchsorted(rows.times, rows.times[at, None] - ages, side="right")
-        ends = np.clip(ends, np.maximum(starts[at], at - self.lookback)[:, None], at[:, None])
+        spacing, oldest = int(self.spacing), at - self.lookback
+        breaks = (rows.times[1:] - rows.times[:-1] > GAP * spacing) | ~(rows.running[:-1] & rows.running[1:])
+        if breaks.any():
+            starts = np.append(0, np.maximum.accumulate(np.where(breaks, np.arange(1, len(rows)), 0)))
+            oldest = np.maximum(starts[at], oldest)
+        ends = rows.times.searchsorted(
+            rows.times[at, None] - (self.edges * spacing - spacing // 2), side="right"
+        )
+        ends = np.minimum(np.maximum(ends, oldest[:, None]), at[:, None])
         ends[:, 0] = at + 1
         return ends
 
@@ -138,5 +152,5 @@ def _frequent(codes: Floats) -> list[float]:
 
 def _running_sums(values: Ints) -> Ints:
     sums = np.zeros((len(values) + 1, values.shape[1]), dtype=np.int64)
-    np.cumsum(values, axis=0, out=sums[1:])
+    values.cumsum(axis=0, out=sums[1:])
     return sums

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise, starmap
+from math import prod
 
 import numpy as np
 
@@ -39,8 +42,7 @@ class Panel:
         estimator = next((design.estimator for design in designs if design.estimator), None)
         if not panel.coding.numeric:
             return panel
-        # Without its bias, or a Gaussian process would show how closely it can follow and not how plants
-        # step.
+        # All at one time. Otherwise a Gaussian process's bias would follow the labels, and hide their steps.
         outcomes = panel.outcomes(
             panel.own(fitting.lags, fitting.features[-_JUDGED:]),
             np.zeros(len(examples), np.int64) + panel.through,
@@ -70,7 +72,7 @@ class Panel:
         )
         if fitting.coding.numeric:
             return panel
-        scores = panel._scores(fitting.features[:, channels, :bands], fitting.examples.window.times, None)
+        scores = panel._scores(fitting.features[:, channels, :bands], fitting.examples.window.times)
         return (
             replace(panel, coding=fitting.coding.calibrated(scores, fitting.examples.y))
             if scores.size
@@ -93,35 +95,47 @@ class Panel:
         made = made.reshape(channels + 1, len(sample), *made.shape[1:])
         return replace(self, effects=np.abs(made[:-1] - made[-1]).sum(axis=3).mean(axis=1).T)
 
-    def predict(
-        self, window: Window, estimator: Estimator | None, relearnt: Sequence[Relearnt] = ()
-    ) -> Floats:
+    def knowing(self, relearnt: Sequence[Relearnt]) -> "Panel":
+        """To predict with, once its first Gaussian process has taken in those labels."""
+        if not (relearnt and self.process):
+            return self
+        place, process = self.process
+        learners = (
+            process.knowing(relearnt[0]) if at == place else each for at, each in enumerate(self.learners)
+        )
+        return replace(self, learners=tuple(learners))
+
+    def predict(self, window: Window, estimator: Estimator | None) -> Floats:
         """As `outcomes`, for a window's wanted rows."""
-        parts = [np.zeros((0, len(self.learners), len(self.coding.states) or 1))]
-        for first in range(0, len(window), _CHUNK):
-            part = window[first : first + _CHUNK]
-            parts.append(self.outcomes(self.lags.features(part), part.times, estimator, relearnt))
-        return np.concatenate(parts)
+        if not len(window):
+            return np.zeros((0, len(self.learners), len(self.coding.states) or 1))
+        if len(window) <= _CHUNK:
+            return self.outcomes(self.lags.features(window), window.times, estimator)
+        chunks = (window[first : first + _CHUNK] for first in range(0, len(window), _CHUNK))
+        return np.concatenate([self.predict(chunk, estimator) for chunk in chunks])
 
     def outcomes(
         self, features: Floats, times: Ints, estimator: Estimator | None, relearnt: Sequence[Relearnt] = ()
     ) -> Floats:
-        """By row, learner and outcome. `relearnt` is for the first Gaussian process."""
-        scores = self._scores(features, times, next(iter(relearnt), None))
-        outcomes = np.zeros((len(features), len(self.learners), len(self.coding.states) or 1))
-        if scores.shape[1]:
-            outcomes[:, [not isinstance(each, Outside) for each in self.learners]] = self.coding.decode(
-                scores
-            )
-        for place, learner in enumerate(self.learners):
-            if isinstance(learner, Outside) and estimator:
+        """By row, learner and outcome."""
+        if relearnt:
+            return self.knowing(relearnt).outcomes(features, times, estimator)
+        scores, outside = self._scores(features, times), self._outside
+        if not outside:
+            outcomes = self.coding.decode(scores)
+        else:
+            outcomes = np.zeros((len(features), len(self.learners), len(self.coding.states) or 1))
+            if scores.shape[1]:
+                outcomes[:, [at not in outside for at in range(len(self.learners))]] = self.coding.decode(
+                    scores
+                )
+        for place, learner in outside.items():
+            if estimator:
                 predicted = estimator.predict(learner.arrays, rounded(np.tensordot(features, learner.reads)))
                 outcomes[:, place] = self.decoded(predicted, learner.arrays.get("states"))
-        return (
-            outcomes + self.signed_part(features)[:, None, None] * self.tagged[:, None]
-            if self.signed.any()
-            else outcomes
-        )
+        if self._has_signs:
+            outcomes += self.signed_part(features)[:, None, None] * self.tagged[:, None]
+        return outcomes
 
     def signed_part(self, features: Floats) -> Floats:
         return np.tensordot(features, self.signed) * self.coding.slopes.item()
@@ -132,18 +146,35 @@ class Panel:
             return self.coding.decode(np.clip(predicted, -2, 2)[:, None, None])[:, 0]
         return predicted @ self.coding.outcomes(states)
 
-    @property
+    @cached_property
     def process(self) -> tuple[int, Process] | None:
         """The first Gaussian process, and its place."""
         return next(((at, each) for at, each in enumerate(self.learners) if isinstance(each, Process)), None)
 
-    def _scores(self, features: Floats, times: Ints, relearnt: Relearnt | None) -> Floats:
+    def _scores(self, features: Floats, times: Ints) -> Floats:
         """By row, own learner and column."""
-        scores = []
-        for learner in self.learners:
-            if isinstance(learner, Regression):
-                scores.append(learner.scores(np.tensordot(features, learner.reads), times))
-            elif isinstance(learner, Process):
-                scores.append(learner.scores(np.tensordot(features, learner.reads), times, relearnt))
-                relearnt = None
-        return np.stack(scores, axis=1) if scores else np.zeros((len(features), 0, 1))
+        reads, learners = self._stacked
+        if not learners:
+            return np.zeros((len(features), 0, 1))
+        inputs = features.reshape(len(features), len(reads)) @ reads
+        return np.concatenate(
+            [learner.scores(inputs[:, own], times)[:, None] for learner, own in learners], axis=1
+        )
+
+    @cached_property
+    def _stacked(self) -> tuple[Floats, list[tuple[Regression | Process, slice]]]:
+        """The one matrix from the features to the inputs of all own learners; and each one's columns."""
+        own = [each for each in self.learners if not isinstance(each, Outside)]
+        reads = [each.reads.reshape(prod(each.reads.shape[:2]), each.reads.shape[2]) for each in own]
+        ends = np.cumsum([0, *(each.shape[1] for each in reads)]).tolist()
+        return np.hstack(reads or [np.zeros((0, 0))]), list(
+            zip(own, starmap(slice, pairwise(ends)), strict=True)
+        )
+
+    @cached_property
+    def _outside(self) -> dict[int, Outside]:
+        return {place: each for place, each in enumerate(self.learners) if isinstance(each, Outside)}
+
+    @cached_property
+    def _has_signs(self) -> bool:
+        return bool(self.signed.any())

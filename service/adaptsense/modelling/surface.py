@@ -1,6 +1,7 @@
 """A smooth surface over a few inputs, which learns the directions in which it bends."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -53,7 +54,11 @@ class Surface:
         )
 
     def __call__(self, x: Floats) -> Floats:
-        return matern(x @ self.projection, self.centres) @ self.heights
+        return self._kernel(x @ self.projection) @ self.heights
+
+    @cached_property
+    def _kernel(self) -> "Matern":
+        return Matern(self.centres)
 
 
 def _turn(x: Floats, y: Floats, memory: Memory) -> Floats:
@@ -93,15 +98,27 @@ def _whitening(centres: Floats) -> Floats:
     return vectors / np.sqrt(values + 1e-6)
 
 
+class Matern:
+    """Matern's kernel of order 3/2 around some centres, prepared for many calls."""
+
+    def __init__(self, centres: Floats) -> None:
+        centres = centres.astype(float)
+        self._doubled, self._squares = -2 * centres.T, (centres**2).sum(axis=1)
+
+    def distances(self, points: Floats) -> Floats:
+        squares = points @ self._doubled
+        squares += (points**2).sum(axis=1)[:, None]
+        squares += self._squares
+        return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+    def __call__(self, points: Floats) -> Floats:
+        apart = self.distances(points)
+        return (1 + apart) * np.exp(-apart)
+
+
 def distances(points: Floats, centres: Floats) -> Floats:
-    centres = centres.astype(float)
-    squares = points @ (-2 * centres.T)
-    squares += (points**2).sum(axis=1)[:, None]
-    squares += (centres**2).sum(axis=1)
-    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+    return Matern(centres).distances(points)
 
 
 def matern(points: Floats, centres: Floats) -> Floats:
-    """Matern's kernel of order 3/2."""
-    apart = distances(points, centres)
-    return (1 + apart) * np.exp(-apart)
+    return Matern(centres)(points)

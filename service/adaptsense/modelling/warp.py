@@ -60,5 +60,5 @@ class Warp:
         if not self.unit:
             return warped
         z = warped / self.unit
-        inside = np.clip(z, 0, self.top)
+        inside = np.minimum(np.maximum(z, 0), self.top)
         return self.origin + self.unit * (np.expm1(inside) + np.exp(inside) * (z - inside))

@@ -18,7 +18,6 @@ from adaptsense.core.strategy import Estimates, Model, Step
 from adaptsense.modelling.bias import NEEDED
 from adaptsense.modelling.designs import Design, Estimator
 from adaptsense.modelling.forecast import Forecast
-from adaptsense.modelling.gaussian import Relearnt
 from adaptsense.modelling.history import MEMORY, History
 from adaptsense.modelling.panel import Panel
 from adaptsense.modelling.state import State, Tail, candidates_of, predictors_of
@@ -28,7 +27,7 @@ from adaptsense.modelling.summary import describe
 Choice = TypeVar("Choice")
 """What searches have decided about a lane's learners. It is stored in the recipe."""
 _REPLAY_BLOCKS = 5
-_RESTORED: WeakKeyDictionary[Model, tuple[Panel, tuple[Relearnt, ...], Forecast]] = WeakKeyDictionary()
+_RESTORED: WeakKeyDictionary[Model, tuple[Panel, bool, Forecast]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -135,16 +134,16 @@ class Adaptive(ABC, Generic[Choice]):
         return self._model(work, fit, progress)
 
     def predict(self, model: Model, window: Window) -> Estimates:
-        if model not in _RESTORED:
-            _RESTORED[model] = *predictors_of(model.arrays), restore(Forecast, model.arrays, "forecast")
-        panel, relearnt, forecast = _RESTORED[model]
-        outcomes = panel.predict(window, self.estimator(), relearnt)
-        made = forecast.predict(outcomes, window.times, panel.coding.states)
-        if relearnt and panel.process and made.bias is not None:
-            (place, process), scale = panel.process, panel.coding.slopes.item()
-            share = forecast.at(forecast.shares, window.times)[:, place]
-            made = replace(made, bias=made.bias + share * scale * process.bias(window.times, relearnt[0]))
-        return made
+        if (restored := _RESTORED.get(model)) is None:
+            panel, relearnt = predictors_of(model.arrays)
+            forecast = restore(Forecast, model.arrays, "forecast")
+            restored = _RESTORED[model] = panel.knowing(relearnt), bool(relearnt), forecast
+        (panel, relearns, forecast), times = restored, window.times
+        blend, bias = forecast.blended(panel.predict(window, self.estimator()), times), np.zeros(1)
+        if relearns and panel.process:
+            place, process = panel.process
+            bias = blend.shares[:, place] * panel.coding.slopes.item() * process.bias(times)
+        return blend.estimates(panel.coding.states, bias)
 
     def _model(self, work: "Work[Choice]", fit: Fit[Choice], progress: Progress) -> Model:
         step, state, designs = work.step, fit.state, self.designs(work.step, fit.choice)

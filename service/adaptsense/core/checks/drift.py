@@ -1,4 +1,4 @@
-"""An instrument that slowly leaves its neighbours. That is advice for maintenance, and flags no prediction."""
+"""An instrument that slowly leaves its neighbours. That is advice, and flags no prediction."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class Drift:
 
 
 def drift_of(reference: Reference, means: Floats, strayed: Ints, share: float = 1) -> Drift | None:
-    """The one tag whose drift would explain a stream's long `means`, if that has passed this share of its limit."""
+    """The one tag whose drift would explain a stream's long `means`, past that share of its limit."""
     spill, limits = reference.to_residuals, reference.drift_limit
     residuals = means @ spill
     if not (np.abs(residuals) > share * limits).any():

@@ -11,7 +11,7 @@ from adaptsense.core.data import Bools, Floats, Ints, Window
 from adaptsense.core.strategy import Estimates
 
 _STATE_YARDSTICK = 0.4  # of probability
-_NEGLIGIBLE = 0.005  # of all tags' importance. The model is not asked about the estimates of such a tag
+_NEGLIGIBLE = 0.002  # of all tags' importance. The model is not asked about an estimate that can do no more
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ class Effects:
         """By row and tag, how far the prediction moves by the error that the tag's estimates may have."""
         estimated = self._with_errors & (self.screened.faults >= Fault.RESTING)
         if estimated.any():
-            estimated &= self.checked.importance >= _NEGLIGIBLE * self.checked.importance.sum()
+            effects = self.checked.importance * self.screened.errors / self.checked.reference.scale
+            estimated &= effects >= _NEGLIGIBLE * self.checked.importance.sum()
         return self._moved_by_tag(estimated)
 
     def doubts_by_tag(self, rows: Ints) -> Floats:

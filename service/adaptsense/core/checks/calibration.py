@@ -8,7 +8,7 @@ from adaptsense.core.data import Floats, Ints
 
 Range = tuple[float, float] | None
 
-FALSE_ALARMS = 0.002
+FALSE_ALARMS = 0.005
 """The chance that a detector suspects a sound tag, between one lab result and the next.
 
 A doubt lasts until the next result at most, so this also bounds the share of rows in doubt.

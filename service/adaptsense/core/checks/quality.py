@@ -19,8 +19,11 @@ from adaptsense.core.strategy import Estimates
 
 QUALITIES = ("good", "uncertain", "bad")
 GOOD, UNCERTAIN, BAD = range(3)
-MATERIAL = 0.7
-"""An effect of more than this share of the interval's half-width makes a prediction uncertain."""
+MATERIAL = 0.5
+"""An effect of more than this share of the interval's half-width makes a prediction uncertain.
+
+It is well below 1, since the size of a fault is only estimated.
+"""
 MATTERS = 0.15
 """A tag matters if its ordinary movements move the prediction by this share of the half-width."""
 _UNFAMILIAR = 3  # times the usual interval
@@ -103,7 +106,7 @@ def _flag_readings(answers: Answers, effects: Effects, noise: Floats, settings: 
             too_few |= _most_is_lost(effects, lost) & named.any(axis=1)
         answers.flag(too_few, BAD, "too few tags are usable")
         named |= lost & too_few[:, None]
-    if (noisy := 1.645 * noise > MATERIAL * widths).any():
+    if (noisy := noise > MATERIAL * widths).any():
         named |= noisy[:, None] & _chief(effects.noise)
     if len(doubtful := np.flatnonzero(effects.doubt > MATERIAL * widths)):
         named[doubtful] |= _chief(effects.doubts_by_tag(doubtful))

@@ -151,7 +151,8 @@ def _fit_levels(z: Floats, whole: Bools, own: Floats, rate: float) -> dict[str, 
         "unexplained": np.sqrt(means(residuals**2)) + 1e-9,
         "persistence": np.array([own, _persistence(residuals)]),
         "residual_limit": limit(np.abs(held_out), rate),
-        "level_limit": limit(np.where(np.isnan(z), np.nan, np.abs(level)), rate),
+        # This doubt ends by itself, so the rate holds for each row.
+        "level_limit": limit(np.where(np.isnan(z), np.nan, np.abs(level)), FALSE_ALARMS),
         "drift_kept": np.array(kept),
         "drift_limit": np.where(drift_limit < _DRIFT_SIZES[1], drift_limit, np.inf),
     }

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adaptsense.core.data import ALWAYS, DAY, SECOND, Bools, Examples, Ints
+from adaptsense.core.data import SECOND, Bools, Examples, Ints
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.times import microseconds
@@ -11,9 +11,6 @@ SPACING_ROWS = 50
 LEAST_TOLERANCE = 600 * SECOND
 RETIMED = 20 * 3600 * SECOND
 """A sample id that returns within this time is the same sample. Later, it may be a number used each day."""
-LONGEST_SAMPLE = 31 * DAY
-MOST_SPAN = 10_080
-"""A composite sample stands for at most this many rows, the last ones."""
 _MOST_STEPS = 10  # a step between rows of more than this many usual ones is an outage, not a slower pace
 
 
@@ -62,15 +59,6 @@ def _spacing_around(times: Ints, row: int) -> int:
     usual = max(spacing_of(before), spacing_of(after))
     beside = np.concatenate([np.diff(before[-2:]), np.diff(after[:2])])
     return int(max([usual, *beside[beside <= _MOST_STEPS * usual]]))
-
-
-def start_of(began: int | None, sampled: int | None) -> int | None:
-    """A composite sample's start, or None for any other. Raises ValueError for one that cannot be."""
-    if began is None or sampled is None or began <= ALWAYS[0] or began == sampled:
-        return None
-    if not 0 < sampled - began <= LONGEST_SAMPLE:
-        raise ValueError("a composite sample must start before its end, and by at most 31 days")
-    return began
 
 
 def seen_by(times: Ints, horizons: Ints, delay: int) -> Ints:

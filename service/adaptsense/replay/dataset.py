@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from adaptsense.core.data import ALWAYS, Bools, Floats, Ints, Rows, Tag, Values
-from adaptsense.core.outputs import present
+from adaptsense.core.outputs import STATE, present
 from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.timing import LONGEST_SAMPLE, MOST_SPAN, match, spacing_of
+from adaptsense.core.timing import match, spacing_of
 from adaptsense.core.upload import LabResults, NewRows, Upload
 from adaptsense.view.fitting import misfits, refuse
-from adaptsense.view.labels import labels_of, usable
+from adaptsense.view.labels import labels_of, latest_by_row, spans, starts, usable
 from adaptsense.view.rows import View
 
 
@@ -28,7 +28,7 @@ class Dataset:
     timed: bool = False
     unused: Mapping[str, Counter[str]] = field(default_factory=dict)  # by target and reason: lab results
     reported: Ints | None = None  # when each row's results were known, where the lab's table says so
-    spans: Mapping[str, Ints] = field(default_factory=dict)  # by target with composite samples, as in Window
+    spans: Mapping[str, Ints] = field(default_factory=dict)  # by output with composite samples, as in Window
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -51,52 +51,36 @@ class Dataset:
         keys = np.arange(len(new))
         order = keys if new.times is None else np.argsort(new.times, kind="stable")
         rows = replace(view.rows(new.as_rows())[order], keys=keys)
-        position = np.argsort(order)
-        sampled = rows.times.copy()
-        reported = np.full(len(rows), ALWAYS[0])
-        spans = dict[str, Ints]()
-        labelled = ~view.excluded(rows.times)
-        results, unused = {}, {target: Counter[str]() for target in settings.targets}
-        for target in settings.targets:
-            numeric = schema.numeric.get(target, True)
-            column = results[target] = np.full(
-                len(rows), np.nan if numeric else None, dtype=float if numeric else object
-            )
-            for upload, home in zip(uploads, homes, strict=True):
-                if (given := upload.results.get(target)) is None:
-                    continue
-                at = (
-                    position[home[given.at]]
-                    if given.at is not None
-                    else _rows_of(given, settings, new, rows, position)
-                )
-                times = rows.times[at] if given.times is None else given.times
-                counts = (at >= 0) & labelled[at] & usable(view, target, given.values, times)
-                began = (
-                    times if given.began is None else np.where(given.began > ALWAYS[0], given.began, times)
-                )
-                found = np.flatnonzero(
-                    counts := counts & (began <= times) & (times - began <= LONGEST_SAMPLE)
-                )
-                found = found[np.argsort(times[found], kind="stable")]  # a row's latest sample wins
-                before = present(column).sum()
-                column[at[found]] = given.values[found]
-                unused[target] += _why_unused(given, at, counts, rows)
-                unused[target] += Counter(
-                    {"on one row with a later result": int(len(found) + before - present(column).sum())}
-                )
-                if given.began is not None and new.times is not None:
-                    spans.setdefault(target, np.zeros(len(rows), np.int64))[at[found]] = _spans(
-                        rows, at[found], began[found]
+        position, timed = np.argsort(order), new.times is not None
+        joined = {
+            target: _Joined(view, target, rows, schema.numeric.get(target, True))
+            for target in settings.targets
+        }
+        for upload, home in zip(uploads, homes, strict=True):
+            for target, own in joined.items():
+                if (given := upload.results.get(target)) is not None:
+                    at = (
+                        _rows_of(given, settings, new, rows, position)
+                        if given.at is None
+                        else position[home[given.at]]
                     )
-                np.maximum.at(sampled, at[found], times[found])
-                if given.reported is not None and new.times is not None:
-                    np.maximum.at(reported, at[found], given.reported[found])
-            unused[target] += Counter(
-                {"from when the plant was not running": int(present(column[~rows.running]).sum())}
+                    own.add(given, at, timed=timed)
+        for own in joined.values():
+            own.unused += Counter(
+                {"from when the plant was not running": int(present(own.values[~rows.running]).sum())}
             )
+        sampled = np.max([own.sampled for own in joined.values()], axis=0)
+        reported = np.max([own.reported for own in joined.values()], axis=0)
+        by_output = {STATE: joined[settings.targets[0]]} if settings.task == "classify" else joined
         return cls(
-            view.tags, rows, results, sampled, new.times is not None, unused, _known(sampled, reported), spans
+            view.tags,
+            rows,
+            {target: own.values for target, own in joined.items()},
+            sampled,
+            timed,
+            {target: own.unused for target, own in joined.items()},
+            _known(sampled, reported),
+            {name: own.spans for name, own in by_output.items() if own.spans.any()},
         )
 
     def head(self, count: int) -> "Dataset":
@@ -120,8 +104,31 @@ class Dataset:
         return labels
 
 
-def _spans(rows: Rows, at: Ints, began: Ints) -> Ints:
-    return np.clip(at - np.searchsorted(rows.times, began), 0, MOST_SPAN)
+class _Joined:
+    """By row, a target's latest usable result among the tables so far."""
+
+    def __init__(self, view: View, target: str, rows: Rows, numeric: bool) -> None:
+        self._view, self._target, self._rows = view, target, rows
+        self.values: Values = np.full(len(rows), np.nan if numeric else None)
+        self.sampled, self.reported = rows.times.copy(), np.full(len(rows), ALWAYS[0])
+        self.spans = np.zeros(len(rows), np.int64)
+        self.unused = Counter[str]()  # by reason
+
+    def add(self, given: LabResults, at: Ints, *, timed: bool) -> None:
+        """`at` is each result's row, or -1. A result without a time revises its row's latest sample."""
+        times = self.sampled[at] if given.times is None else given.times
+        began, possible = starts(given.began, times)
+        counts = (at >= 0) & possible & ~self._view.excluded(self._rows.times[at])
+        counts &= usable(self._view, self._target, given.values, times)
+        latest = latest_by_row(at, times, counts & (times >= self.sampled[at]))
+        overtaken = int(counts.sum() - len(latest) + present(self.values[at[latest]]).sum())
+        self.unused += _why_unused(given, at, counts, self._rows)
+        self.unused += Counter({"on one row with a later result": overtaken})
+        self.values[at[latest]], self.sampled[at[latest]] = given.values[latest], times[latest]
+        if timed and given.began is not None:
+            self.spans[at[latest]] = spans(self._rows.times, at[latest], began[latest])
+        if timed and given.reported is not None:
+            np.maximum.at(self.reported, at[counts], given.reported[counts])
 
 
 def _known(sampled: Ints, reported: Ints) -> Ints | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from adaptsense.core.data import Ints
 from adaptsense.core.lane import NEW_VIEW
@@ -15,14 +15,22 @@ from adaptsense.store.tables import batches
 
 NO_HORIZON = -(2**62)
 _LAST = 2**31 - 1
+_ONE = select(batches).filter_by(sensor_id=bindparam("sensor"), number=bindparam("number"))
+_INSERT = insert(batches)
+# Adding 0 keeps the planners on the index of the few batches that changed rows.
+_REREAD = select(func.min(batches.c.reread)).where(
+    batches.c.sensor_id == bindparam("sensor"),
+    (batches.c.number + 0).between(bindparam("first"), bindparam("last")),
+    batches.c.reread >= NEW_VIEW,
+)
 
 
 def get(connection: Connection, sensor_id: int, number: int) -> Stored | None:
-    return connection.execute(select(batches).filter_by(sensor_id=sensor_id, number=number)).first()
+    return connection.execute(_ONE, {"sensor": sensor_id, "number": number}).first()
 
 
 def add(connection: Connection, sensor_id: int, number: int, **values: Any) -> None:
-    connection.execute(insert(batches), {"sensor_id": sensor_id, "number": number, **values})
+    connection.execute(_INSERT, {"sensor_id": sensor_id, "number": number, **values})
 
 
 def change(connection: Connection, sensor_id: int, number: int, **values: Any) -> None:
@@ -30,9 +38,7 @@ def change(connection: Connection, sensor_id: int, number: int, **values: Any) -
 
 
 def earliest_reread(connection: Connection, sensor_id: int, *, after: int, at: int) -> int | None:
-    # Adding 0 keeps the planners on the index of the few batches that changed rows.
-    among = (batches.c.number + 0).between(after + 1, at) & (batches.c.reread >= NEW_VIEW)
-    return connection.scalar(select(func.min(batches.c.reread)).filter_by(sensor_id=sensor_id).where(among))
+    return connection.scalar(_REREAD, {"sensor": sensor_id, "first": after + 1, "last": at})
 
 
 def row_counts(connection: Connection, sensor_id: int) -> Ints:

@@ -1,10 +1,11 @@
 """Labels by output, readable as they stood at any batch."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, Executable, Integer, Text, bindparam, delete, func, insert, select, update
 
 from adaptsense.core.data import Labels
 from adaptsense.core.outputs import Output
@@ -17,37 +18,61 @@ _BATCH = labels.c.batch + 0
 _HAS_VALUE = labels.c.number.is_not(None) | labels.c.text.is_not(None)
 
 
-_STANDING = select(
+_MINE = (labels.c.sensor_id == bindparam("sensor")) & published(labels)
+_OUTPUT, _AT = bindparam("output", type_=Text), bindparam("at", type_=Integer)
+_AMONG = labels.c.row_key.in_(bindparam("keys", expanding=True))
+_STOOD = (_BATCH <= _AT) & (labels.c.replaced.is_(None) | (labels.c.replaced > _AT))
+_NEWEST_FIRST = labels.c.time.desc(), labels.c.row_key.desc()
+_ALL = select(
     *labels.c[
         "id", "output", "row_key", "time", "seen", "number", "text", "first_batch", "came", "held", "span"
     ]
-).where(published(labels))
-
-
-def _at(sensor_id: int, batch: int) -> ColumnElement[bool]:
-    standing = labels.c.replaced.is_(None) | (labels.c.replaced > batch)
-    return (labels.c.sensor_id == sensor_id) & (batch >= _BATCH) & standing
+).where(_MINE)
+_OF_ROWS = _ALL.where(_STOOD, _AMONG)
+_TO_SCORE = select(*labels.c["id", "row_key", "number", "text", "span", "batch"]).where(
+    _MINE, labels.c.output + "" == _OUTPUT, labels.c.scored, _BATCH <= _AT, _AMONG
+)
+_REVISED = select(func.min(labels.c.first_batch)).where(
+    _MINE,
+    labels.c.batch.between(bindparam("first"), _AT),
+    labels.c.output + "" == _OUTPUT,
+    labels.c.first_batch < labels.c.batch,
+)
+_TOUCHED = select(labels.c.row_key).where(_MINE, labels.c.batch == _AT, labels.c.scored)
+_PLACES = [
+    select(*table.c["time", "key", "seen", "batch"])
+    .where(table.c.sensor_id == bindparam("sensor"), table.c.key.in_(bindparam("keys", expanding=True)))
+    .order_by(table.c.since)
+    for table in (rows, former_rows)
+]
+_INSERT = insert(labels)
+_NO_LIMIT = 2**31 - 1
 
 
 def of_rows(connection: Connection, sensor_id: int, keys: Sequence[int], *, at: int) -> list[Stored]:
-    query = _STANDING.where(_at(sensor_id, at))
-    return [
-        row for chunk in chunks(keys) for row in connection.execute(query.where(labels.c.row_key.in_(chunk)))
-    ]
+    return _for_keys(connection, _OF_ROWS, keys, sensor=sensor_id, at=at)
+
+
+def _for_keys(connection: Connection, query: Executable, keys: Sequence[int], **values: Any) -> list[Stored]:
+    return [row for chunk in chunks(keys) for row in connection.execute(query, {"keys": chunk, **values})]
 
 
 def standing(connection: Connection, sensor_id: int) -> list[Stored]:
-    return list(
-        connection.execute(_STANDING.where(labels.c.sensor_id == sensor_id, labels.c.replaced.is_(None)))
-    )
+    return list(connection.execute(_ALL.where(labels.c.replaced.is_(None)), {"sensor": sensor_id}))
 
 
-def latest(connection: Connection, sensor_id: int, output: Output, count: int) -> list[Stored]:
-    """The newest standing labels, held or not, oldest first."""
-    mine = _STANDING.filter_by(sensor_id=sensor_id, output=output.name, replaced=None).where(_HAS_VALUE)
-    return list(
-        connection.execute(mine.order_by(labels.c.time.desc(), labels.c.row_key.desc()).limit(count))
-    )[::-1]
+def latest(connection: Connection, sensor_id: int, output: Output, count: int) -> Sequence[Stored]:
+    """The newest standing labels, held or not: their `time`, `row_key`, value, `came` and `held`."""
+    values = {"sensor": sensor_id, "output": output.name, "count": count}
+    return connection.execute(_latest(output.numeric), values).all()
+
+
+@cache
+def _latest(numeric: bool) -> Executable:
+    value = labels.c.number if numeric else labels.c.text
+    query = select(*labels.c["time", "row_key"], value, *labels.c["came", "held"])
+    query = query.where(_MINE, labels.c.output == _OUTPUT, labels.c.replaced.is_(None), value.is_not(None))
+    return query.order_by(*_NEWEST_FIRST).limit(bindparam("count"))
 
 
 def hold(connection: Connection, ids: Sequence[int]) -> None:
@@ -59,13 +84,7 @@ def to_score(
     connection: Connection, sensor_id: int, output: Output, keys: Sequence[int], *, at: int
 ) -> dict[int, Stored]:
     """By row, its latest label through that batch that no revision of the settings made."""
-    query = select(*labels.c["id", "row_key", "number", "text", "span", "batch"]).where(
-        labels.c.sensor_id == sensor_id, labels.c.output + "" == output.name, labels.c.scored, at >= _BATCH
-    )
-    query = query.where(published(labels))
-    found = [
-        row for chunk in chunks(keys) for row in connection.execute(query.where(labels.c.row_key.in_(chunk)))
-    ]
+    found = _for_keys(connection, _TO_SCORE, keys, sensor=sensor_id, output=output.name, at=at)
     return {label.row_key: label for label in sorted(found, key=lambda label: label.id)}
 
 
@@ -102,22 +121,9 @@ def usable(
     at: int,
     last: int | None,
 ) -> Labels:
-    value = labels.c.number if output.numeric else labels.c.text
-    query = select(labels.c.row_key, value, *labels.c["first_batch", "seen", "span"]).where(
-        _at(sensor_id, at),
-        published(labels),
-        ~labels.c.held,
-        value.is_not(None),
-        labels.c.first_batch.between(after + 1, through),
-    )
-    if after < 0:
-        query = query.where(labels.c.output == output.name).order_by(
-            labels.c.time.desc(), labels.c.row_key.desc()
-        )
-    else:
-        query = query.where(labels.c.batch.between(after + 1, at), labels.c.output + "" == output.name)
-        query = query.order_by((labels.c.time + 0).desc(), (labels.c.row_key + 0).desc())
-    found = connection.execute(query.limit(last)).all()[::-1]
+    values = {"sensor": sensor_id, "output": output.name, "first": after + 1, "through": through, "at": at}
+    values["count"] = _NO_LIMIT if last is None else last
+    found = connection.execute(_usable(output.numeric, recent=after >= 0), values).all()[::-1]
     keys, y, batch, seen, spans = zip(*found, strict=True) if found else [()] * 5
     return Labels(
         np.array(keys, np.int64),
@@ -128,31 +134,41 @@ def usable(
     )
 
 
+@cache
+def _usable(numeric: bool, *, recent: bool) -> Executable:
+    """The labels of a few `recent` batches are found by their batch, and any others by their time."""
+    value, first = labels.c.number if numeric else labels.c.text, bindparam("first", type_=Integer)
+    query = select(labels.c.row_key, value, *labels.c["first_batch", "seen", "span"]).where(
+        _MINE,
+        _STOOD,
+        ~labels.c.held,
+        value.is_not(None),
+        labels.c.first_batch.between(first, bindparam("through")),
+    )
+    if recent:
+        query = query.where(labels.c.batch.between(first, _AT), labels.c.output + "" == _OUTPUT)
+        query = query.order_by((labels.c.time + 0).desc(), (labels.c.row_key + 0).desc())
+    else:
+        query = query.where(labels.c.output == _OUTPUT).order_by(*_NEWEST_FIRST)
+    return query.limit(bindparam("count"))
+
+
 def earliest_revised(
     connection: Connection, sensor_id: int, output: Output, *, after: int, at: int
 ) -> int | None:
     return connection.scalar(
-        select(func.min(labels.c.first_batch)).where(
-            labels.c.sensor_id == sensor_id,
-            labels.c.batch.between(after + 1, at),
-            labels.c.output + "" == output.name,
-            labels.c.first_batch < labels.c.batch,
-            published(labels),
-        )
+        _REVISED, {"sensor": sensor_id, "output": output.name, "first": after + 1, "at": at}
     )
 
 
 def rows_touched(connection: Connection, sensor_id: int, batch: int) -> list[Stored]:
     """The rows whose labels a batch set or changed for scoring, in time order. Deleted rows too."""
-    touched = select(labels.c.row_key).filter_by(sensor_id=sensor_id, batch=batch, scored=True)
-    keys, found = set(connection.scalars(touched.where(published(labels)))), dict[int, Stored]()
-    for table in (rows, former_rows):
-        query = select(*table.c["time", "key", "seen", "batch"]).where(table.c.sensor_id == sensor_id)
-        for chunk in chunks(sorted(keys - found.keys())):
-            found |= {
-                row.key: row
-                for row in connection.execute(query.where(table.c.key.in_(chunk)).order_by(table.c.since))
-            }
+    keys, found = set(connection.scalars(_TOUCHED, {"sensor": sensor_id, "at": batch})), dict[int, Stored]()
+    for query in _PLACES:
+        found |= {
+            row.key: row
+            for row in _for_keys(connection, query, sorted(keys - found.keys()), sensor=sensor_id)
+        }
     return sorted(found.values(), key=lambda row: (row.time, row.key))
 
 
@@ -163,11 +179,17 @@ def forget(connection: Connection, sensor_id: int, records: list[dict[str, Any]]
         connection.execute(mine, [{"name": record["output"], "key": record["row_key"]} for record in records])
 
 
-def add(connection: Connection, records: list[dict[str, Any]], replacing: Sequence[int], batch: int) -> None:
+def add(
+    connection: Connection,
+    sensor_id: int,
+    records: list[dict[str, Any]],
+    replacing: Sequence[int],
+    batch: int,
+) -> None:
     for chunk in chunks(replacing):
         connection.execute(update(labels).where(labels.c.id.in_(chunk)).values(replaced=batch))
     if records:
-        connection.execute(insert(labels), records)
+        connection.execute(_INSERT, [{"sensor_id": sensor_id, "batch": batch} | record for record in records])
 
 
 def bar_from_scoring(connection: Connection, sensor_id: int, through_time: int) -> None:

@@ -12,39 +12,43 @@ from adaptsense.store.tables import published, results
 
 _WAITS = results.c.row_key.is_(None)
 _ALL = select(results).where(published(results))
+_CURRENT = _ALL.where(results.c.sensor_id == bindparam("sensor"), results.c.current)
+_CURRENT_BY = {
+    column: query.where(results.c[column].in_(bindparam("values", expanding=True)))
+    for column, query in (("row_key", _CURRENT), ("sampled", _CURRENT), ("row_id", _CURRENT.where(_WAITS)))
+}
+_OF_SAMPLES = _ALL.filter_by(sensor_id=bindparam("sensor"), target=bindparam("target")).where(
+    results.c.sample.in_(bindparam("values", expanding=True))
+)
+_INSERT = insert(results)
 
 
 def current(connection: Connection, sensor_id: int, column: str, values: Sequence[Any]) -> list[Stored]:
     """The current records by `row_key`, by `sampled`, or, among those that wait, by `row_id`."""
-    query = _ALL.where(results.c.sensor_id == sensor_id, results.c.current)
-    if column == "row_id":
-        query = query.where(_WAITS)
+    query = _CURRENT_BY[column]
     return [
         row
         for chunk in chunks(values)
-        for row in connection.execute(query.where(results.c[column].in_(chunk)))
+        for row in connection.execute(query, {"sensor": sensor_id, "values": chunk})
     ]
 
 
 def of_samples(connection: Connection, sensor_id: int, target: str, samples: Sequence[str]) -> list[Stored]:
     """Every record with one of these sample ids, also the replaced ones."""
-    query = _ALL.filter_by(sensor_id=sensor_id, target=target)
+    mine = {"sensor": sensor_id, "target": target}
     return [
-        row
-        for chunk in chunks(samples)
-        for row in connection.execute(query.where(results.c.sample.in_(chunk)))
+        row for chunk in chunks(samples) for row in connection.execute(_OF_SAMPLES, mine | {"values": chunk})
     ]
 
 
 def waiting_between(connection: Connection, sensor_id: int, first: int, last: int) -> list[Stored]:
-    mine = _ALL.where(results.c.sensor_id == sensor_id, results.c.current, _WAITS)
-    return list(connection.execute(mine.where(results.c.sampled.between(first, last))))
+    query = _CURRENT.where(_WAITS, results.c.sampled.between(first, last))
+    return list(connection.execute(query, {"sensor": sensor_id}))
 
 
 def standing(connection: Connection, sensor_id: int, targets: Sequence[str]) -> list[Stored]:
     """Every current record of these targets, withdrawals included."""
-    mine = _ALL.where(results.c.sensor_id == sensor_id, results.c.current)
-    return list(connection.execute(mine.where(results.c.target.in_(targets))))
+    return list(connection.execute(_CURRENT.where(results.c.target.in_(targets)), {"sensor": sensor_id}))
 
 
 def count_waiting(connection: Connection, sensor_id: int, settings: SensorSettings) -> int:
@@ -74,7 +78,7 @@ def add(connection: Connection, records: list[dict[str, Any]], replacing: Sequen
     for chunk in chunks(replacing):
         connection.execute(update(results).where(results.c.id.in_(chunk)).values(current=False))
     if records:
-        connection.execute(insert(results), records)
+        connection.execute(_INSERT, records)
 
 
 def move(connection: Connection, moves: Mapping[int, Json]) -> None:

@@ -4,17 +4,39 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from adaptsense.core.data import Bools, Ints, Rows, Values
+from adaptsense.core.data import ALWAYS, DAY, Bools, Ints, Rows, Values
 from adaptsense.core.names import word_key
 from adaptsense.core.outputs import STATE, join_states, present, states_of
 from adaptsense.core.settings.reading import ReadingSettings
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.view.rows import View
 
+_LONGEST_SAMPLE = 31 * DAY
+_MOST_SPAN = 10_080  # a composite sample stands for at most this many rows, the last ones
+IMPOSSIBLE_START = "a composite sample must start before its end, and by at most 31 days"
+
 
 def usable(view: View, target: str, values: Values, sampled: Ints) -> Bools:
     """Which of a target's results count: not withdrawn, no sentinel, plausible, and not excluded."""
     return are_results(view.settings, target, values) & ~view.excluded(sampled, target)
+
+
+def latest_by_row(rows: Ints, sampled: Ints, counts: Bools) -> Ints:
+    """The position of each row's latest sample, among the results that count. In a tie, the last one sent."""
+    found = np.flatnonzero(counts)
+    found = found[np.lexsort((sampled[found], rows[found]))]
+    return found[np.diff(rows[found], append=-1) != 0]
+
+
+def starts(began: Ints | None, sampled: Ints) -> tuple[Ints, Bools]:
+    """When each sample began, which is its own time unless it is a composite; and whether that can be."""
+    began = sampled if began is None else np.where(began > ALWAYS[0], began, sampled)
+    return began, (began <= sampled) & (sampled - began <= _LONGEST_SAMPLE)
+
+
+def spans(times: Ints, at: Ints, began: Ints) -> Ints:
+    """How many rows before its own each sample covers. `at` is its row's place among the sorted `times`."""
+    return np.clip(at - np.searchsorted(times, began), 0, _MOST_SPAN)
 
 
 def are_results(settings: ReadingSettings, target: str, values: Values) -> Bools:

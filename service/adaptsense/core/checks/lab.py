@@ -86,23 +86,6 @@ def settle(
     return Settled([keys[each] for each in held], [keys[each] for each in aside])
 
 
-def settle_batches(
-    y: Floats, came: Ints, accepted: Collection[int] = ()
-) -> tuple[Ints, dict[int, list[int]]]:
-    """Settle labels in time order, as the batches that they `came` in did one after another.
-
-    Returns the batch from which each is believed, or -1; and by batch, the places of those held after it.
-    """
-    learnt, held, by_batch = np.full(len(y), -1), list[int](), {}
-    for batch in np.unique(came).tolist():
-        judged = [*held, *np.flatnonzero(came == batch).tolist()]
-        settled = settle(y[learnt >= 0][-REMEMBERED:], judged, y[judged], len(held), accepted)
-        held = by_batch[batch] = settled.held
-        learnt[judged] = batch
-        learnt[[*held, *settled.set_aside]] = -1
-    return learnt, by_batch
-
-
 class _Credible:
     def __init__(self, past: Floats, coming: Floats) -> None:
         self.low, self.high, self.step, self.last, self.level = -np.inf, np.inf, np.inf, 0.0, 0.0

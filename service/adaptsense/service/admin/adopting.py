@@ -9,5 +9,5 @@ from adaptsense.service.training.scheduling import wake
 
 def adopt(service: Service, connection: Connection, name: str) -> None:
     """Work out what that release did not keep, and set the lanes to work."""
-    served_errors.add_last_values(connection, service.sensors.lock(connection, name))
+    served_errors.total(connection, service.sensors.lock(connection, name))
     wake(service, connection, name)

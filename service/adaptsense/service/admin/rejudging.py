@@ -12,7 +12,7 @@ from adaptsense.core.problems import BadInput
 from adaptsense.core.schema import Schema
 from adaptsense.core.settings.sensor import JUDGEMENTS, SensorSettings
 from adaptsense.ingest.columns.kinds import LAB_RESULT
-from adaptsense.service.intake import holding, labelling
+from adaptsense.service.intake import held_results, labelling
 from adaptsense.service.intake.labelling import Matched, Relabelling
 from adaptsense.service.intake.matching import rows_of_samples
 from adaptsense.store import batches, codec, labels, results, rows
@@ -81,12 +81,12 @@ def rejudge(connection: Connection, old: Sensor, new: Sensor) -> tuple[Sensor, R
         new = new.defined(new.settings, schema)
     new = new.defined(with_task(new.settings, new.schema), new.schema)
     standing = labels.standing(connection, new.id)
-    rejudged.labels = labelling.compared(connection, new, [*matched, *rejudged.promoted], standing)
+    rejudged.labels = labelling.of_revision(connection, new, [*matched, *rejudged.promoted], standing)
     if new.started:
         moved = {move["row_key"] for move in rejudged.moves.values()}
         stayed = (r for r in matched if r.target in old.settings.targets and r.row_key not in moved)
         labelling.score_readmitted(connection, old, new, rejudged.labels, stayed)
-        holding.review_all(new, rejudged.labels, standing)
+        held_results.review_all(new, rejudged.labels, standing)
     rejudged.rebuilds = new.started and (
         bool(rejudged.labels.changed) or _seen(new.settings) != _seen(old.settings)
     )

@@ -42,7 +42,8 @@ def accept(
         changes = labelling.of_rows(
             connection, sensor, {result.row_key for result in found}, sensor.batches + 1
         )
-        batch = batching.make_batch(connection, sensor, changes)
+        after = batching.make_batch(connection, sensor, changes)
+        batch = after.batches if after else None
         sensors.change(connection, sensor, edits=sensor.edits + 1)
         values = {result.target: result.number for result in found}
         audit.add(connection, actor, name, "accept label", id=row_id, time=time, values=values, batch=batch)

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import nullcontext
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from adaptsense.core.data import ALWAYS
 from adaptsense.core.lane import NEW_VIEW
 from adaptsense.core.problems import BadInput
-from adaptsense.service.intake import holding, labelling, served_errors
+from adaptsense.service.intake import held_results, labelling, served_errors
 from adaptsense.service.intake.labelling import Relabelling
 from adaptsense.store import batches, codec, labels, rows, sensors
 from adaptsense.store.database import now
@@ -20,7 +21,7 @@ from adaptsense.view.fitting import misfits, refuse
 
 def add_to_history(connection: Connection, sensor: Sensor, touched: Collection[int]) -> None:
     changes = labelling.of_rows(connection, sensor, touched, 0)
-    _store(connection, sensor, changes, 0, scored=True)
+    _store(connection, sensor, changes, 0)
     labelled = _record(connection, sensor, 0).stored.labelled + len(changes.first)
     batches.change(connection, sensor.id, 0, labelled=labelled)
 
@@ -33,9 +34,10 @@ def rewrite(connection: Connection, sensor: Sensor, changes: Relabelling) -> Non
     ]
     first = [min(record["first_batch"], sensor.batches) for record in kept]
     records = [
-        record | {"batch": at, "first_batch": at, "came": at} for record, at in zip(kept, first, strict=True)
+        record | {"batch": at, "first_batch": at, "came": at, "scored": True}
+        for record, at in zip(kept, first, strict=True)
     ]
-    labels.add(connection, records, [], 0)
+    labels.add(connection, sensor.id, records, [], 0)
     by_batch = defaultdict(list)
     for key, batch in changes.first.items():
         by_batch[min(batch, sensor.batches)].append(key)
@@ -43,7 +45,7 @@ def rewrite(connection: Connection, sensor: Sensor, changes: Relabelling) -> Non
         rows.mark_labelled(connection, sensor.id, keys, batch)
 
 
-def close_history(connection: Connection, sensor: Sensor) -> None:
+def close_history(connection: Connection, sensor: Sensor) -> Sensor:
     """Let the lanes start. Rows that are no later than the history's last label can never be scored."""
     record = _record(connection, sensor, 0)
     if sensor.width:
@@ -59,11 +61,11 @@ def close_history(connection: Connection, sensor: Sensor) -> None:
     if not sensor.view.tags:
         raise BadInput("the history has no tag; send a table with at least one column besides the targets")
     standing, reviewed = labels.standing(connection, sensor.id), Relabelling()
-    holding.review_all(sensor, reviewed, standing)
+    held_results.review_all(sensor, reviewed, standing)
+    lab = held_results.lab_states(connection, sensor, reviewed)
     labels.hold(
         connection, [old for old, new in zip(reviewed.replaced, reviewed.records, strict=True) if new["held"]]
     )
-    lab = holding.lab_states(connection, sensor, reviewed.held)
     horizons = labels.latest_samples(connection, sensor.id, sensor.settings.targets)
     for number in range(sensor.batches + 1):
         horizon = horizons.get(number, batches.NO_HORIZON)
@@ -72,25 +74,26 @@ def close_history(connection: Connection, sensor: Sensor) -> None:
     if sensor.schema.timed and 0 in horizons:
         labels.bar_from_scoring(connection, sensor.id, horizons[0])
     sensors.change(connection, sensor, started=True, lab=lab, label_received=now())
+    return replace(sensor, started=True, lab=lab)
 
 
 def make_batch(
-    connection: Connection, sensor: Sensor, changes: Relabelling, reread: int | None = None
-) -> int | None:
-    """The new batch's number; None if there is nothing for the lanes to learn of.
+    connection: Connection, sensor: Sensor, changes: Relabelling, reread: int | None = None, **columns: int
+) -> Sensor | None:
+    """The sensor with its new batch; None if there is nothing for the lanes to learn of.
 
-    `reread` is the earliest batch whose rows changed, or NEW_VIEW for a revision, which scores only
-    the labels that say so.
+    `reread` is the earliest batch whose rows changed, or NEW_VIEW for a revision. With a new batch, the
+    sensor's record also gets the given `columns`.
     """
     if not changes.changed and reread is None:
         return None
-    served_errors.add_last_values(connection, sensor)
-    number = sensor.batches + 1
+    total, number = served_errors.total(connection, sensor), sensor.batches + 1
     if sensor.started and reread != NEW_VIEW:
-        holding.review(connection, sensor, changes, number)
-    _store(connection, sensor, changes, number, scored=reread != NEW_VIEW)
-    lab = holding.lab_states(connection, sensor, changes.held)
-    counts = {"labelled": len(changes.first), "revised": len(changes.changed) - len(changes.first)}
+        lab = held_results.review(connection, sensor, changes, number)
+    else:
+        lab = held_results.lab_states(connection, sensor, changes)
+    served = served_errors.of_new_batch(connection, sensor, changes)
+    _store(connection, sensor, changes, number)
     batches.add(
         connection,
         sensor.id,
@@ -100,15 +103,22 @@ def make_batch(
         horizon=changes.horizon,
         reread=reread,
         lab=lab,
-        **counts,
+        labelled=len(changes.first),
+        revised=len(changes.changed) - len(changes.first),
+        served=codec.dump_served(served),
         **_sizes(sensor),
     )
     if changes.lost < ALWAYS[1]:
         standing = labels.latest_samples(connection, sensor.id, sensor.settings.targets)
         batches.lower_horizons(connection, sensor.id, standing, changes.lost)
-    served = codec.dump_served(served_errors.score(connection, _record(connection, sensor, number)))
-    sensors.change(connection, sensor, batches=number, lab=lab, served=served, cursor=sensor.cursor + 1)
-    return number
+    if any(record["scored"] and record["row_key"] not in changes.first for record in changes.records):
+        total = served_errors.rescore(connection, sensor, number, total + served)
+    else:
+        total += served
+    sensor = replace(sensor, batches=number, lab=lab, cursor=sensor.cursor + 1)
+    new = {"batches": number, "lab": lab, "cursor": sensor.cursor, "served": codec.dump_served(total)}
+    sensors.change(connection, sensor, **new, **columns)
+    return sensor
 
 
 def _sizes(sensor: Sensor) -> dict[str, int]:
@@ -120,7 +130,6 @@ def _record(connection: Connection, sensor: Sensor, batch: int) -> StoredRecord:
     return StoredRecord(lambda: nullcontext(connection), sensor, batch)
 
 
-def _store(connection: Connection, sensor: Sensor, changes: Relabelling, batch: int, *, scored: bool) -> None:
-    records = [{"batch": batch, "scored": scored} | record for record in changes.records]
-    labels.add(connection, records, changes.replaced, batch)
+def _store(connection: Connection, sensor: Sensor, changes: Relabelling, batch: int) -> None:
+    labels.add(connection, sensor.id, changes.records, changes.replaced, batch)
     rows.mark_labelled(connection, sensor.id, list(changes.first), batch)

@@ -129,7 +129,8 @@ def _follow_up(
     reread = row_changes.first_reader(connection, sensor, min(times))
     changes, batch = labelling.of_rows(connection, sensor, touched, sensor.batches + 1), None
     if sensor.started:
-        batch = batching.make_batch(connection, sensor, changes, reread)
+        after = batching.make_batch(connection, sensor, changes, reread)
+        batch = after.batches if after else None
     else:
         batching.rewrite(connection, sensor, changes)
     sensors.redefine(connection, sensor, sensor.settings, _remembered(connection, sensor, min(times)))

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection
 
-from adaptsense.core.data import ALWAYS
+from adaptsense.core.data import ALWAYS, Ints
 from adaptsense.core.times import microseconds
-from adaptsense.core.timing import LEAST_TOLERANCE, RETIMED, start_of
+from adaptsense.core.timing import LEAST_TOLERANCE, RETIMED
 from adaptsense.core.upload import LabResults, Rejected
 from adaptsense.service.intake.matching import rows_of_samples
 from adaptsense.service.intake.placement import Placed
@@ -18,7 +18,7 @@ from adaptsense.store import results, rows
 from adaptsense.store.codec import to_cells, value_columns, value_of
 from adaptsense.store.database import CHUNK, Stored, now
 from adaptsense.store.sensors import Sensor
-from adaptsense.view.labels import are_sentinels
+from adaptsense.view.labels import IMPOSSIBLE_START, are_sentinels, starts
 
 KINDS = ("new", "corrected", "withdrawn", "unchanged", "waiting")
 
@@ -80,19 +80,23 @@ class Lab:
     def receive(self, target: str, given: LabResults, placed: Placed) -> None:
         for start in range(0, len(given), CHUNK):
             positions = range(start, min(start + CHUNK, len(given)))
-            samples = list(self._samples(target, given, positions, placed))
-            self._keep(target, given, positions, samples)
+            samples: Sequence[_Sample | None]
+            if given.times is None:
+                samples = list(self._named_samples(target, given, positions, placed))
+                times = [sample.sampled for sample in samples if sample and sample.sampled is not None]
+                earlier = self._current(target, "sampled", times)
+            else:
+                times = given.times[positions].tolist()
+                earlier = self._current(target, "sampled", times)
+                keys = dict(zip(times, rows_of_samples(self.connection, self.sensor, times), strict=True))
+                keys |= {result.sampled: result.row_key for result in earlier}  # a resend keeps its row
+                samples = [_Sample(keys[time], time) for time in times]
+            self._keep(target, given, positions, samples, earlier)
 
-    def _samples(
+    def _named_samples(
         self, target: str, given: LabResults, positions: range, placed: Placed
     ) -> Iterator[_Sample | None]:
-        """None for a result whose own row was rejected."""
-        if given.times is not None:
-            times = given.times[positions].tolist()
-            known = {result.sampled: result.row_key for result in self._current(target, "sampled", times)}
-            for time, key in zip(times, rows_of_samples(self.connection, self.sensor, times), strict=True):
-                yield _Sample(known.get(time, key), time)
-            return
+        """For results that came in a row, or name one by its id. None where that row was rejected."""
         found: list[_Sample | None]
         if given.at is not None:
             found = [
@@ -120,11 +124,16 @@ class Lab:
             )
 
     def _keep(
-        self, target: str, given: LabResults, positions: range, samples: Sequence[_Sample | None]
+        self,
+        target: str,
+        given: LabResults,
+        positions: range,
+        samples: Sequence[_Sample | None],
+        earlier: list[Stored],
     ) -> None:
-        times = [sample.sampled for sample in samples if sample and sample.sampled is not None]
+        """`earlier` has the current records with these samples' times."""
         ids = [sample.row_id for sample in samples if sample and sample.row_id is not None]
-        current = {_Sample(r.row_key, r.sampled): r for r in self._current(target, "sampled", times)}
+        current = {_Sample(r.row_key, r.sampled): r for r in earlier}
         current |= {_Sample(None, None, r.row_id): r for r in self._current(target, "row_id", ids)}
         live = self._labelled_live(samples)
         is_target = target in self.sensor.settings.targets
@@ -136,12 +145,12 @@ class Lab:
             old, qualifier = current.get(sample) if sample else None, given.qualifiers.get(position)
             if sample is None or (sentinel and old is not None):
                 continue
-            try:
-                began = start_of(None if given.began is None else int(given.began[position]), sample.sampled)
-            except ValueError as error:
-                self.rejected.append(Rejected(int(given.lines[position]), target, str(error)))
-                continue
-            began = old.began if old and given.began is None else began  # a correction need not repeat it
+            began = old.began if old else None  # a correction need not repeat it
+            if given.began is not None:
+                began, possible = _start(given.began[[position]], sample.sampled)
+                if not possible:
+                    self.rejected.append(Rejected(int(given.lines[position]), target, IMPOSSIBLE_START))
+                    continue
             former = None if sentinel else elsewhere.get(position)
             if value is None and qualifier and not (old or former):
                 continue  # the lab retracted a result that never came here
@@ -213,6 +222,14 @@ class Lab:
         return [
             r for r in results.current(self.connection, self.sensor.id, column, values) if r.target == target
         ]
+
+
+def _start(began: Ints, sampled: int | None) -> tuple[int | None, bool]:
+    """One sample's start, or None unless it is a composite; and whether that can be."""
+    if sampled is None:
+        return None, True
+    (start,), (possible,) = (part.tolist() for part in starts(began, np.array([sampled])))
+    return None if start == sampled else start, possible
 
 
 def _kind(

@@ -9,12 +9,12 @@ import numpy as np
 from sqlalchemy import Connection
 
 from adaptsense.core.data import ALWAYS, Bools, Json, Values
-from adaptsense.core.timing import MOST_SPAN
+from adaptsense.core.outputs import Output
 from adaptsense.store import batches, codec, labels, results, rows
 from adaptsense.store.database import Stored, chunks
 from adaptsense.store.sensors import Sensor
 from adaptsense.store.windows import RowReader
-from adaptsense.view.labels import are_results, label_rows, labels_of, usable
+from adaptsense.view.labels import are_results, label_rows, labels_of, latest_by_row, spans, usable
 
 
 class Matched(NamedTuple):
@@ -33,54 +33,99 @@ class Matched(NamedTuple):
 class Relabelling:
     """Changes that are not stored yet."""
 
+    scored: bool = True  # False for a revision's, of which only those are scored that say so
     records: list[Json] = field(default_factory=list)
     replaced: list[int] = field(default_factory=list)
-    first: dict[int, int] = field(
-        default_factory=dict
-    )  # by row that gets its first label, that label's batch
+    first: dict[int, int] = field(default_factory=dict)  # by row that had no label, its new one's batch
+    answered: list[Stored] = field(default_factory=list)  # those of these rows that clients got a value for
     changed: set[int] = field(default_factory=set)  # rows
     added: set[tuple[str, int]] = field(default_factory=set)  # outputs and rows that had no value
     horizon: int = batches.NO_HORIZON  # the latest sample time among them
     lost: int = ALWAYS[1]  # the earliest time of a row whose label went, or moved
-    accepted: set[tuple[str, int]] = field(default_factory=set)  # outputs and rows that a person vouched for
-    held: dict[str, list[int]] = field(default_factory=dict)  # by output, the rows that wait to be settled
+    # By output, the rows that a person vouched for, and those that wait to be settled.
+    accepted: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    held: dict[str, tuple[int, ...]] = field(default_factory=dict)
     counts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by output
+
+    def of(self, output: Output) -> dict[int, Json]:
+        """Its records by row."""
+        return {record["row_key"]: record for record in self.records if record["output"] == output.name}
+
+    def restate(self, label: Stored, **new: object) -> None:
+        """Replace a standing label by one with the same value."""
+        self.records.append({name: value for name, value in label._asdict().items() if name != "id"} | new)
+        self.replaced.append(label.id)
+        self.changed.add(label.row_key)
 
 
 def of_rows(connection: Connection, sensor: Sensor, keys: Collection[int], batch: int) -> Relabelling:
     """For rows whose results or readings have changed in that batch."""
-    ordered = sorted(keys)
-    stored = results.current(connection, sensor.id, "row_key", ordered)
-    matched = [
-        Matched(r.target, r.row_key, r.sampled, codec.value_of(r), batch, r.accepted, r.began) for r in stored
-    ]
-    return compared(connection, sensor, matched, labels.of_rows(connection, sensor.id, ordered, at=batch))
+    changes = Relabelling()
+    for chunk in chunks(sorted(keys)):
+        found = rows.find(connection, sensor.id, "key", chunk)
+        matched = [
+            Matched(r.target, r.row_key, r.sampled, codec.value_of(r), batch, r.accepted, r.began)
+            for r in results.current(connection, sensor.id, "row_key", chunk)
+        ]
+        labelled = [key for key in chunk if key not in found or found[key].batch is not None]
+        _compare_rows(
+            connection,
+            sensor,
+            changes,
+            found,
+            matched,
+            labels.of_rows(connection, sensor.id, labelled, at=batch),
+        )
+    return changes
 
 
-def compared(
+def of_revision(
     connection: Connection, sensor: Sensor, matched: Iterable[Matched], standing: Iterable[Stored]
 ) -> Relabelling:
-    """What turns the standing labels into those of these results. A label stays in its first batch."""
-    matched = list(matched)
+    """What turns all standing labels into those that these results give under the sensor's new settings."""
+    changes = Relabelling(scored=False)
+    results_by_row, labels_by_row = defaultdict(list), defaultdict(list)
+    for result in matched:
+        results_by_row[result.row_key].append(result)
+    for label in standing:
+        labels_by_row[label.row_key].append(label)
+    for chunk in chunks(sorted({*results_by_row, *labels_by_row})):
+        _compare_rows(
+            connection,
+            sensor,
+            changes,
+            rows.find(connection, sensor.id, "key", chunk),
+            [result for key in chunk for result in results_by_row[key]],
+            [label for key in chunk for label in labels_by_row[key]],
+        )
+    return changes
+
+
+def _compare_rows(
+    connection: Connection,
+    sensor: Sensor,
+    changes: Relabelling,
+    found: dict[int, Stored],
+    matched: Sequence[Matched],
+    standing: Sequence[Stored],
+) -> None:
+    """Add the changes for some rows, given all their results and labels. A label stays in its first batch."""
     latest = _latest_usable(sensor, matched)
     outputs = {output.name for output in sensor.settings.outputs}
     before = {(label.output, label.row_key): label for label in standing if label.output in outputs}
-    changes = Relabelling(accepted={place for place, result in latest.items() if result.accepted})
-    for keys in chunks(sorted({key for _, key in (*latest, *before)})):
-        found = rows.find(connection, sensor.id, "key", keys)
-        for output, values in _wanted(sensor, keys, found, latest).items():
-            targets = _targets_of(sensor, output)
-            for key, value in zip(keys, codec.to_cells(values), strict=True):
-                sources = [latest[target, key] for target in targets if (target, key) in latest]
-                span = _span(connection, sensor, found.get(key), sources)
-                _compare(
-                    changes, output, key, found.get(key), before.get((output, key)), value, sources, span
-                )
+    for (target, key), result in latest.items():
+        if result.accepted:
+            changes.accepted[target].add(key)
+    keys = sorted({key for _, key in (*latest, *before)})
+    for output, values in _wanted(sensor, keys, found, latest).items():
+        targets = _targets_of(sensor, output)
+        for key, value in zip(keys, codec.to_cells(values), strict=True):
+            sources = [latest[target, key] for target in targets if (target, key) in latest]
+            span = _span(connection, sensor, found.get(key), sources)
+            _compare(changes, output, key, found.get(key), before.get((output, key)), value, sources, span)
+    changes.answered += [found[key] for key in keys if key in changes.first and found[key].served]
     if sensor.started:
-        _withdraw_barred(connection, sensor, changes, matched, before)
-    for record in changes.records:
-        record["sensor_id"] = sensor.id
-    return changes
+        _withdraw_barred(connection, sensor, changes, found, matched, before)
 
 
 def _targets_of(sensor: Sensor, output: str) -> Sequence[str]:
@@ -91,6 +136,7 @@ def _withdraw_barred(
     connection: Connection,
     sensor: Sensor,
     changes: Relabelling,
+    found: Collection[int],
     matched: Sequence[Matched],
     before: Mapping[tuple[str, int], Stored],
 ) -> None:
@@ -103,23 +149,20 @@ def _withdraw_barred(
         changed = None in own or (bool(own) and scored.number is not None and scored.number not in own)
         return changed and not _are_results(sensor, target, own).any()
 
-    recorded = {(record["output"], record["row_key"]) for record in changes.records}
     for output in sensor.settings.outputs:
         barred = {
             key: label
             for (name, key), label in before.items()
-            if name == output.name and codec.value_of(label) is None and (name, key) not in recorded
+            if name == output.name and codec.value_of(label) is None and (name, key) not in changes.added
         }
         scored = labels.to_score(connection, sensor.id, output, list(barred), at=sensor.batches)
-        scored = {key: label for key, label in scored.items() if codec.value_of(label) is not None}
-        kept = rows.find(connection, sensor.id, "key", list(scored))
         for key, label in scored.items():
-            targets = _targets_of(sensor, output.name)
-            if key not in kept or any(is_taken_back(target, key, label) for target in targets):
-                record = {name: value for name, value in barred[key]._asdict().items() if name != "id"}
-                changes.records.append(record | {"scored": True})
-                changes.replaced.append(barred[key].id)
-                changes.changed.add(key)
+            if codec.value_of(label) is None:
+                continue
+            if key not in found or any(
+                is_taken_back(t, key, label) for t in _targets_of(sensor, output.name)
+            ):
+                changes.restate(barred[key], scored=True)
 
 
 def score_readmitted(
@@ -144,9 +187,7 @@ def score_readmitted(
 
     for output in new.settings.outputs:
         added = {
-            record["row_key"]: record
-            for record in changes.records
-            if record["output"] == output.name and (output.name, record["row_key"]) in changes.added
+            key: record for key, record in changes.of(output).items() if (output.name, key) in changes.added
         }
         scored = labels.to_score(connection, new.id, output, list(added), at=new.batches)
         for key, record in added.items():
@@ -169,10 +210,11 @@ def _are_results(sensor: Sensor, target: str, cells: Sequence[Any]) -> Bools:
 def _latest_usable(sensor: Sensor, matched: Sequence[Matched]) -> dict[tuple[str, int], Matched]:
     latest: dict[tuple[str, int], Matched] = {}
     for target in sensor.settings.targets:
-        own = sorted((result for result in matched if result.target == target), key=lambda r: r.sampled)
+        own = [result for result in matched if result.target == target]
         values = codec.to_values([r.value for r in own], numeric=sensor.schema.numeric.get(target, True))
-        counts = usable(sensor.view, target, values, np.array([r.sampled for r in own], np.int64))
-        latest |= {(target, r.row_key): r for r, counted in zip(own, counts, strict=True) if counted}
+        keys, sampled = np.array([(r.row_key, r.sampled) for r in own], np.int64).reshape(-1, 2).T
+        for at in latest_by_row(keys, sampled, usable(sensor.view, target, values, sampled)).tolist():
+            latest[target, own[at].row_key] = own[at]
     return latest
 
 
@@ -200,7 +242,7 @@ def _span(connection: Connection, sensor: Sensor, row: Stored | None, sources: l
     if row is None or not sources or sources[0].began is None:
         return 0
     times, _ = RowReader(connection, sensor.id, sensor.width).places(sources[0].began, row.time)
-    return int(np.clip(len(times) - 1, 0, MOST_SPAN))
+    return spans(times, np.array([len(times) - 1]), np.array([sources[0].began])).item()
 
 
 def _compare(
@@ -216,7 +258,7 @@ def _compare(
     was = codec.value_of(old) if old else None
     moved = was is not None and row is not None and (row.time, span) != (old.time, old.span)
     changes.counts[output].update(before=int(was is not None), after=int(value is not None))
-    if value == was and not moved and not (old and old.held and (output, key) in changes.accepted):
+    if value == was and not moved and not (old and old.held and key in changes.accepted[output]):
         return
     changes.counts[output]["added" if was is None else "removed" if value is None else "changed"] += 1
     arrival = max((source.batch for source in sources), default=old.first_batch if old else 0)
@@ -232,6 +274,7 @@ def _compare(
             "came": old.came if old else arrival,
             "held": False,
             "span": span,
+            "scored": changes.scored,
         }
         | place
         | codec.value_columns(value)

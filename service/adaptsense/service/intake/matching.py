@@ -20,7 +20,12 @@ def rows_of_samples(connection: Connection, sensor: Sensor, samples: Sequence[in
     if not samples or sensor.newest is None or not sensor.schema.timed:
         return [None] * len(samples)
     reader, given = RowReader(connection, sensor.id, sensor.width), sensor.settings.label_tolerance
-    pace = {"spacing": rows.spacing(connection, sensor.id), "newest": present_time(connection, sensor)}
+    present = present_time(connection, sensor)
+    # The spacing tells only whether a sample past the present row has to wait for its own.
+    pace = {
+        "spacing": rows.spacing(connection, sensor.id) if max(samples) > present else 0,
+        "newest": present,
+    }
     reach = LEAST_TOLERANCE if given is None else microseconds(given)
     ordered, found = np.unique(samples), dict[int, int]()
     # Most samples have a row just before them, so first read only those stretches.

@@ -62,7 +62,7 @@ def place(connection: Connection, sensor: Sensor, table: NewRows, *, what_if: bo
     keys[order] = sensor.rows + np.arange(len(order))
     keys[list(stored)] = [record.key for record in stored.values()]
     times = keys if table.times is None else table.times
-    if sensor.schema.timed and table.times is None:
+    if sensor.schema.timed and table.times is None and len(table):
         latest = present_time(connection, sensor)
         first = latest + max(rows.spacing(connection, sensor.id), 1) if what_if else max(now(), latest + 1)
         times = first + keys - sensor.rows

@@ -34,7 +34,7 @@ def store(
     The sensor must be locked, and the upload's schema must follow on from the sensor's.
     """
     stored = store_table(service, connection, sensor, delivery, upload)
-    states = sensors.details(connection, sensor, "lab").lab or {}
+    states = stored.sensor.lab or {}
     if held := sum(len(state["held"]) for state in states.values()):
         note = f"Results that are not credible, and so are held: {held}. GET …/labels?held=true lists them."
         upload = replace(upload, notes=[*upload.notes, note])
@@ -49,7 +49,7 @@ def store(
 
 
 class StoredTable(NamedTuple):
-    sensor: Sensor  # with its new counts of rows and edits
+    sensor: Sensor  # with its new counts and the lab's new state
     batch: int | None
     counts: Counter[str]  # of its results, by what became of them
     rejected: list[Rejected]
@@ -95,7 +95,8 @@ def store_table(
     if lab.stored or placed.changed:
         sensor = replace(sensor, edits=sensor.edits + 1)
         sensors.change(connection, sensor, edits=sensor.edits)
-    batch = _settle_labels(connection, sensor, delivery, lab, placed)
+    before, sensor = sensor.batches, _settle_labels(connection, sensor, delivery, lab, placed)
+    batch = sensor.batches if sensor.batches > before else None
     if sensor.settings.task != former_task:  # this late, since a draft cannot hide a new lane
         set_lanes(service, connection, sensor.id, sensor.settings, sensor.revision)
     if batch or (history and not delivery.more):
@@ -121,35 +122,29 @@ def _delay(connection: Connection, sensor: Sensor) -> int:
 
 def _settle_labels(
     connection: Connection, sensor: Sensor, delivery: Delivery, lab: Lab, placed: Placed
-) -> int | None:
-    """Make the batch, or add to the history. Returns the new batch's number."""
+) -> Sensor:
+    """Make the batch, or add to the history."""
     if lab.counts["waiting"] or (sensor.waiting and (lab.touched or lab.counts["withdrawn"])):
         sensors.change(
             connection, sensor, waiting=results.count_waiting(connection, sensor.id, sensor.settings)
         )
-    filled, batch = list(placed.filled), None
+    filled = list(placed.filled)
     touched = lab.touched | set(placed.keys[filled].tolist())
     if lab.history:
         batching.add_to_history(connection, sensor, touched)
-        if delivery.more:
-            return None
-        _delay(connection, sensor)  # refuses a delay that does not suit these rows
-        batching.close_history(connection, sensor)
-        audit.add(
-            connection, delivery.actor, sensor.name, "complete history", rows=sensor.rows - sensor.deleted
-        )
-    elif touched:
-        reread = (
-            row_changes.first_reader(connection, sensor, int(placed.times[filled].min())) if filled else None
-        )
-        changes = labelling.of_rows(connection, sensor, touched, sensor.batches + 1)
-        if (batch := batching.make_batch(connection, sensor, changes, reread)) is None:
-            return None
-        if lab.touched:
-            sensors.change(connection, sensor, label_received=now())
-    else:
-        return None
-    if batch and (lab.counts["corrected"] or lab.counts["withdrawn"]):
+        if not delivery.more:
+            _delay(connection, sensor)  # refuses a delay that does not suit these rows
+            sensor = batching.close_history(connection, sensor)
+            count = sensor.rows - sensor.deleted
+            audit.add(connection, delivery.actor, sensor.name, "complete history", rows=count)
+        return sensor
+    if not touched:
+        return sensor
+    reread = row_changes.first_reader(connection, sensor, int(placed.times[filled].min())) if filled else None
+    changes = labelling.of_rows(connection, sensor, touched, sensor.batches + 1)
+    received = {"label_received": now()} if lab.touched else {}
+    after = batching.make_batch(connection, sensor, changes, reread, **received)
+    if after and (lab.counts["corrected"] or lab.counts["withdrawn"]):
         counts = {kind: lab.counts[kind] for kind in ("corrected", "withdrawn")}
-        audit.add(connection, delivery.actor, sensor.name, "revise labels", batch=batch, **counts)
-    return batch
+        audit.add(connection, delivery.actor, sensor.name, "revise labels", batch=after.batches, **counts)
+    return after or sensor

@@ -21,7 +21,7 @@ FUTURE = "2099-01-01T00:00:00Z"
 @pytest.fixture(autouse=True)
 def _any_time_is_accepted(monkeypatch):
     """As by release 0.1.0, which may have left such rows behind."""
-    monkeypatch.setattr(receiving, "_clock", lambda sensor: None)
+    monkeypatch.setattr(receiving, "clock_of", lambda sensor: None)
 
 
 def seen(site, call, table):

@@ -126,3 +126,18 @@ def test_a_composite_sample_is_compared_with_the_mean_over_its_time(service):
     assert backtest(tags_of(dense), lab, strategies=["auto"], train=840, batches=1, **QUICK).table.loc[
         "auto", "mae"
     ] == pytest.approx(expected)
+
+
+def test_the_backtest_learns_a_composite_sample_of_a_state_as_the_service_does():
+    dense = column(1000, every=1)
+    ends = dense.index[11::12]
+    means = dense["C5"].rolling(12).mean()[ends].to_numpy()
+    lab = pd.DataFrame({"start": dense.index[::12][: len(ends)], "end": ends, "C5": means})
+    settings = QUICK | {"task": "classify", "limits": {"C5": np.quantile(means, [0.3, 0.7]).tolist()}}
+    with SoftSensor(**settings).fit(tags_of(dense.iloc[:600]), lab.iloc[:50]) as sensor:
+        sensor.predict(tags_of(dense.iloc[600:]))
+        live = sensor.learn(lab.iloc[50:]).errors["strategies"]["auto"]
+    replayed = backtest(
+        tags_of(dense), lab, strategies=["auto", "last-value"], train=600, batches=1, **settings
+    )
+    assert replayed.errors["strategies"]["auto"] == live

@@ -181,7 +181,7 @@ def test_a_pruned_version_is_refitted_to_the_same_model(site, name):
         connection.execute(update(tables.versions).values(arrays=None))
     for original in originals[::-1]:
         lane = site.lane()
-        again = lane.learner.whole(lane.record(last), lane.numbered(original.number))
+        again = lane.learner.resumable(lane.record(last), lane.numbered(original.number))
         record = lane.record(lane.sensor.batches).for_version(original.batch)
         models = [version.fits["y"].model for version in (original, again)]
         window = record.window(np.arange(200, 230), models[0].lookback)

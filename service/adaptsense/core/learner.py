@@ -1,10 +1,15 @@
-"""When and from what a lane's strategy learns: gathering, searches, corrections and revisions."""
+"""When and from what a lane's strategy learns.
 
+There is one way to learn: take a fit as the checkpoint, and fold later batches into it. A usual step starts
+from the current version. After a correction or a revision, the checkpoint is the latest version that the
+change left valid. A version that has lost its arrays starts from the nearest earlier one that has them.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
-
-import numpy as np
 
 from adaptsense.core.checks import survey
 from adaptsense.core.checks.checked_model import CheckedModel
@@ -17,13 +22,10 @@ from adaptsense.core.problems import UnreadableModel
 from adaptsense.core.signs import signed_tags
 from adaptsense.core.strategy import Found, Model, SearchingStrategy, Step, Strategy, Traits
 
-RELIVED_VERSIONS = 200
-"""A version is refitted exactly if one of so many before it is whole. Otherwise it is replayed."""
-REPLAY_BATCHES = 24
-"""A replay takes up to this many batches one by one.
-
-More are learnt in two blocks, which takes far less time.
-"""
+_MOST_REPEATED_STEPS = 200
+"""To refit a version exactly. If its checkpoint lies further back, the history is folded in blocks."""
+_MOST_FOLDED_BATCHES = 24
+"""That are folded one by one. More are learnt in two blocks, which takes far less time."""
 
 
 @dataclass(frozen=True)
@@ -52,52 +54,47 @@ class Learner:
             fitting = _Fitting(self, record.at(version.batch), output, fit.heard)
             fitting.search(self.lane.name, fit.model, fitting.step(fit.after, fit.through, fit.watch))
 
-    def whole(self, record: LaneRecord, version: Version) -> Version:
-        """With all that it takes to learn on from there."""
+    def resumable(self, record: LaneRecord, version: Version) -> Version:
+        """The version with all the arrays that it takes to learn on from it."""
         return version if version.whole and version.resumable else self.refit(record, version)
 
     def refit(self, record: LaneRecord, version: Version) -> Version:
         """The same models again, from the rows, labels and settings of their time. The lane keeps them."""
         if not self.strategy.traits(record.at(version.batch).settings).incremental:
-            return self._again(record, version, None)
+            return self._repeat_step(record, version, None)  # its own recipe is the checkpoint
         try:
-            return self._relive(record, version, trust=True)
-        except UnreadableModel:
-            return self._relive(record, version, trust=False)
+            return self._repeat_steps(record, version, use_stored=True)
+        except UnreadableModel:  # the checkpoint's arrays are damaged too
+            return self._repeat_steps(record, version, use_stored=False)
 
-    def _relive(self, record: LaneRecord, version: Version, *, trust: bool) -> Version:
-        """Repeat each step since the nearest earlier version that is whole, if such are trusted."""
-        steps, earlier = [version], self.lane.version(version.batch - 1)
-        while earlier and not (trust and earlier.whole and earlier.resumable):
-            if len(steps) > RELIVED_VERSIONS:
-                return self._again(record, version, None, replay=True)
-            steps.append(earlier)
-            earlier = self.lane.version(earlier.batch - 1)
-        for step in reversed(steps[1:]):
-            earlier = self._again(record, step, earlier)
-        return self._again(record, version, earlier)
+    def _repeat_steps(self, record: LaneRecord, version: Version, *, use_stored: bool) -> Version:
+        """From the nearest earlier version that has its arrays, or else from the lane's start."""
+        between: list[Version] = []
+        checkpoint = self.lane.version(version.batch - 1)
+        while checkpoint and not (use_stored and checkpoint.whole and checkpoint.resumable):
+            if len(between) >= _MOST_REPEATED_STEPS:
+                return self._repeat_step(record, version, None)
+            between.append(checkpoint)
+            checkpoint = self.lane.version(checkpoint.batch - 1)
+        for each in reversed(between):
+            checkpoint = self._repeat_step(record, each, checkpoint)
+        return self._repeat_step(record, version, checkpoint)
 
-    def _again(
-        self, record: LaneRecord, version: Version, earlier: Version | None, *, replay: bool = False
-    ) -> Version:
+    def _repeat_step(self, record: LaneRecord, version: Version, previous: Version | None) -> Version:
+        """Make the version's models again, from the version before it if that is given."""
         fits = {}
         for output in record.at(version.batch).settings.outputs:
             if (fit := version.fits.get(output.name)) is None:
                 continue
             fitting = _Fitting(self, record.at(fit.made), output, fit.heard, fit.watch.notes.mends)
+            again: Fit | None
             if not fitting.traits.incremental:
                 watch = with_references(record, replace(version, whole=True)).fits[output.name].watch
-                again = (
-                    fitting.start(fit.through, watch)
-                    if fit.after < 0
-                    else fitting.redo(replace(fit, watch=watch))
-                )
-            elif replay:
-                again = fitting.replay(None)
-            elif earlier and fit.made < version.batch:
-                again = earlier.fits.get(output.name)
+                again = fitting.fit(fit.model if fit.after >= 0 else None, fit.after, fit.through, watch)
+            elif previous and fit.made < version.batch:  # this output got no new model in that step
+                again = previous.fits.get(output.name)
             else:
-                again = fitting.next(earlier)
+                again = fitting.next(previous) if previous or version.number == 1 else fitting.fold(None)
             if again is not None:
                 fits[output.name] = replace(
                     fit, model=again.model, watch=again.watch if fit.watch.notes.mends else fit.watch
@@ -126,7 +123,7 @@ def with_references(record: LaneRecord, version: Version) -> Version:
 
 @dataclass(frozen=True)
 class _Fitting:
-    """The ways to fit one output at the record's batch."""
+    """Fits one output, from the rows and labels as they stood at the record's batch."""
 
     learner: Learner
     record: LaneRecord
@@ -139,21 +136,45 @@ class _Fitting:
         return self.learner.strategy.traits(self.record.settings)
 
     def next(self, current: Version | None) -> Fit | None:
-        batch, incremental = self.record.batch, self.traits.incremental
-        if current is None:
-            return self.start(batch)
-        fit, reread = current.fits.get(self.output.name), self.record.reread(after=current.batch)
-        if fit is None and reread is None:
-            return self.start(batch)
-        if fit is None or (reread is not None and reread <= fit.through):
-            return self._rebuild(current) if incremental else self._restart(fit)
-        revised = self.record.revised(self.output, after=current.batch)
-        outdated = revised is not None and revised <= fit.through
-        if outdated and incremental:
-            return self._rebuild(current)
-        if not self.traits.adapts:
+        """The fit that follows the current version. None while the output has no label."""
+        batch, fit = self.record.batch, current.fits.get(self.output.name) if current else None
+        if current is None or (fit is None and self.record.reread(after=current.batch) is None):
+            return self._start(batch)
+        if fit is None or self._first_outdated(current) is not None:
+            return self.fold(self._checkpoint(current))
+        return self._learn(fit, batch, search=True)
+
+    def fold(self, fit: Fit | None) -> Fit | None:
+        """Learn all batches after the fit's, or from the start. Searches are not run again."""
+        labels = self.record.labels(self.output, after=fit.through if fit else -1, through=self.record.batch)
+        counts = Counter(sorted(labels.batch.tolist()))  # of labels, by batch
+        if fit is None and counts:
+            fit = self._start(min(counts))
+            del counts[min(counts)]
+        if fit is None or not self.traits.adapts:
             return fit
-        return self._adapt(fit, batch, search=True) or (self.redo(fit) if outdated else fit)
+        batches = list(counts)
+        if not self.traits.incremental:  # its model rests on the last step alone, so skip the others
+            *_, after, last = fit.through, fit.through, *self._gathered_at(counts)
+            return self._learn(fit, last, search=False, after=after)
+        if len(batches) > _MOST_FOLDED_BATCHES:
+            batches = [batches[-4], batches[-1]]
+        for batch in batches:
+            fit = self._learn(fit, batch, search=False)
+        return fit
+
+    def fit(
+        self, model: Model | None, after: int, through: int, watch: Watch, found: Found | None = None
+    ) -> Fit:
+        """One call of the strategy: `adapt`, or `start` where there is no model."""
+        strategy, step = self.learner.strategy, self.step(after, through, watch)
+        if model is not None:
+            return Fit(strategy.adapt(model, replace(step, found=found)), after, through, watch)
+        if self.traits.initial:
+            found = self.learner.lane.found(INITIAL, self.output, before=1)
+            if found is None and not self.record.batch:
+                found = self.search(INITIAL, None, step)
+        return Fit(strategy.start(replace(step, found=found)), after, through, watch)
 
     def step(self, after: int, through: int, watch: Watch) -> Step:
         settings = self.record.settings
@@ -161,36 +182,6 @@ class _Fitting:
         if not self.traits.keeps_signs:
             signs, hidden = {}, (*hidden, *signs)
         return Step(settings, self.output, Believed(self.record, watch, hidden), after, through, signs=signs)
-
-    def start(self, batch: int, watch: Watch | None = None) -> Fit | None:
-        if not len(self.record.labels(self.output, after=-1, through=batch, last=1)):
-            return None
-        watch = watch or self._survey(batch)
-        step = self.step(-1, batch, watch)
-        if self.traits.initial:
-            found = self.learner.lane.found(INITIAL, self.output, before=1)
-            if found is None and not self.record.batch:
-                found = self.search(INITIAL, None, step)
-            step = replace(step, found=found)
-        return Fit(self.learner.strategy.start(step), -1, batch, watch)
-
-    def redo(self, fit: Fit) -> Fit:
-        return replace(
-            fit, model=self.learner.strategy.adapt(fit.model, self.step(fit.after, fit.through, fit.watch))
-        )
-
-    def replay(self, fit: Fit | None) -> Fit | None:
-        labels = self.record.labels(self.output, after=fit.through if fit else -1, through=self.record.batch)
-        batches = np.unique(labels.batch).tolist()
-        if fit is None and batches:
-            fit = self.start(batches.pop(0))
-        if fit is None:
-            return None
-        if len(batches) > REPLAY_BATCHES:
-            batches = [batches[-4], batches[-1]]
-        for number in batches if self.traits.adapts else ():
-            fit = self._adapt(fit, number, search=False) or fit
-        return fit
 
     def search(self, owner: str, model: Model | None, step: Step) -> Found | None:
         budget = step.settings.search
@@ -200,27 +191,44 @@ class _Fitting:
             owner, self.output, step.through, lambda log: strategy.search(model, step, log, share)
         )
 
-    @property
-    def _needed(self) -> int:
-        return self.record.settings.min_rows if self.traits.gathers else 1
-
-    def _adapt(self, fit: Fit, batch: int, *, search: bool) -> Fit | None:
-        """None while too few new labels have gathered."""
-        strategy, lane, needed = self.learner.strategy, self.learner.lane, self._needed
-        if len(self.record.labels(self.output, after=fit.through, through=batch, last=needed)) < needed:
+    def _start(self, batch: int) -> Fit | None:
+        if not len(self.record.labels(self.output, after=-1, through=batch, last=1)):
             return None
-        watch = self._watch(fit, batch)
-        step = self.step(fit.through, batch, watch)
+        return self.fit(None, -1, batch, self._survey(batch))
+
+    def _learn(self, fit: Fit, batch: int, *, search: bool, after: int | None = None) -> Fit:
+        """Adapt to the labels since the fit, or since `after`. The fit stays while there are too few."""
+        lane, after, needed = self.learner.lane, fit.through if after is None else after, self._labels_needed
+        if not self.traits.adapts:
+            return fit
+        if len(self.record.labels(self.output, after=after, through=batch, last=needed)) < needed:
+            return fit
+        watch, found = self._watch(fit, batch), None
         if self.traits.search == "each" and search:
-            step = replace(step, found=self.search(lane.name, fit.model, step))
+            found = self.search(lane.name, fit.model, self.step(after, batch, watch))
+        elif self.traits.search == "each":
+            found = lane.found(lane.name, self.output, before=batch + 1)
         elif self.traits.search == "background":
-            step = replace(step, found=lane.found(lane.name, self.output, before=min(batch, self.heard + 1)))
-        model = strategy.adapt(fit.model, step)
-        if model is not fit.model:
-            return Fit(model, fit.through, batch, watch)
+            found = lane.found(lane.name, self.output, before=min(batch, self.heard + 1))
+        new = self.fit(fit.model, after, batch, watch, found)
+        if new.model is not fit.model:
+            return new
         # A label that could not be learnt still tells the watch something.
         skipped = watch.notes.skipped != fit.watch.notes.skipped and self.traits.incremental
         return replace(fit, watch=watch) if skipped else fit
+
+    @property
+    def _labels_needed(self) -> int:
+        return self.record.settings.min_rows if self.traits.gathers else 1
+
+    def _gathered_at(self, counts: Mapping[int, int]) -> Iterator[int]:
+        """The batches at which enough labels for a step had come, from the count of labels by batch."""
+        gathered = 0
+        for batch, count in counts.items():
+            gathered += count
+            if gathered >= self._labels_needed:
+                gathered = 0
+                yield batch
 
     @property
     def _mends(self) -> bool:
@@ -244,45 +252,26 @@ class _Fitting:
             return survey.survey(record, self.output, batch, watch.notes)
         return watch
 
-    def _rebuild(self, current: Version) -> Fit | None:
-        """Replay from the latest version whose rows and labels have not changed since it was made."""
+    def _first_outdated(self, version: Version) -> int | None:
+        """The earliest batch that the version has learnt, and whose rows or labels have changed since."""
+        changes = (
+            self.record.revised(self.output, after=version.batch),
+            self.record.reread(after=version.batch),
+        )
+        through = version.fits[self.output.name].through
+        return min((batch for batch in changes if batch is not None and batch <= through), default=None)
+
+    def _checkpoint(self, current: Version) -> Fit | None:
+        """The fit of a version whose rows and labels have not changed since it was made, if there is one."""
+        lane = self.learner.lane
         version: Version | None = current
         while version is not None and self.output.name in version.fits:
-            changes = (
-                self.record.revised(self.output, after=version.batch),
-                self.record.reread(after=version.batch),
-            )
-            stale = min((batch for batch in changes if batch is not None), default=None)
-            past_checkpoint = (version.number - 1) % CHECKPOINT_EVERY
-            if stale is not None and stale <= version.fits[self.output.name].through:
-                version = self.learner.lane.version(stale - 1)
-            elif past_checkpoint and current.number - version.number > REPLAY_BATCHES:
-                # The replay goes in blocks anyway, so it may as well start where nothing must be relived.
-                version = self.learner.lane.numbered(version.number - past_checkpoint)
+            past_unpruned = (version.number - 1) % CHECKPOINT_EVERY
+            if (outdated := self._first_outdated(version)) is not None:
+                version = lane.version(outdated - 1)
+            elif past_unpruned and current.number - version.number > _MOST_FOLDED_BATCHES:
+                # The fold goes in blocks anyway, so it may as well start from a version that needs no refit.
+                version = lane.numbered(version.number - past_unpruned)
             else:
-                return self.replay(self.learner.whole(self.record, version).fits[self.output.name])
-        return self.replay(None)
-
-    def _restart(self, old: Fit | None) -> Fit | None:
-        """For a strategy that refits: what it would hold now, had it always seen these rows and labels.
-
-        It keeps the pipeline that its searches have led to.
-        """
-        labels = self.record.labels(self.output, after=-1, through=self.record.batch)
-        if not len(labels):
-            return None
-        first, *later = zip(
-            *(part.tolist() for part in np.unique(labels.batch, return_counts=True)), strict=True
-        )
-        after, through, gathered = -1, first[0], 0
-        for batch, count in later:
-            gathered += count
-            if gathered >= self._needed:
-                after, through, gathered = through, batch, 0
-        if after < 0 or not self.traits.adapts:
-            return self.start(first[0])
-        watch = self._survey(through)
-        if old and (fit := self.redo(Fit(old.model, after, through, watch))).model is not old.model:
-            return fit
-        start = self.start(first[0])
-        return start and self.redo(Fit(start.model, after, through, watch))
+                return self.learner.resumable(self.record, version).fits[self.output.name]
+        return None

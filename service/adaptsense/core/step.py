@@ -173,7 +173,7 @@ def _learn(learner: Learner, record: LaneRecord, failures: list[str]) -> Version
     for output in record.settings.outputs:
         try:
             if current and reread != NEW_VIEW:
-                current = learner.whole(record, current)
+                current = learner.resumable(record, current)
             fit = learner.next_fit(record, output, current)
             # A recipe that cannot be stored must not cost the other outputs their new models.
             json_text(fit and fit.model.recipe, allow_nan=False)

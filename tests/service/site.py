@@ -91,7 +91,7 @@ class Site:
         with self.service.database.read() as connection:
             sensor = self.service.sensors.get(connection, self.name)
             stored = lanes.of_sensor(connection, sensor.id)[strategy or sensor.serve]
-        return StoredLane(self.service, sensor, stored.id, stored.strategy, stored.revision)
+        return StoredLane(self.service, sensor, stored)
 
     def training(self):
         """By output, all that a strategy would be given now: tags, labels, and their rows with lags."""

@@ -24,7 +24,9 @@ def digest(*arrays: NDArray[Any]) -> bytes:
 
 
 def size_of(value: Any) -> int:
-    """Roughly the bytes of an array, or of the arrays in nested dataclasses."""
+    """Roughly the bytes of an array, or of the arrays in nested dataclasses and dictionaries."""
+    if isinstance(value, dict):
+        return sum(map(size_of, value.values()))
     if is_dataclass(value):
         return sum(size_of(getattr(value, field.name)) for field in fields(value))
     return 200 + getattr(value, "nbytes", 0)

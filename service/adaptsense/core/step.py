@@ -135,7 +135,7 @@ def _checked(
 ) -> CheckedModel:
     """The output's model, with what was known about the instruments once that batch was taken."""
     fit = version.fits[output.name]
-    news = learner.lane.notes(batch).get(output.name) if fit.made < batch else None
+    news = learner.lane.notes(batch).get(output.name) if fit.through < batch and fit.made <= batch else None
     return CheckedModel(learner.strategy, fit.model, fit.watch.with_news(news), source.tags)
 
 
@@ -148,13 +148,15 @@ def _notes(
     for output in record.settings.outputs:
         if version is None or not version.whole or output.name not in version.fits:
             continue
-        if version.fits[output.name].made < batch:
+        if (fit := version.fits[output.name]).through < batch:
             source = record.for_version(version.batch)
             model = _checked(learner, source, version, output, batch - 1)
-            labels = record.labels(output, after=batch - 1, through=batch)
+            # A model that was made again just now has no news from earlier batches to build on.
+            after = fit.through if fit.made == batch else batch - 1
+            labels = record.labels(output, after=after, through=batch)
             try:
                 watch = examined(
-                    model, source, labels, record.times(labels.keys), record.at(batch - 1).lab(output)
+                    model, source, labels, record.times(labels.keys), record.at(after).lab(output)
                 )
             except Interrupted:
                 raise

@@ -24,6 +24,7 @@ from adaptsense.modelling.track import Track
 from adaptsense.modelling.weights import HORIZONS, Evidence, believed
 
 _PAGE = 8  # relearnt labels that are stored together
+_RELEARNT_WEIGHTS = f"{LEARNING}relearnt.weights"  # every label changes them all, so old versions drop them
 _ALERT = 0.03  # the share of each learner's weight that always follows its latest residuals
 
 
@@ -92,7 +93,7 @@ class State:
             full = len(known.y) // _PAGE  # a page that is full never changes, unless a label comes late
             for page in range(full):
                 arrays |= flatten(known[page * _PAGE : (page + 1) * _PAGE], f"{LASTING}page{page}")
-            arrays |= flatten(Relearnt(known[full * _PAGE :], weights), "relearnt")
+            arrays |= flatten(known[full * _PAGE :], "relearnt.known") | flatten(weights, _RELEARNT_WEIGHTS)
         return arrays
 
     @classmethod
@@ -128,9 +129,7 @@ class State:
     def _relearn(
         self, features: Floats, new: Tail
     ) -> tuple[tuple[Relearnt, ...], Callable[[Ints, Ints], Floats]]:
-        """The process with the new labels; and its outcomes for some of those, from labels up to
-        given times.
-        """
+        """The process with the new labels, and a function that predicts those from earlier ones."""
         if not (self.relearnt and self.panel.process):
             return (), lambda which, known: np.zeros(0)
         (place, process), coding = self.panel.process, self.panel.coding
@@ -241,9 +240,13 @@ class State:
 def predictors_of(arrays: Mapping[str, NDArray[Any]]) -> tuple[Panel, tuple[Relearnt, ...]]:
     """The part of a stored state that predicting needs."""
     panel = restore(Panel, arrays, f"{LASTING}panel")
-    if "relearnt.weights" not in arrays:
+    if panel.process is None or "relearnt.known.y" not in arrays:
         return panel, ()
-    last, pages = restore(Relearnt, arrays, "relearnt"), list[Known]()
+    pages: list[Known] = []
     while f"{LASTING}page{len(pages)}.y" in arrays:
         pages.append(restore(Known, arrays, f"{LASTING}page{len(pages)}"))
-    return panel, (replace(last, known=reduce(add, [*pages, last.known])),)
+    known, process = reduce(add, [*pages, restore(Known, arrays, "relearnt.known")]), panel.process[1]
+    relearnt = Relearnt(known, arrays.get(_RELEARNT_WEIGHTS, process.weights))
+    if len(known.y) and _RELEARNT_WEIGHTS not in arrays:  # relearning no new label works them out again
+        relearnt, _ = process.relearn(relearnt, known.inputs[:0], known.times[:0], known.y[:0])
+    return panel, (relearnt,)

@@ -1,10 +1,12 @@
 """One search, from its log to its result."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from statistics import fmean
+from typing import NamedTuple
 
 from adaptsense.core.data import Json
 from adaptsense.core.strategy import SearchLog, Trial
@@ -18,6 +20,8 @@ from adaptsense.search.score import COMPLETE, OUT_OF_TIME, TrialScore
 _ROUND = 8  # trials that race against the same bar, under a budget in trials
 _LOOK_SECONDS = 0.5  # between two looks at the log, to record trials and to see a cancellation
 _WIND_DOWN_SECONDS = 0.06  # for interrupted trials to report the folds that they finished
+_WORTHWHILE_GAIN = 0.01  # as a share of the best error
+_PATIENCE_TRIALS = 30  # a search that gets little CPU must not end for that reason
 
 
 def search(
@@ -36,12 +40,14 @@ def search(
     guided: bool = True,
     budget: Budget | None = None,
     hurdle: Callable[[float], float] = lambda error: 0,
+    patience: float = math.inf,
 ) -> Json:
     """Search for that many trials if they are given, or else for `seconds`.
 
     `given` are scored first, led by the incumbent, which only a gain of `hurdle(its error)` unseats.
     Without `constants`, a pipeline that ignores the tags cannot win. Without `guided`, this is random
-    search. `budget` replaces the usual limits on one fold. The result holds
+    search. `budget` replaces the usual limits on one fold. A search for `seconds` ends early once
+    its best error has hardly fallen for `patience` seconds. The result holds
     - "best": up to `best` entries, at least one, of "pipeline" (as stored) and "validation_error";
     - "trials": how many pipelines were scored on a whole fold or more;
     - "history": how many earlier trials trained the forest;
@@ -63,11 +69,19 @@ def search(
             running.in_rounds(threads, trials)
         else:
             spent = max((trial.detail.get("at", 0) for trial in resumed), default=0)
-            running.until(threads, workers, began - spent, seconds, guided)
+            running.until(threads, workers, began - spent, seconds, patience, guided)
     finally:
         race.stop.set()
         threads.shutdown(wait=False, cancel_futures=True)
     return running.result((given or defaults)[0], keep=bool(given), hurdle=hurdle)
+
+
+class _Gain(NamedTuple):
+    """The best error when it had just fallen by a worthwhile share."""
+
+    error: float
+    time: float
+    trials: int  # that had been scored by then
 
 
 class _Search:
@@ -90,6 +104,7 @@ class _Search:
         self._scores: list[TrialScore] = []
         self._leaders: list[TrialScore] = []  # the best complete ones; of equals, the earliest
         self._recorded = 0
+        self._last_gain = _Gain(math.inf, math.inf, 0)
 
     def resume(self, trials: Sequence[Trial], scores: Sequence[TrialScore | None]) -> None:
         self._recorded = len(trials)
@@ -114,14 +129,20 @@ class _Search:
                 return
 
     def until(
-        self, threads: ThreadPoolExecutor, workers: int, began: float, seconds: float, guided: bool
+        self,
+        threads: ThreadPoolExecutor,
+        workers: int,
+        began: float,
+        seconds: float,
+        patience: float,
+        guided: bool,
     ) -> None:
         """No worker waits for another, nor for a proposal: one trial is always queued."""
         proposals: deque[Proposal] = deque()
         unrecorded: deque[Future[TrialScore]] = deque()  # in proposal order
         running: set[Future[TrialScore]] = set()
         deadline, looked, exhausted = began + seconds, began, False
-        while time.monotonic() < deadline:
+        while time.monotonic() < deadline and not self._has_stalled(patience):
             if not (proposals or exhausted) and len(running) <= workers:
                 count = max(workers, min(max(len(self._scores), 3), max(12, len(self._scores) // 6), 32))
                 try:  # on a thread of its own, so that a slow proposal cannot overrun the budget
@@ -188,6 +209,10 @@ class _Search:
         result = {"best": best, "trials": trials, "history": self._proposer.remembered}
         return result | ({"note": " ".join(notes)} if notes else {})
 
+    def _has_stalled(self, patience: float) -> bool:
+        gain = self._last_gain
+        return time.monotonic() - gain.time > patience and len(self._scores) - gain.trials >= _PATIENCE_TRIALS
+
     def _propose(self, count: int) -> list[Proposal]:
         return self._proposer.propose(count, self._tried, self._scores, f"{self._seed} {len(self._tried)}")
 
@@ -201,6 +226,8 @@ class _Search:
         if score.status == COMPLETE:
             self._leaders = sorted([*self._leaders, score], key=lambda one: fmean(one.losses))[: self._best]
             self._budget.follow(self._leaders[0])
+            if (error := fmean(score.losses)) < (1 - _WORTHWHILE_GAIN) * self._last_gain.error:
+                self._last_gain = _Gain(error, time.monotonic(), len(self._scores))
             if len(self._leaders) == self._best:
                 self._race.bar = self._leaders[-1]
 

@@ -14,6 +14,7 @@ from adaptsense.core.learner import with_references
 from adaptsense.core.problems import NotFound, UnreadableModel
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.strategy import Traits
+from adaptsense.service.training.latest_steps import LatestSteps
 from adaptsense.settings import Installation
 from adaptsense.store import lanes, versions
 from adaptsense.store.database import Database
@@ -27,7 +28,7 @@ Queue = Literal["steps", "refits", "searches"]
 Task = Literal["advance", "hurry", "score", "skip", "search", "refit", "apart"]
 TASKS: tuple[Task, ...] = get_args(Task)
 _OPEN_VERSIONS = 32  # besides the one that each sensor keeps for serving
-_COMPARED_SENSORS = 400
+_COMPARED_SENSORS = 1200  # each takes up to 320 kB for one target
 
 
 class Jobs(Protocol):
@@ -46,6 +47,7 @@ class Service:
         self.losses = lru_cache(_COMPARED_SENSORS)(lambda lanes: RecentLosses())
         self.version = lru_cache(_OPEN_VERSIONS)(self._whole_version)
         """By lane and number. Raises UnreadableModel."""
+        self.latest = LatestSteps()
         self.answering = WeakValueDictionary[str, threading.Lock]()
         """By sensor, the lock that lets one request at a time be predicted."""
 

@@ -16,8 +16,11 @@ T = TypeVar("T")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def dump(value: Any) -> Any:
-    return _adapter(type(value)).dump_python(value, mode="json", fallback=plain, warnings=False)
+def dump(value: Any, *, sparse: bool = False) -> Any:
+    """`sparse` leaves out the fields that have their default."""
+    return _adapter(type(value)).dump_python(
+        value, mode="json", exclude_defaults=sparse, fallback=plain, warnings=False
+    )
 
 
 def load(kind: type[T], stored: Any) -> T:

@@ -1,5 +1,6 @@
 """Lanes and their scores."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,8 +20,16 @@ from adaptsense.store.tables import batches, lanes, scores, searches, sensors
 _JOBS = (lanes.c.job, lanes.c.search_job, lanes.c.refit_job)
 _ANY_JOB = select(lanes.c.id).where(or_(*(job.is_not(None) for job in _JOBS))).limit(1)
 _EXISTS = select(lanes.c.id).where(lanes.c.id == bindparam("lane"))
-_ONE = select(lanes, sensors.c.name.label("sensor")).join(sensors).where(lanes.c.id == bindparam("lane"))
+_NAMED = select(lanes, sensors.c.name.label("sensor")).join(sensors)
+_ONE = _NAMED.where(lanes.c.id == bindparam("lane"))
+_ITS_SENSOR = select(lanes.c.sensor_id).filter_by(id=bindparam("lane")).scalar_subquery().correlate(None)
+_WITH_JOB = _NAMED.where(lanes.c.sensor_id == _ITS_SENSOR, lanes.c.job == bindparam("job")).order_by(
+    lanes.c.strategy != sensors.c.serve, lanes.c.id
+)
 _CHANGE = update(lanes).where(lanes.c.id == bindparam("lane"))
+_ADVANCE = _CHANGE.where(lanes.c.through == bindparam("previous")).values(
+    failures=lanes.c.failures + bindparam("new_failures")
+)
 _OF_SENSOR = select(lanes).where(lanes.c.sensor_id == bindparam("sensor")).order_by(lanes.c.id)
 # As text: one call parses a lane's whole life far sooner than a call for each cell would.
 _SCORES = select(
@@ -30,7 +39,11 @@ _SCORES = select(
 _NOTES = select(scores.c.notes).where(
     scores.c.lane_id == bindparam("lane"), scores.c.batch == bindparam("batch")
 )
-_CHANGED = _SCORES.where(scores.c.changed > bindparam("since"), scores.c.batch + 0 >= bindparam("first"))
+_IS_CHANGED = (scores.c.changed > bindparam("since")) & (scores.c.batch + 0 >= bindparam("first"))
+_CHANGED = _SCORES.where(_IS_CHANGED)
+_CHANGED_TALLIES = select(scores.c.lane_id, scores.c.batch, cast(scores.c.tally, Text)).where(
+    scores.c.lane_id.in_(select(lanes.c.id).filter_by(sensor_id=bindparam("sensor"))), _IS_CHANGED
+)
 
 
 def of_sensor(connection: Connection, sensor_id: int) -> dict[str, Stored]:
@@ -52,11 +65,9 @@ def count_searching(connection: Connection) -> int:
     return connection.scalar(select(func.count()).where(first | lanes.c.search_job.is_not(None))) or 0
 
 
-def with_job(connection: Connection, lane_id: int, job: str) -> list[int]:
-    """The lanes that share this lane's job, the one that serves first."""
-    owner = select(lanes.c.sensor_id).filter_by(id=lane_id).scalar_subquery().correlate(None)
-    query = select(lanes.c.id).join(sensors).where(lanes.c.sensor_id == owner, lanes.c.job == job)
-    return list(connection.scalars(query.order_by(lanes.c.strategy != sensors.c.serve, lanes.c.id)))
+def with_job(connection: Connection, lane_id: int, job: str) -> list[Stored]:
+    """The lanes that share this lane's job, as `get` gives them. The one that serves comes first."""
+    return list(connection.execute(_WITH_JOB, {"lane": lane_id, "job": job}))
 
 
 def with_jobs(connection: Connection) -> list[Stored]:
@@ -81,6 +92,12 @@ def change(connection: Connection, lane_id: int, **values: Any) -> None:
     connection.execute(_CHANGE, {"lane": lane_id, **values})
 
 
+def advance(connection: Connection, lane_id: int, batch: int, new_failures: int, **values: Any) -> bool:
+    """Move the lane on to that batch. False if it is gone, or does not stand at the batch before."""
+    step = {"lane": lane_id, "previous": batch - 1, "through": batch, "new_failures": new_failures}
+    return bool(connection.execute(_ADVANCE, step | values).rowcount)
+
+
 def clear_job(connection: Connection, sensor_id: int, job: str) -> None:
     """Also from the other lanes that share it. The caller holds the sensor's lock."""
     cleared = {column: func.nullif(column, job) for column in _JOBS}
@@ -101,7 +118,7 @@ def add_score(
     cursor: int,
 ) -> None:
     values = {"lane_id": lane_id, "changed": cursor, "predicted": predicted}
-    stored_notes = {output: codec.dump(own) for output, own in notes.items()} or None
+    stored_notes = {output: codec.dump(own, sparse=True) for output, own in notes.items()} or None
     connection.execute(insert(scores), {**codec.dump(score), **values, "notes": stored_notes})
 
 
@@ -146,6 +163,17 @@ def scores_changed(connection: Connection, lane_id: int, *, since: int, first: i
         for batch, version, skipped, tally, failures in found
     )
     return sorted(codec.parse(list[Score], f"[{listed}]"), key=lambda score: score.batch)
+
+
+def changed_tallies(
+    connection: Connection, sensor_id: int, *, since: int, first: int
+) -> dict[int, dict[int, Tally]]:
+    """By lane and batch, from batch `first` on, those that changed after the cursor `since`."""
+    found = defaultdict[int, dict[int, Tally]](dict)
+    wanted = {"sensor": sensor_id, "since": since, "first": first}
+    for lane_id, batch, tally in connection.execute(_CHANGED_TALLIES, wanted):
+        found[lane_id][batch] = codec.parse(Tally, tally)
+    return found
 
 
 def tallies(connection: Connection, lane_id: int, *, first: int) -> dict[int, Tally]:

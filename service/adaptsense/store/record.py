@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from cachetools import LRUCache
@@ -25,6 +25,7 @@ from adaptsense.view.inheriting import Origin, inherited
 from adaptsense.view.rows import View
 
 T = TypeVar("T")
+_ROWS_TOGETHER = 64
 Memo = LRUCache[tuple[object, ...], Any]
 
 
@@ -34,7 +35,7 @@ def new_memo() -> Memo:
 
 @dataclass(frozen=True)
 class StoredRecord:
-    """What a batch saw never changes.
+    """The rows and labels of one batch, which never change.
 
     So each read can take a short connection of its own, and lanes that take the same step can share a `memo`.
     """
@@ -54,6 +55,17 @@ class StoredRecord:
         with suppress(ValueError):  # too large to keep
             self.memo[key] = found
         return found
+
+    def preload(self) -> None:
+        """Read into the memo what every lane asks for in a usual step."""
+        keys, _ = self.due()
+        before = self.at(self.batch - 1).stored.number
+        self.reread(after=before)
+        self.times(keys)
+        for output in self.settings.outputs:
+            self.truth(output, keys)
+            self.revised(output, after=before)
+            self.labels(output, after=before, through=self.batch)
 
     @cached_property
     def stored(self) -> Stored:
@@ -110,6 +122,8 @@ class StoredRecord:
         return replace(self, batch=batch)
 
     def labels(self, output: Output, *, after: int, through: int, last: int | None = None) -> Labels:
+        if last and (whole := self.memo.get((self.batch, "labels", output, after, through, None))):
+            return cast(Labels, whole)[-last:]
         return self._read(
             ("labels", output, after, through, last),
             lambda c: labels.usable(
@@ -128,8 +142,11 @@ class StoredRecord:
         return self.window(keys, 0).times
 
     def until(self, time: int, count: int) -> Rows:
+        """Lanes ask for different counts. Reading somewhat more lets them share one query."""
         view, arrived = self.inherited or self.view, self.stored.rows
-        return self._rows(("until", time, count), lambda r: view.rows(r.before(time + 1, -1, count, arrived)))
+        read = -(-count // _ROWS_TOGETHER) * _ROWS_TOGETHER
+        rows = self._rows(("until", time, read), lambda r: view.rows(r.before(time + 1, -1, read, arrived)))
+        return rows[max(len(rows) - count, 0) :]
 
     def between(self, after: int, through: int) -> Iterator[Rows]:
         view, arrived = self.inherited or self.view, self.stored.rows

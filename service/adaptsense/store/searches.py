@@ -3,13 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from adaptsense.core.data import Json
 from adaptsense.core.strategy import Found, Trial
 from adaptsense.store import codec
 from adaptsense.store.database import Stored, now
 from adaptsense.store.tables import searches, trials
+
+_LATEST_FOUND = (
+    select(searches.c.batch, searches.c.result)
+    .filter_by(sensor_id=bindparam("sensor"), owner=bindparam("owner"), output=bindparam("output"))
+    .where(searches.c.batch < bindparam("before"), searches.c.result.is_not(None))
+    .order_by(searches.c.batch.desc())
+    .limit(1)
+)
 
 
 def find(connection: Connection, **identity: Any) -> Stored | None:
@@ -50,11 +58,8 @@ def is_cancelled(connection: Connection, search_id: int) -> bool:
 def latest_found(
     connection: Connection, sensor_id: int, owner: str, output: str, *, before: int
 ) -> Found | None:
-    query = select(searches.c.batch, searches.c.result).filter_by(
-        sensor_id=sensor_id, owner=owner, output=output
-    )
-    query = query.where(searches.c.batch < before, searches.c.result.is_not(None))
-    found = connection.execute(query.order_by(searches.c.batch.desc()).limit(1)).first()
+    wanted = {"sensor": sensor_id, "owner": owner, "output": output, "before": before}
+    found = connection.execute(_LATEST_FOUND, wanted).first()
     return None if found is None else Found(found.batch, found.result)
 
 

@@ -19,11 +19,11 @@ from adaptsense.core.lane import CHECKPOINT_EVERY, Fit, Version
 from adaptsense.core.packing import joined, json_text, pack, unpack
 from adaptsense.core.problems import UnreadableModel
 from adaptsense.core.strategy import LASTING, LEARNING, Model
-from adaptsense.store import codec, parts
+from adaptsense.store import codec, parts, tables
 from adaptsense.store.database import Stored, now
 from adaptsense.store.tables import batches, lanes, memories, versions
 
-_MEMORY_EVERY, _LATEST_MEMORIES = 25, 8  # versions that learning can go on from, until they are pruned
+_LATEST_MEMORIES = 8  # versions that keep the arrays which only learning needs, as checkpoints do
 _REFERENCE = "reference."
 _WHOLE = versions.c.arrays.is_not(None)
 _RECIPES = select(*versions.c["number", "batch", "created", "recipes", "template"], _WHOLE.label("whole"))
@@ -37,11 +37,19 @@ _ONE = (
 )
 _THROUGH = select(versions.c.number).where(_MINE, versions.c.batch <= bindparam("batch"))
 _THROUGH = _THROUGH.order_by(versions.c.batch.desc()).limit(1)
-_TEMPLATE = select(versions.c.template).where(_MINE, versions.c.number == bindparam("number"))
+_TEMPLATE = (
+    select(tables.parts.c.digest, tables.parts.c.data)
+    .join_from(versions, lanes)
+    .join(
+        tables.parts,
+        (tables.parts.c.sensor_id == lanes.c.sensor_id) & (tables.parts.c.digest == versions.c.template),
+    )
+    .where(_MINE, versions.c.number == bindparam("number"))
+)
 _FORGET = delete(memories).where(
     memories.c.lane_id == bindparam("lane"),
     memories.c.number.between(bindparam("first"), bindparam("last")),
-    memories.c.number % _MEMORY_EVERY != 1,
+    memories.c.number % CHECKPOINT_EVERY != 1,
 )
 
 
@@ -106,7 +114,7 @@ def add(connection: Connection, lane_id: int, new: Packed) -> None:
     connection.execute(insert(versions), record | _store(connection, lane_id, new))
     if new.memory:
         last = number - _LATEST_MEMORIES
-        connection.execute(_FORGET, {"lane": lane_id, "first": last - _MEMORY_EVERY, "last": last})
+        connection.execute(_FORGET, {"lane": lane_id, "first": last - CHECKPOINT_EVERY, "last": last})
 
 
 def restore(connection: Connection, lane_id: int, again: Packed) -> None:
@@ -121,12 +129,12 @@ def _store(connection: Connection, lane_id: int, new: Packed) -> Json:
     parts.add(connection, lane_id, new.parts)
     if new.memory:
         connection.execute(insert(memories), {"lane_id": lane_id, "number": number, "arrays": new.memory})
-    digest = connection.scalar(_TEMPLATE, {"lane": lane_id, "number": number - 1})
-    if digest is None or number % CHECKPOINT_EVERY == 1:
+    earlier = connection.execute(_TEMPLATE, {"lane": lane_id, "number": number - 1}).first()
+    if earlier is None or number % CHECKPOINT_EVERY == 1:
         digest, template = parts.digest_of(new.recipes), new.recipes
         parts.add(connection, lane_id, {digest: template}, template=True)
     else:
-        template = zlib.decompress(parts.get(connection, lane_id, [digest])[digest])
+        digest, template = earlier.digest, zlib.decompress(earlier.data)
     packer = zlib.compressobj(zdict=template)
     recipes = {"recipes": packer.compress(new.recipes) + packer.flush(), "template": digest}
     return recipes | {

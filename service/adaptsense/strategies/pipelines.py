@@ -1,6 +1,4 @@
-"""`baseline`, `batch`, `cumulative`, `batch-smac` and `cumulative-smac`, in whichever space a sensor
-searches.
-"""
+"""The five pipeline strategies, in whichever space a sensor searches."""
 
 from dataclasses import dataclass, replace
 
@@ -36,8 +34,6 @@ class PlantPipelines(Adaptive[Team]):
 
     It gives way to the last lab value where that does better.
     """
-
-    search_growth = 1.1
 
     def __init__(self, name: str, engine: Engine) -> None:
         self._name, self._engine = name, engine

@@ -38,6 +38,7 @@ from adaptsense.weka.engine import Engine, Fold
 _FOLDS = 4
 _MOST_TESTED = 1200  # labels, over all folds
 _HURDLE = 0.2  # of a standard error, by which a challenger must beat the incumbent
+_PATIENCE = 0.2  # of a later search's seconds. It starts from earlier trials, so its gains come early
 _COLUMNS = {
     "present": 1,
     "selected": 1.5,
@@ -222,6 +223,7 @@ def search_forward(
         best=best,
         constants=False,
         hurdle=lambda error: _HURDLE * cost.standard_error(error) if incumbent else 0,
+        patience=_PATIENCE * seconds if step.through else math.inf,
     )
     if rival:
         usual = catalogue.read(

@@ -52,9 +52,9 @@ def refresh_comparison(service: Service, name: str) -> None:
         with recent.lock:
             if recent.cursor > sensor.cursor:  # another thread has seen a later moment, and stores that
                 return
+            changed = lanes.changed_tallies(connection, sensor.id, since=recent.cursor, first=first)
             for strategy, lane in all_lanes.items():
-                changed = lanes.scores_changed(connection, lane.id, since=recent.cursor, first=first)
-                recent.update(strategy, {score.batch: score.tally for score in changed}, first)
+                recent.update(strategy, changed.get(lane.id, {}), first)
             recent.cursor = sensor.cursor
             comparison = compare_losses(recent)
     with service.database.write() as connection:

@@ -133,7 +133,7 @@ def scored(service: Service, name: str, strategy: str | None, output: str | None
     with service.database.snapshot() as connection:
         sensor, stored = lane_of(service, connection, name, strategy)
     keys, made = latest_scored(service, sensor, stored, chosen, limit)
-    truth = StoredLane(service, sensor, stored.id, stored.strategy).record(stored.through).truth(chosen, keys)
+    truth = StoredLane(service, sensor, stored).record(stored.through).truth(chosen, keys)
     both = present(truth) & present(made)
     return {"labels": truth[both].tolist(), "predictions": made[both].tolist()}
 
@@ -142,7 +142,7 @@ def latest_scored(
     service: Service, sensor: Sensor, stored: Stored, chosen: Output, limit: int
 ) -> tuple[Ints, Values]:
     """Those rows' keys, and the lane's predictions."""
-    lane = StoredLane(service, sensor, stored.id, stored.strategy)
+    lane = StoredLane(service, sensor, stored)
     keys, made = np.zeros(0, dtype=np.int64), chosen.blank(0)
     for batch in range(stored.through, max(stored.through - _SCORED_BATCHES, 0), -1):
         predicted = lane.predicted(batch)

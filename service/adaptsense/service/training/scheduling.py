@@ -72,10 +72,10 @@ def set_apart(service: Service, lane_id: int, job: str, task: Task, arguments: S
             return
         sensor = service.sensors.lock(connection, lane.sensor)
         # Lanes that share a job take their turns in this order.
-        sharing = [
-            lanes.get(connection, each) for each in [*lanes.with_job(connection, lane_id, job), lane_id]
-        ]
-        lane = next((each for each in sharing if each and each.through < sensor.batches), sharing[-1]) or lane
+        sharing = lanes.with_job(connection, lane_id, job)
+        lane = next((each for each in sharing if each.through < sensor.batches), None) or (
+            lanes.get(connection, lane_id) or lane
+        )
         lanes.clear_job(connection, sensor.id, job)
         for column in ("job", "search_job", "refit_job"):
             if getattr(lane, column) == job:
@@ -90,7 +90,7 @@ def set_apart(service: Service, lane_id: int, job: str, task: Task, arguments: S
 
 
 def fail_searches(service: Service, lane_id: int, failure: str = DIED) -> None:
-    """Those that the lane has begun, or wants."""
+    """Fail the searches that the lane has begun or wants."""
     with service.database.write() as connection:
         if lane := lanes.get(connection, lane_id):
             service.sensors.lock(connection, lane.sensor)
@@ -107,9 +107,7 @@ def _place(
         return ("searches" if search.tune else "refits"), "advance"
     if lane.through < 0:
         return ("refits" if traits.mends else "steps"), "advance"
-    if (
-        traits.search != "never" and search.trials is not None
-    ):  # to be reproducible, it waits for its searches
+    if traits.search != "never" and search.trials is not None:  # to be reproducible, it waits for searches
         return "searches", "advance"
     if traits.search == "each":
         crowded = lanes.count_searching(connection) > 2 * service.installation.searches

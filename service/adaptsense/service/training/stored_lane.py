@@ -14,8 +14,10 @@ from adaptsense.core.lane import INITIAL, Predicted, Version
 from adaptsense.core.learner import Learner, with_references
 from adaptsense.core.outputs import Output
 from adaptsense.core.problems import Deleted, Interrupted, reason_of
+from adaptsense.core.step import Outcome
 from adaptsense.core.strategy import HISTORY_TRIALS, Found, SearchLog, Trial
 from adaptsense.service.context import Service
+from adaptsense.service.training.latest_steps import LatestStep
 from adaptsense.store import lanes, searches, versions
 from adaptsense.store.database import Stored
 from adaptsense.store.record import Memo, StoredRecord, new_memo
@@ -28,14 +30,22 @@ _CANCEL_POLL_SECONDS = 0.5
 class StoredLane:
     service: Service
     sensor: Sensor
-    id: int
-    name: str
-    revision: int = 1  # the one that added the lane
+    stored: Stored  # its record in `lanes`, as it was loaded
     lagging: bool = False  # a later batch is waiting, or too many searches are
     skipped_search: bool = False
     memo: Memo = field(default_factory=new_memo)  # of its records
+    _versions: dict[int, Version | None] = field(default_factory=dict)  # by number
     _numbers: dict[int, int | None] = field(default_factory=dict)  # by batch, the version through it
-    _loaded: dict[int, Version | None] = field(default_factory=dict)
+    _notes: dict[int, Mapping[str, Notes]] = field(default_factory=dict)  # by batch
+    _found: dict[tuple[str, str, int], Found | None] = field(default_factory=dict)  # by `found`'s arguments
+
+    @property
+    def id(self) -> int:
+        return int(self.stored.id)
+
+    @property
+    def name(self) -> str:
+        return str(self.stored.strategy)
 
     @property
     def waits_for_searches(self) -> bool:
@@ -46,7 +56,19 @@ class StoredLane:
         return Learner(self.service.strategy(self.name), self)
 
     def record(self, batch: int) -> StoredRecord:
-        return StoredRecord(self.connect, self.sensor, batch, self.revision, memo=self.memo)
+        return StoredRecord(self.connect, self.sensor, batch, self.stored.revision, memo=self.memo)
+
+    def resume(self) -> None:
+        """Start from what this process kept of the lane's latest step, if it did."""
+        if latest := self.service.latest.take(self.id, self.stored.through):
+            self._notes[latest.batch] = latest.notes
+            if latest.version:
+                self._versions[latest.version.number] = latest.version
+
+    def keep(self, batch: int, outcome: Outcome) -> None:
+        """For `resume`, once the outcome is committed."""
+        version = outcome.version or self._versions.get(self.stored.version)
+        self.service.latest.keep(self.id, LatestStep(batch, version, outcome.notes))
 
     @contextmanager
     def connect(self, *, write: bool = False) -> Iterator[Connection]:
@@ -61,21 +83,25 @@ class StoredLane:
             raise Interrupted(f"the database failed: {error}") from error
 
     def numbered(self, number: int | None) -> Version | None:
-        if number is not None and number not in self._loaded:
+        if number is not None and number not in self._versions:
             with self.connect() as connection:
                 version = versions.get(connection, self.id, number)
-            self._loaded[number] = version and with_references(self.record(version.batch), version)
-        return None if number is None else self._loaded[number]
+            self._versions[number] = version and with_references(self.record(version.batch), version)
+        return None if number is None else self._versions[number]
 
     def version(self, through: int) -> Version | None:
+        if through == self.stored.through:
+            return self.numbered(self.stored.version)
         if through not in self._numbers:
             with self.connect() as connection:
                 self._numbers[through] = versions.number_through(connection, self.id, through)
         return self.numbered(self._numbers[through])
 
     def notes(self, batch: int) -> Mapping[str, Notes]:
-        with self.connect() as connection:
-            return lanes.notes(connection, self.id, batch)
+        if batch not in self._notes:
+            with self.connect() as connection:
+                self._notes[batch] = lanes.notes(connection, self.id, batch)
+        return self._notes[batch]
 
     def restore(self, version: Version, *, replacing: bool) -> None:
         if replacing:
@@ -83,15 +109,22 @@ class StoredLane:
             with self.connect(write=True) as connection:
                 self.service.sensors.lock(connection, self.sensor.name)
                 versions.restore(connection, self.id, packed)
-        self._loaded[version.number] = version
+        self._versions[version.number] = version
 
     def predicted(self, batch: int) -> Predicted:
         with self.connect() as connection:
             return lanes.predicted(connection, self.id, batch)
 
     def found(self, owner: str, output: Output, *, before: int) -> Found | None:
-        with self.connect() as connection:
-            return searches.latest_found(connection, self.sensor.id, owner, output.name, before=before)
+        if before <= 0:
+            return None
+        if (key := (owner, output.name, before)) not in self._found:
+            with self.connect() as connection:
+                found = searches.latest_found(connection, self.sensor.id, owner, output.name, before=before)
+            self._found[key] = found
+            if found:  # a step asks for the same one again, by its batch
+                self._found[owner, output.name, found.batch + 1] = found
+        return self._found[key]
 
     def search(
         self, owner: str, output: Output, batch: int, run: Callable[[SearchLog], Json]
@@ -114,6 +147,7 @@ class StoredLane:
                 raise
             with self.connect(write=True) as connection:
                 searches.finish(connection, search.id, result=result)
+        self._found.clear()
         found = self.found(owner, output, before=batch + 1)
         return found if found and found.batch == batch else None
 

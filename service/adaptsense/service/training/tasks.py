@@ -2,10 +2,10 @@
 
 import logging
 import time
-from collections import deque
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 
@@ -21,9 +21,9 @@ from adaptsense.service.queries.errors import keep_comparison, refresh_compariso
 from adaptsense.service.training.scheduling import DIED, fail_searches, release
 from adaptsense.service.training.setbacks import failure_of, record_failure, recorded
 from adaptsense.service.training.stored_lane import StoredLane
-from adaptsense.store import audit, batches, codec, lanes, replies, sensors, versions
+from adaptsense.store import audit, codec, lanes, replies, sensors, versions
 from adaptsense.store.database import now
-from adaptsense.store.record import new_memo
+from adaptsense.store.record import StoredRecord, new_memo
 
 log = logging.getLogger(__name__)
 
@@ -55,28 +55,39 @@ def advance(service: Service, job: str, lane_id: int, task: Task = "advance") ->
     "hurry" skips their searches. "score" takes one step without learning, and "skip" without predicting
     either.
     """
-    turn_ends, memo, lane = time.monotonic() + _TURN_SECONDS, new_memo(), None
-    with service.database.read() as connection:
-        waiting = deque(lanes.with_job(connection, lane_id, job))
-    begun = set[int]()
-    while waiting and (waiting[0] not in begun or time.monotonic() < turn_ends):
-        if (loaded := _load(service, waiting.popleft())) is None:
-            continue
-        lane, through, _ = loaded
-        batch = through + 1
-        begun.add(lane.id)
-        if batch <= lane.sensor.batches:
-            lane.memo, lane.lagging = memo, batch < lane.sensor.batches or task == "hurry"
+    turn_ends, lane = time.monotonic() + _TURN_SECONDS, None
+    for round_ in count():
+        behind = False
+        for lane in _load_round(service, lane_id, job):
+            if (batch := lane.stored.through + 1) > lane.sensor.batches:
+                continue
+            if round_ and time.monotonic() > turn_ends:
+                break
+            lane.lagging = batch < lane.sensor.batches or task == "hurry"
             _take_step(lane, batch, task)
-        # After the history, the lane may belong on another queue, and others may wait for its search.
-        if 0 < batch < lane.sensor.batches and task in ("advance", "hurry"):
-            waiting.append(lane.id)
+            # After the history, the lane may belong on another queue, and others may wait for its search.
+            behind |= 0 < batch < lane.sensor.batches
+        if not behind or task not in ("advance", "hurry") or time.monotonic() > turn_ends:
+            break
     if lane:
         with recorded(lane, "comparing the strategies") as failed:
             refresh_comparison(service, lane.sensor.name)
         if failed:
             keep_comparison(service, lane.sensor.name)
     release(service, lane_id, job)
+
+
+def _load_round(service: Service, lane_id: int, job: str) -> list[StoredLane]:
+    """The job's lanes, each for one step. They share what they read, and most of it is read here at once."""
+    memo = new_memo()
+    with service.database.snapshot() as connection:
+        if not (found := lanes.with_job(connection, lane_id, job)):
+            return []
+        sensor = service.sensors.get(connection, found[0].sensor)
+        if 0 < (batch := found[0].through + 1) <= sensor.batches:
+            with suppress(Exception):  # the step meets the same error, and records it
+                StoredRecord(lambda: nullcontext(connection), sensor, batch, memo=memo).preload()
+    return [StoredLane(service, sensor, stored, memo=memo) for stored in found]
 
 
 def _take_step(lane: StoredLane, batch: int, task: Task) -> None:
@@ -87,6 +98,7 @@ def _take_step(lane: StoredLane, batch: int, task: Task) -> None:
         lambda: skipped(lane, lane.record(batch)),
     ]
     failures = []
+    lane.resume()
     if task == "score":
         ways, failures = ways[1:], [f"{ADAPTATION} failed: {DIED}"]
     elif task == "skip":
@@ -108,10 +120,9 @@ def _step(lane: StoredLane, batch: int, *, adapt: bool) -> Outcome:
 
 def search(service: Service, job: str, lane_id: int) -> None:
     """Run the background search that one of the lane's versions asked for."""
-    if (loaded := _load(service, lane_id)) is None:
+    if (lane := _load(service, lane_id)) is None:
         return
-    lane, _, wanted = loaded
-    failures = []
+    wanted, failures = lane.stored.wants_search, []
     for output in lane.sensor.settings.outputs:
         with recorded(lane, f"the search for {output.name}") as failed:
             _search(lane, wanted, output.name)
@@ -133,9 +144,8 @@ def _search(lane: StoredLane, number: int, name: str) -> None:
 
 def refit(service: Service, job: str, lane_id: int, number: int) -> None:
     """Refit a version from its recipe, unless it predicts as it is."""
-    if (loaded := _load(service, lane_id)) is None:
+    if (lane := _load(service, lane_id)) is None:
         return
-    lane = loaded[0]
     with recorded(lane, f"refitting version {number}"):
         if (version := lane.numbered(number)) and not _predicts(lane, version):
             lane.learner.refit(lane.record(version.batch), replace(version, whole=False))
@@ -147,8 +157,8 @@ def refit(service: Service, job: str, lane_id: int, number: int) -> None:
 
 def give_up(service: Service, job: str, lane_id: int, work: str) -> None:
     """End a search or a refit that kills its process."""
-    if loaded := _load(service, lane_id):
-        record_failure(loaded[0], f"the {work} failed: {DIED}")
+    if lane := _load(service, lane_id):
+        record_failure(lane, f"the {work} failed: {DIED}")
     release(service, lane_id, job)
 
 
@@ -184,54 +194,40 @@ def prune(service: Service, name: str) -> None:
             audit.add(connection, "worker", name, "prune models", versions=pruned)
 
 
-def _load(service: Service, lane_id: int) -> tuple[StoredLane, int, int] | None:
-    """The lane, the batch that it has reached and the version that wants a search; None once deleted."""
+def _load(service: Service, lane_id: int) -> StoredLane | None:
+    """None once the lane is deleted."""
     with service.database.snapshot() as connection:
         if (stored := lanes.get(connection, lane_id)) is None:
             return None
-        sensor = service.sensors.get(connection, stored.sensor)
-    return (
-        StoredLane(service, sensor, lane_id, stored.strategy, stored.revision),
-        stored.through,
-        stored.wants_search,
-    )
+        return StoredLane(service, service.sensors.get(connection, stored.sensor), stored)
 
 
 def _commit(lane: StoredLane, batch: int, outcome: Outcome, earlier_failures: list[str]) -> None:
     """Store version, scores and progress together, unless another run of this step got there first."""
-    version = outcome.version
-    packed = version and versions.packed(version)
-    predicted = lanes.pack_predicted(outcome.predicted)
-    earlier = {number: tally for number, tally in outcome.tallies.items() if number != batch}
+    version, failures = outcome.version, [*earlier_failures, *outcome.failures]
+    number = version.number if version else lane.stored.version
+    score = Score(batch, outcome.tallies[batch], number, failures, lane.skipped_search)
+    rescored = {earlier: tally for earlier, tally in outcome.tallies.items() if earlier != batch}
+    packed, predicted = version and versions.packed(version), lanes.pack_predicted(outcome.predicted)
+    changes = {"version": number, "total": codec.dump(codec.load(Tally, lane.stored.total) + score.tally)}
+    if version and not lane.waits_for_searches and any(f.model.wants_search for f in version.fits.values()):
+        changes["wants_search"] = number
+    # A step in a pause has not tried to adapt, so it does not show that a failure is over.
+    if failures or not lane.record(batch).stored.paused:
+        changes["failure"] = next(iter(failures), None)
     with lane.service.database.write() as connection:
         sensor = lane.service.sensors.lock(connection, lane.sensor.name)
-        stored = lanes.get(connection, lane.id)
-        if stored is None or stored.through != batch - 1:
+        if not lanes.advance(connection, lane.id, batch, len(failures), **changes):
             return
         cursor = sensor.cursor + 1
-        number = version.number if version else stored.version
-        score = Score(
-            batch, outcome.tallies[batch], number, [*earlier_failures, *outcome.failures], lane.skipped_search
-        )
         lanes.add_score(connection, lane.id, score, predicted, outcome.notes, cursor)
-        if earlier:
-            lanes.rescore(connection, lane.id, earlier, cursor)
-            total = lanes.total(connection, lane.id)
-        else:
-            total = codec.load(Tally, stored.total) + score.tally
-        changes = {"through": batch, "version": number, "total": codec.dump(total)}
-        if version and packed:
+        if rescored:
+            lanes.rescore(connection, lane.id, rescored, cursor)
+            lanes.change(connection, lane.id, total=codec.dump(lanes.total(connection, lane.id)))
+        if packed:
             versions.add(connection, lane.id, packed)
-            if not lane.waits_for_searches and any(fit.model.wants_search for fit in version.fits.values()):
-                changes["wants_search"] = number
-        # A step in a pause has not tried to adapt, so it does not show that a failure is over.
-        paused = stored.failure and (taken := batches.get(connection, sensor.id, batch)) and taken.paused
-        failures = {
-            "failures": stored.failures + len(score.failures),
-            "failure": next(iter(score.failures), stored.failure if paused else None),
-        }
-        lanes.change(connection, lane.id, **changes, **failures)
         sensors.change(connection, sensor, cursor=cursor)
+    lane.keep(batch, outcome)
     log.info(
         "step done", extra={"sensor": sensor.name, "strategy": lane.name, "batch": batch, "version": number}
     )

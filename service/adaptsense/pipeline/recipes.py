@@ -1,6 +1,7 @@
 """A version's recipe: what it says of its pipeline, and what can be made from that."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from adaptsense.core.data import Json
 from adaptsense.pipeline import export
@@ -12,8 +13,9 @@ from adaptsense.pipeline.parts import DYNAMICS, PREPROCESSING, Pipeline
 WEIGHTS: dict[str, float] = {**dict.fromkeys((*PREPROCESSING, *DYNAMICS), 1), "predictor": 2, "meta": 1.5}
 
 
+@lru_cache(256)
 def describe(catalogue: Catalogue, pipeline: Pipeline, *, numeric: bool, seed: int) -> Json:
-    """The part of a recipe that the other functions here read."""
+    """The part of a recipe that the other functions here read. It is shared, so never change it."""
     return {
         "summary": pipeline.summary,
         "pipeline": pipeline.json(),

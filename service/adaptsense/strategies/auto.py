@@ -107,7 +107,7 @@ class Auto(Adaptive[Json | None]):
         if pipeline:
             read, seed = self._engine.catalogue.read(pipeline), step.settings.search.seed
             recipe = recipes.describe(self._engine.catalogue, read, numeric=step.output.numeric, seed=seed)
-            recipe["searched"] = {"pipeline": pipeline, "summary": read.summary}
+            recipe = recipe | {"searched": {"pipeline": pipeline, "summary": read.summary}}
         names = tuple(design.name for design in self.designs(step, pipeline))
         return recipe | summary | {"net": _net(names, step.settings.auto.bias_update)}
 

@@ -98,7 +98,7 @@ def view_at(connection: Connection, sensor: Sensor, batch: int) -> tuple[View, l
 
 
 def _news(connection: Connection, sensor: Sensor, version: Version, view: View) -> Mapping[str, Notes]:
-    if all(fit.made == sensor.through for fit in version.fits.values()):
+    if all(fit.through == sensor.through for fit in version.fits.values()):
         return {}
     news = lanes.notes(connection, sensor.lane, sensor.through)
     if version.number == sensor.current:

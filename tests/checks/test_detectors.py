@@ -34,9 +34,9 @@ def test_smoothing_is_the_recursion_for_any_number_of_rows():
     assert found == pytest.approx(np.array(expected))
 
 
-def test_odds_forget_evidence_beyond_their_cap():
+def test_lost_odds_forget_the_evidence_before_their_fall():
     evidence = np.array([[9.0], [9.0], [-4.0], [-4.0]])
-    assert detectors.odds(np.array([6.0]), evidence, 6)[:, 0].tolist() == [6, 6, 2, -2]
+    assert detectors.lost_odds(np.array([1.0]), evidence)[:, 0].tolist() == [0, 0, 4, 8]
 
 
 def test_the_culprit_is_the_tag_whose_fault_explains_the_others():

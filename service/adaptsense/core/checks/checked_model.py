@@ -7,11 +7,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from adaptsense.core.checks.detectors import GAP
 from adaptsense.core.checks.reference import Reference
 from adaptsense.core.checks.watch import Watch
 from adaptsense.core.data import Bools, Floats, Ints, Rows, Tag, Window
 from adaptsense.core.strategy import Estimates, Model, Strategy
 
+_LAGS = np.array([1, 4, 15])  # rows after a change at which its effect is looked at
 _IMPORTANCE: WeakKeyDictionary[Model, Floats] = WeakKeyDictionary()
 
 
@@ -37,30 +39,53 @@ class CheckedModel:
 
     @property
     def importance(self) -> Floats:
-        """By tag, how far a prediction moves when the tag takes its value from another ordinary row."""
-        reference = self.reference
-        if len(reference.samples) < 2:
+        """By tag, how far its ordinary movements move a prediction."""
+        if len(self.reference.samples) < 2:
             return np.where(self.reads, np.inf, 0)
         if self.model not in _IMPORTANCE:
-            samples, columns = reference.samples, np.flatnonzero(self.reads)
-            x = np.tile(samples, (1 + len(columns), 1, 1))
-            x[1 + np.arange(len(columns)), :, columns] = np.roll(samples, len(samples) // 3 + 1, axis=0).T[
-                columns
-            ]
-            # Each row stands alone, so that its value holds for all lags.
-            keys = np.arange(x.shape[0] * x.shape[1])
-            times = np.full(len(keys), self.watch.notes.through + reference.spacing)
-            x = np.pad(
-                x.reshape(len(keys), -1), ((0, 0), (0, len(self.tags) - x.shape[2])), constant_values=np.nan
-            )
-            made = self.strategy.predict(
-                self.model, Window(Rows(keys, times, x, np.zeros(len(keys), bool)), keys)
-            )
-            importance = np.zeros(len(self.reads))
-            moves = distance(made, made, keys % len(samples)).reshape(-1, len(samples))
-            importance[columns] = moves[1:].mean(axis=1)
+            importance, columns = np.zeros(len(self.reads)), np.flatnonzero(self.reads)
+            importance[columns] = np.fmax(self._by_level(columns), self._by_change(columns))
             _IMPORTANCE[self.model] = importance
         return _IMPORTANCE[self.model]
+
+    def _by_level(self, columns: Ints) -> Floats:
+        """When each of these tags takes its value from another ordinary row, and has always had it."""
+        samples = self.reference.samples
+        x = np.tile(samples, (1 + len(columns), 1, 1))
+        x[1 + np.arange(len(columns)), :, columns] = np.roll(samples, len(samples) // 3 + 1, axis=0).T[
+            columns
+        ]
+        # A row that is not running has no lags, so its value holds for all of them.
+        return self._moves(x, np.arange(len(samples)), running=False).mean(axis=1)
+
+    def _by_change(self, columns: Ints) -> Floats:
+        """Soon after each has moved as far as it usually does in that time. A model may go by a tag's
+        changes, and not at all by its level."""
+        reference, lags = self.reference, _LAGS[self.model.lookback >= _LAGS]
+        if not len(lags):
+            return np.zeros(len(columns))
+        x = np.tile(reference.samples[len(reference.samples) // 2], (1 + len(columns), 1 + lags[-1], 1))
+        x[1 + np.arange(len(columns)), 1:, columns] += np.nan_to_num(reference.scale[columns, None])
+        near, decay = reference.persistence[0][:, columns, None]
+        return (self._moves(x, lags, running=True) * np.sqrt(2 * (1 - near * decay ** (lags - 1)))).max(
+            axis=1
+        )
+
+    def _moves(self, x: Floats, wanted: Ints, *, running: bool) -> Floats:
+        """`x` goes by variant, row and tag. How far each variant's wanted rows are from the first one's."""
+        (variants, rows, tags), spacing = x.shape, int(self.reference.spacing)
+        keys, blank = np.arange(variants * rows), ((0, 0), (0, len(self.tags) - tags))
+        times = (keys + keys // rows * 2 * GAP) * spacing  # with a gap between variants, which no lag crosses
+        made_up = Rows(
+            keys,
+            times,
+            np.pad(x.reshape(len(keys), tags), blank, constant_values=np.nan),
+            np.full(len(keys), running),
+        )
+        at = (rows * np.arange(variants)[:, None] + wanted).ravel()
+        moments = np.full(len(at), self.watch.notes.through + spacing)
+        made = self.strategy.predict(self.model, Window(made_up, at, moments=moments))
+        return distance(made, made, np.arange(len(at)) % len(wanted)).reshape(variants, -1)[1:]
 
     def predict(self, window: Window) -> Estimates:
         """A composite sample gets the mean of its rows' predictions or, for states, its last row's."""

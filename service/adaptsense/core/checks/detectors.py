@@ -41,10 +41,10 @@ def smoothed(start: Floats, values: Floats, kept: float) -> Floats:
     return faded * (start + (1 - kept) * (values / faded).cumsum(axis=0))
 
 
-def odds(start: Floats, evidence: Floats, most: float) -> Floats:
-    """Log odds that add up each row's log likelihood ratio, and never pass `most` (Page 1954)."""
-    total = start + evidence.cumsum(axis=0)
-    return total - np.maximum.accumulate(np.maximum(total - most, 0))
+def lost_odds(start: Floats, evidence: Floats) -> Floats:
+    """How far the sum of each row's log likelihood ratio has fallen from its highest (Page 1954)."""
+    total = evidence.cumsum(axis=0) - start
+    return np.maximum.accumulate(np.maximum(total, 0)) - total
 
 
 def culprits(residuals: Floats, spreads: Floats, limits: Floats, spill: Floats) -> Ints:

@@ -30,6 +30,6 @@ def drift_of(reference: Reference, means: Floats, strayed: Ints, share: float = 
     sizes = shapes @ seen / (shapes**2).sum(axis=1)
     left = seen - sizes[:, None] * shapes
     tag = int(((left**2).sum(axis=1) + (means - sizes) ** 2 - means**2).argmin())
-    if abs(residuals[tag]) <= share * limits[tag] or np.abs(left[tag]).max() > DRIFT_MARGIN / 2:
+    if abs(residuals[tag]) <= share * limits[tag] or (np.abs(left[tag]) * wander > limits / 2).any():
         return None
     return Drift(tag, float(sizes[tag] * reference.scale[tag]), int(strayed[tag]))

@@ -10,10 +10,10 @@ from adaptsense.core.checks import detectors
 from adaptsense.core.checks.calibration import FALSE_ALARMS
 from adaptsense.core.checks.reference import Reference
 from adaptsense.core.checks.watch import Finding, Watch
-from adaptsense.core.data import Bools, Floats, Rows, Tag
+from adaptsense.core.data import Bools, Floats, Ints, Rows, Tag
 
-SURE = float(-np.log(FALSE_ALARMS))
-"""The log odds with which a step starts. It counts as the plant's once later rows have brought them to 0."""
+_SURE = float(-np.log(FALSE_ALARMS))  # the log odds that a step just past its limit is the instrument's
+_SURER = 10  # times, at most, for a larger step
 
 
 class Surprises(NamedTuple):
@@ -29,7 +29,9 @@ class Surprises(NamedTuple):
     lost: Bools
     far: Bools
     mended: Floats
-    odds: Floats  # by tag, before these rows
+    lost_odds: Floats  # by tag, before these rows
+    strayed: Ints  # by tag, as in the stream before these rows
+    ordinary: Bools  # its long mean shows no drift
 
 
 class Turn(NamedTuple):
@@ -40,8 +42,8 @@ class Turn(NamedTuple):
     findings: tuple[Finding, ...]  # all of them, from that row on
 
 
-def odds_of(reference: Reference, surprises: Surprises, findings: Sequence[Finding]) -> Floats:
-    """By row and tag, the log odds that its step in doubt is the instrument's.
+def lost_odds(reference: Reference, surprises: Surprises, findings: Sequence[Finding]) -> Floats:
+    """By row and tag, how far the log odds have fallen that its step in doubt is the instrument's.
 
     A tag that really moved drifts back to its usual place, or draws its neighbours after it. One that is off
     by an offset does neither (Wald's sequential test).
@@ -50,7 +52,7 @@ def odds_of(reference: Reference, surprises: Surprises, findings: Sequence[Findi
     pull = _sizes(reference, findings, kinds=("step",)) * (1 + before.diagonal())
     evidence = pull * (surprises.values + pull / 2) / reference.lasting_spread**2
     counted = surprises.follows[:, None] & ~surprises.lost & surprises.rows.running[:, None]
-    return detectors.odds(surprises.odds, np.where(counted, evidence, 0), SURE)
+    return detectors.lost_odds(surprises.lost_odds, np.where(counted, evidence, 0))
 
 
 def first_turn(
@@ -74,7 +76,8 @@ def first_turn(
     sizes = _sizes(reference, findings, kinds=("step", "unit"))
     # The way back needs less proof than a new step.
     undone = usable & (values * sizes < -(sizes**2) / 2) & (np.abs(values) > limits / 2)
-    real = usable & (odds_of(reference, surprises, findings) < 0)
+    odds = _SURE * np.clip(np.abs(sizes) / reference.jump_limit, 1, _SURER)
+    real = usable & (lost_odds(reference, surprises, findings) > odds)
     repaired = usable & _is_repaired(reference, surprises, findings)
     turns = jumps | undone | real | repaired
     if not turns.any():
@@ -93,7 +96,11 @@ def first_turn(
         if not repaired[row, tag] and (new_unit or ((jumps | undone)[row, tag] and not over)):
             after = float(surprises.x[row, tag])
             before = after - float(size * reference.scale[tag])
-            kept.append(Finding("unit" if new_unit else "step", tag, time, None, before, after))
+            ordinary = surprises.ordinary[row - 1, tag] if row else surprises.strayed[tag] >= surprises.since
+            gradual = ended[-1].gradual if ended else not ordinary
+            kept.append(
+                Finding("unit" if new_unit else "step", tag, time, None, before, after, gradual=gradual)
+            )
     # One that has ended unconfirmed corrects nothing, and is of no further use.
     return Turn(row, chosen, tuple(f for f in kept if f.end is None or f.votes))
 

@@ -52,7 +52,7 @@ class Stream(NamedTuple):
     learnt_level: Floats  # the same at the checkpoint's label, which the model has learnt from
     means: Floats  # the rows, smoothed over many
     strayed: Ints  # the last time at which the residual of that was ordinary
-    odds: Floats  # that a step in doubt is the instrument's, as a logarithm
+    lost_odds: Floats  # how much later rows have spoken against a step in doubt
     findings: tuple[Finding, ...]  # the steps that last, and those that began or ended since the checkpoint
 
 
@@ -91,7 +91,7 @@ def resume(watch: Watch, earlier: Rows, time: int) -> tuple[Stream, Screened]:
         level[-1:].sum(axis=0),
         np.nan_to_num(reference.standard(means)),
         strayed,
-        np.full(tags, steps.SURE),
+        np.zeros(tags),
         tuple(finding for finding in lasting if finding.kind != "frozen"),
     )
     return stream, screened if notes.mends else replace(screened, rows=earlier)
@@ -132,8 +132,8 @@ def fold(watch: Watch, tags: Sequence[Tag], stream: Stream, rows: Rows) -> tuple
             parts.append(screened)
             first, judged = first + done, np.zeros_like(judged)
         if turn is not None:
-            odds = np.where(turn.tags, steps.SURE, stream.odds)
-            stream, judged = stream._replace(findings=turn.findings, odds=odds), judged | turn.tags
+            odds = np.where(turn.tags, 0, stream.lost_odds)
+            stream, judged = stream._replace(findings=turn.findings, lost_odds=odds), judged | turn.tags
         count = min(max(2 * done, _FEWEST_ROWS), MOST_ROWS)
     return stream, parts[0] if len(parts) == 1 else joined(parts)
 
@@ -180,12 +180,17 @@ def _advance(watch: Watch, stream: Stream, rows: Rows) -> tuple[Stream, Screened
     stopped, lined_out_at, ran = _stops(watch, stream, rows, gaps, faults)
     counted = 1 if stopped is None else ~stopped[:, None]
     level = detectors.smoothed(stream.level, residuals * counted, LEVEL_KEPT)
-    means = detectors.smoothed(stream.means, mended * counted, float(reference.drift_kept))
+    # Mending a step that is part of a drift would hide the drift.
+    gradual = [finding.tag for finding in stream.findings if finding.gradual and finding.end is None]
+    slow = np.where(np.isin(np.arange(x.shape[1]), gradual) & ~lost, readings, mended) if gradual else mended
+    means = detectors.smoothed(stream.means, slow * counted, float(reference.drift_kept))
     ordinary = np.abs(means @ reference.to_residuals) <= STRAYED * reference.drift_limit
     if (np.abs(level) > reference.level_limit).any():
         _mark_disagreements(reference, stream, level, residuals, faults, errors)
     measured = _surprises(reference, stream, rows, gaps, stopped, mended, residuals, spreads)
-    surprises = steps.Surprises(rows, stream.time, x, *measured, lost, far, mended, stream.odds)
+    surprises = steps.Surprises(
+        rows, stream.time, x, *measured, lost, far, mended, stream.lost_odds, ~ordinary
+    )
     later = Stream(
         int(times[-1]),
         int(gaps[-1]),
@@ -200,7 +205,7 @@ def _advance(watch: Watch, stream: Stream, rows: Rows) -> tuple[Stream, Screened
         stream.learnt_level,
         means[-1],
         np.where(ordinary, times[:, None], stream.strayed).max(axis=0),
-        steps.odds_of(reference, surprises, stream.findings)[-1] if stream.findings else stream.odds,
+        steps.lost_odds(reference, surprises, stream.findings)[-1] if stream.findings else stream.lost_odds,
         stream.findings,
     )
     believed = with_readings(rows, x) if watch.notes.mends else rows

@@ -85,6 +85,12 @@ def test_a_drift_from_close_neighbours_is_named_and_does_no_silent_harm(seed):
     assert not wrong.any()
 
 
+def test_a_sudden_shift_is_no_drift():
+    x, y, truth = plant(5000, 40, twins=True)
+    x[4100:4600, 0] += 3
+    assert set(served(x, y, truth, 4000)[0].drifting) == {-1}
+
+
 @cache
 def learnt():
     x, y, _ = plant(900, 5, memory=10, twins=True)

@@ -189,7 +189,7 @@ def _advance(watch: Watch, stream: Stream, rows: Rows) -> tuple[Stream, Screened
         _mark_disagreements(reference, stream, level, residuals, faults, errors)
     measured = _surprises(reference, stream, rows, gaps, stopped, mended, residuals, spreads)
     surprises = steps.Surprises(
-        rows, stream.time, x, *measured, lost, far, mended, stream.lost_odds, ~ordinary
+        rows, stream.time, x, *measured, lost, far, mended, stream.lost_odds, stream.strayed, ordinary
     )
     later = Stream(
         int(times[-1]),

@@ -43,6 +43,11 @@ def peer(stack: ExitStack, command: list, port: int, env: dict | None = None) ->
     return http
 
 
+def start_floor(stack: ExitStack, folder: Path) -> httpx.Client:
+    port = free_port()
+    return peer(stack, [sys.executable, "-m", "benchmarks.floor", folder / "floor.db", port], port)
+
+
 def timed(calls: dict, rows: list, rounds: int) -> dict[str, np.ndarray]:
     """Milliseconds per call. The contenders take turns of 25 calls, so that all meet the same noise."""
     times = {name: [] for name in calls}
@@ -67,8 +72,7 @@ def main() -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         service = stack.enter_context(Running(folder / "home", ADAPTSENSE_WORKERS=""))
-        port = free_port()
-        floor = peer(stack, [sys.executable, "-m", "benchmarks.floor", folder / "floor.db", port], port)
+        floor = start_floor(stack, folder)
         calls = {"floor": lambda row: floor.post("/predict", json={"rows": [row]})}
         searches = {
             "baseline": {"start": FOREST, "tune": False, "space": "paper"},

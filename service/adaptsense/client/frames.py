@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 _KEYS = {"id", "time", "timestamp", "datetime", "date"}
@@ -23,25 +24,32 @@ def sends_index(frame: pd.DataFrame, keys: Iterable[str | None] = ()) -> bool:
     return not (index.equals(pd.RangeIndex(len(index))) or names_its_rows(frame, keys))
 
 
-def table_of(
+def prepared(
     frame: pd.DataFrame, *, index: bool, time: str | None = None, id: str = "id"
-) -> tuple[bytes, dict[str, str]]:
-    """The frame as CSV, and the options that it must be read with, whatever the sensor's files are like.
+) -> tuple[pd.DataFrame, str | None, dict[str, str]]:
+    """The frame, its index's name as a column, and the options that it must be read with.
 
     With `index`, a DatetimeIndex becomes the time column, and any other index the id column.
     """
     if frame.index.nlevels > 1 or frame.columns.nlevels > 1:
         raise ValueError("a MultiIndex is not supported; call reset_index(), or flatten the columns")
-    options = {"decimal": ".", "encoding": "utf-8"}
-    if index and isinstance(frame.index, pd.PeriodIndex):
+    options = {"decimal": ".", "encoding": "utf-8"}  # whatever the sensor's files are like
+    if not index:
+        return frame, None, options
+    if isinstance(frame.index, pd.PeriodIndex):
         frame = frame.to_timestamp()
-    if index:
-        timed = isinstance(frame.index, pd.DatetimeIndex)
-        name = (time or "time") if timed else id
-        if name in frame.columns and not (frame[name] == frame.index).all():
+    timed = isinstance(frame.index, pd.DatetimeIndex)
+    if (name := (time or "time") if timed else id) in frame.columns:
+        if not (frame[name] == frame.index).all():
             raise ValueError(f"the index and the column {name!r} both name the rows; drop one of them")
-        frame = frame.drop(columns=name, errors="ignore").reset_index(names=name)
-        options |= {"time": name, "day_order": "ymd"} if timed else {}
+        frame = frame.drop(columns=name)
+    return frame, name, options | ({"time": name, "day_order": "ymd"} if timed else {})
+
+
+def table_of(frame: pd.DataFrame, *, index: bool) -> tuple[bytes, dict[str, str]]:
+    """The `prepared` frame as CSV, and its options."""
+    frame, name, options = prepared(frame, index=index)
+    frame = frame if name is None else frame.reset_index(names=name)
     flags = frame.select_dtypes(["bool", "boolean"]).columns
     return frame.astype(dict.fromkeys(flags, "Int8")).to_csv(index=False).encode(), options
 
@@ -49,12 +57,13 @@ def table_of(
 def predictions_frame(predictions: Sequence[Mapping[str, Any]], index: Any = None) -> pd.DataFrame:
     """A row for each prediction. By default the index is their times or, without those, their ids."""
     rows = [_cells(prediction) for prediction in predictions]
-    frame = pd.DataFrame(rows)
     numbers = {name for each in predictions for name in each["values"] or ()}
-    frame = frame.astype(
-        {name: float for name in frame if name.removesuffix(" low").removesuffix(" high") in numbers}
-    )
-    if index is None or len(index) != len(frame):  # as where a long table's lines have become rows
+    columns: dict[str, Any] = {}
+    for name in dict.fromkeys(name for row in rows for name in row):
+        cells = [row.get(name, np.nan) for row in rows]
+        numeric = name.removesuffix(" low").removesuffix(" high") in numbers
+        columns[name] = np.array(cells, float) if numeric else cells
+    if index is None or len(index) != len(rows):  # as where a long table's lines have become rows
         times = pd.DatetimeIndex(
             pd.to_datetime([each["time"] for each in predictions], utc=True, format="ISO8601")
         )
@@ -63,7 +72,7 @@ def predictions_frame(predictions: Sequence[Mapping[str, Any]], index: Any = Non
             if times.isna().all()
             else times.rename("time")
         )
-    return frame.set_axis(index)
+    return pd.DataFrame(columns, index, copy=False)
 
 
 def _cells(prediction: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from adaptsense.ingest.preview_document import preview
 from adaptsense.ingest.reader import arff_class, read, results_among
-from adaptsense.ingest.table import Clock, Expect
+from adaptsense.ingest.table import Clock, Expect, Frame, Memory
 from adaptsense.ingest.values.ids import tidy_id
 
-__all__ = ["Clock", "Expect", "arff_class", "preview", "read", "results_among", "tidy_id"]
+__all__ = ["Clock", "Expect", "Frame", "Memory", "arff_class", "preview", "read", "results_among", "tidy_id"]

@@ -14,7 +14,7 @@ from adaptsense.core.upload import LabResults, Upload
 from adaptsense.ingest.columns.kinds import LAB_RESULT
 from adaptsense.ingest.formats import open_table
 from adaptsense.ingest.reader import NO_TARGETS, read_table
-from adaptsense.ingest.table import Clock, Expect, Parsing
+from adaptsense.ingest.table import Clock, Expect, Frame, Parsing
 from adaptsense.view.fitting import misfits
 from adaptsense.view.labels import are_sentinels
 from adaptsense.view.rows import View
@@ -42,7 +42,7 @@ _BLANK_COLUMN: Json = dict.fromkeys(
 
 
 def preview(
-    data: bytes,
+    data: bytes | Frame,
     settings: ReadingSettings | None,
     schema: Schema,
     *,

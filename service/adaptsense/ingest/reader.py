@@ -15,7 +15,7 @@ from adaptsense.ingest.columns.tags import Tags
 from adaptsense.ingest.formats import open_table
 from adaptsense.ingest.shapes.long import LongTable
 from adaptsense.ingest.shapes.wide import WideTable
-from adaptsense.ingest.table import Clock, Expect, Parsing, RawTable
+from adaptsense.ingest.table import Clock, Expect, Frame, Memory, Parsing, RawTable
 from adaptsense.view.fitting import extended, misfits, refuse
 from adaptsense.view.rows import View
 
@@ -23,22 +23,24 @@ NO_TARGETS = ReadingSettings.model_construct(targets=[])
 
 
 def read(
-    data: bytes,
+    data: bytes | Frame,
     settings: ReadingSettings,
     schema: Schema,
     *,
     expect: Expect,
     content_type: str | None = None,
     clock: Clock | None = None,
+    memory: Memory | None = None,
 ) -> Upload:
     """Reads a table in any supported form. Pure, and safe to call from several threads.
 
     The form is told from the bytes; `content_type` only improves the message for a broken body. The
     upload's schema is the given object if the table changed nothing. A target without results has no entry.
     With a `clock`, times that jump into the future are rejected.
+    A `memory` saves working out a header again, and must last only as long as the settings and the schema.
     Raises BadInput for a table that is unreadable, ambiguous or not this sensor's, and TooLarge past a limit.
     """
-    parsing = Parsing(data, settings, schema, expect, clock)
+    parsing = Parsing(data, settings, schema, expect, clock, memory)
     return read_table(parsing, open_table(parsing, content_type))
 
 

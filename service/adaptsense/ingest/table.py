@@ -1,10 +1,11 @@
 """A table as every form delivers it, and the state of one parsing of it."""
 
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from adaptsense.core.data import Ints
 from adaptsense.core.schema import Schema
@@ -12,10 +13,23 @@ from adaptsense.core.settings.reading import ReadingSettings
 from adaptsense.core.upload import Rejected
 from adaptsense.ingest.limits import MAX_REJECTIONS
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+T = TypeVar("T")
 Expect: TypeAlias = Literal["rows", "labels", "both", "corrections"]
 """Corrections are rows of which only the cells that hold something count."""
 Row: TypeAlias = Sequence[Any]
+Memory: TypeAlias = Callable[[str, object, Callable[[], Any]], Any]
+"""Takes a topic, a key and some work. It may reuse the topic's last result, if that had the same key."""
 _BAD_TEXTS_PER_COLUMN = 20
+
+
+class Frame(NamedTuple):
+    """A DataFrame in place of a file."""
+
+    columns: "pd.DataFrame"
+    index_name: str | None  # under which its index is the first column; None leaves the index out
 
 
 @dataclass(frozen=True)
@@ -61,13 +75,15 @@ class Parsing:
 
     def __init__(
         self,
-        data: bytes,
+        data: bytes | Frame,
         settings: ReadingSettings,
         schema: Schema,
         expect: Expect,
         clock: Clock | None = None,
+        memory: Memory | None = None,
     ) -> None:
         self.clock = clock
+        self._memory = memory
         self.data = data
         self.settings = settings
         self.schema = schema
@@ -82,6 +98,21 @@ class Parsing:
         self.left_out: dict[str, str] = {}  # why, by column
         self._rejected: list[Rejected] = []
         self._unlisted = 0
+
+    def by_header(self, topic: str, header: object, work: Callable[[], T]) -> T:
+        """Work that rests on the settings, the schema and `header` alone. Its result must not be changed."""
+        key = self.expect, self.settings.time, header  # one table may have a `time` of its own
+        return work() if self._memory is None else self._memory(topic, key, work)
+
+    @property
+    def checksum(self) -> int:
+        """By which a resend of the table is known."""
+        data = self.data
+        return zlib.crc32(
+            data.columns.to_csv(index=data.index_name is not None).encode()
+            if isinstance(data, Frame)
+            else data
+        )
 
     @contextmanager
     def quietly(self, quiet: bool = True) -> Iterator[None]:

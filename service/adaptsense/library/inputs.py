@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from adaptsense import ingest
-from adaptsense.client.frames import names_its_rows, sends_index, table_of
+from adaptsense.client.frames import names_its_rows, prepared, sends_index
 from adaptsense.core.problems import BadInput
 from adaptsense.core.schema import Schema
 from adaptsense.core.settings.reading import FileOptions, ReadingSettings
@@ -58,18 +58,18 @@ def names_rows(frame: pd.DataFrame, settings: ReadingSettings) -> bool:
     return names_its_rows(frame, (settings.time, settings.id))
 
 
-def body_of(data: Data, settings: ReadingSettings, *, numbered: bool = False) -> tuple[bytes, FileOptions]:
-    """With `numbered`, rows that nothing else names are known by their index, even if that only
-    counts them.
-    """
+def body_of(
+    data: Data, settings: ReadingSettings, *, numbered: bool = False
+) -> tuple[bytes | ingest.Frame, FileOptions]:
+    """With `numbered`, rows that no column names are known by their index, even if that only counts them."""
     if (frame := frame_of(data)) is None:
         return _content(Path(data)), FileOptions()
     index = sends_index(frame, (settings.time, settings.id)) or (numbered and not names_rows(frame, settings))
     try:
-        body, options = table_of(frame, index=index, time=settings.time, id=settings.id)
+        frame, index_name, options = prepared(frame, index=index, time=settings.time, id=settings.id)
     except ValueError as error:
         raise BadInput(str(error)) from None
-    return body, FileOptions.model_validate(options)
+    return ingest.Frame(frame, index_name), FileOptions.model_validate(options)
 
 
 def _content(path: Path) -> bytes:

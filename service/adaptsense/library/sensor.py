@@ -79,10 +79,14 @@ class SoftSensor:
         self._running.work()
         frame = inputs.frame_of(rows)
         predictions, ids, size = [], [], MAX_PREDICT_ROWS
-        counted = frame is not None and not frames.sends_index(frame, (self.settings.time, self.settings.id))
+        counted = frame is not None and not frames.sends_index(frame, (self._given.time, self._given.id))
         for start in range(0, 1 if frame is None else len(frame), size):
-            part = rows if frame is None else frame.iloc[start : start + size]
-            part = part.reset_index(drop=True) if counted and isinstance(part, pd.DataFrame) else part
+            part = rows if frame is None or len(frame) <= size else frame.iloc[start : start + size]
+            part = (
+                part.reset_index(drop=True)
+                if counted and isinstance(part, pd.DataFrame | pd.Series)
+                else part
+            )
             reply = self._send("predict", part, dry_run=dry_run, explain=explain)
             predictions += reply["predictions"]
             lost = {each["row"] for each in reply["rejected"] if each["column"] is None}
@@ -296,7 +300,7 @@ class SoftSensor:
 
     def _send(self, call: Call, data: Data, *, numbered: bool = False, **flags: Any) -> Json:
         with inputs.located(data), one_thread():
-            body, options = inputs.body_of(data, self.settings, numbered=numbered)
+            body, options = inputs.body_of(data, self._given, numbered=numbered)
             delivery = Delivery(call, body, None, _ACTOR, options=options, **flags)
             reply = receiving.receive(self._running.service, self.name, delivery)
         if rejected := reply["rejected"]:

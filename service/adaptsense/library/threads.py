@@ -17,7 +17,7 @@ class _BlasLimit:
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit.enter_context(_pools().select(user_api="blas").limit(limits=1))
+                self._limit.enter_context(_pools("blas").limit(limits=1))
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
@@ -34,12 +34,12 @@ _BLAS_LIMIT = _BlasLimit()
 def one_thread() -> Iterator[None]:
     """Linear algebra as the service runs it, so that results are the same to the last digit."""
     # OpenMP's setting belongs to the calling thread.
-    with _BLAS_LIMIT, _pools().select(user_api="openmp").limit(limits=1):
+    with _BLAS_LIMIT, _pools("openmp").limit(limits=1):
         yield
 
 
 @cache
-def _pools() -> ThreadpoolController:
+def _pools(kind: str) -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  it brings a pool of its own
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api=kind)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import islice
+from typing import NamedTuple
 
 from adaptsense.core.names import TIMES, bare, name_key, split_unit
 from adaptsense.core.problems import BadInput
@@ -31,11 +32,19 @@ class Layout:
     began: int | None = None  # the column that says when a composite sample was begun
 
 
-def find_layout(parsing: Parsing, table: RawTable) -> Layout:
-    if table.events:
-        return Layout({"date": 0}, None, {"name": 1, "value": 2, "quality": 3, "unit": 4}, {}, {})
+class _Header(NamedTuple):
+    """What the names alone say about the columns."""
+
+    columns: dict[str, int]  # by key, all but the id
+    free: dict[str, int]  # those of them that the sensor does not know
+    id: int | None
+    unnamed: list[int]
+    repeated: dict[int, int]  # to the first column of that name
+    units: dict[int, str]
+
+
+def _header(parsing: Parsing, table: RawTable) -> _Header:
     settings, known, units = parsing.settings, known_keys(parsing), dict(table.units)
-    head = cache(lambda: [row for row in islice(table.rows(), _HEAD_ROWS) if not isinstance(row, Unusable)])
     columns: dict[str, int] = {}
     unnamed, repeated = [], {}
     for column, name in enumerate(table.names):
@@ -52,6 +61,17 @@ def find_layout(parsing: Parsing, table: RawTable) -> Layout:
             repeated[column] = columns[key]
     identity = columns.pop(name_key(settings.id), None)
     free = {key: column for key, column in columns.items() if key not in known}
+    return _Header(columns, free, identity, unnamed, repeated, units)
+
+
+def find_layout(parsing: Parsing, table: RawTable) -> Layout:
+    if table.events:
+        return Layout({"date": 0}, None, {"name": 1, "value": 2, "quality": 3, "unit": 4}, {}, {})
+    settings, known = parsing.settings, known_keys(parsing)
+    head = cache(lambda: [row for row in islice(table.rows(), _HEAD_ROWS) if not isinstance(row, Unusable)])
+    columns, free, identity, unnamed, repeated, units = parsing.by_header(
+        "header", (table.names, table.units), lambda: _header(parsing, table)
+    )
     named_time = columns.get(name_key(settings.time)) if settings.time else None
     began, named_time = _composite(parsing, free, head, named_time)
     free = {key: column for key, column in free.items() if column not in (began, named_time)}

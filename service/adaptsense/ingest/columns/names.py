@@ -71,6 +71,10 @@ def is_role(name: str) -> bool:
 
 def known_keys(parsing: Parsing) -> set[str]:
     """The keys of all columns that the settings or earlier tables name."""
+    return parsing.by_header("known names", None, lambda: _known_keys(parsing))
+
+
+def _known_keys(parsing: Parsing) -> set[str]:
     settings = parsing.settings
     names = [*settings.targets, *(settings.tags or ()), *settings.ignore, settings.id, settings.time]
     names += [tag.name for tag in parsing.schema.columns]

@@ -37,13 +37,16 @@ class Tags:
         settings = parsing.settings
         self._parsing, self._roles = parsing, Roles(settings)
         self.all = list(parsing.schema.columns)
-        self.places = {name_key(tag.name): place for place, tag in enumerate(self.all)}
+        self.places = dict(parsing.by_header("places", None, self._places))
         self.plausible = {name_key(name): bounds for name, bounds in settings.plausible.items()}
         self._targets = set(map(name_key, settings.targets))
         self._former_targets = set(map(name_key, parsing.schema.targets)) - self._targets
         self._spellings = {name_key(name): name for name in settings.tags or ()}
         self._nominal = set(map(name_key, (*settings.categorical, *nominal)))
         self._units = {name_key(name): unit for name, unit in settings.units.items()}
+
+    def _places(self) -> dict[str, int]:
+        return {name_key(tag.name): place for place, tag in enumerate(self.all)}
 
     def _left_out(self, key: str) -> str | None:
         if key in self.places:
@@ -73,6 +76,21 @@ class Tags:
             return False
         own = {self._roles.tag_of(key) for key in self.places if self.uses(key)}
         return bool(own) and own.isdisjoint(fed)
+
+    @property
+    def plain(self) -> set[str]:
+        """The keys of the tags in use whose numbers `read` would leave as they are, and say nothing about."""
+
+        def is_plain(key: str, tag: StoredTag) -> bool:
+            special = (
+                tag.categorical or tag.left_out or tag.unit_changes or (key in self._units and not tag.unit)
+            )
+            return self.uses(key) and not special and self._roles.tag_of(key) not in self.plausible
+
+        stored = ((name_key(tag.name), tag) for tag in self._parsing.schema.columns)
+        return self._parsing.by_header(
+            "plain tags", None, lambda: {key for key, tag in stored if is_plain(key, tag)}
+        )
 
     def no_rows(self) -> NewRows:
         return NewRows(np.empty((0, len(self.all))), None, None, np.empty(0, np.int64))
@@ -192,7 +210,7 @@ class Tags:
         if name_key(retired.name) in self.places:
             return False
         self.all[self.places[key]] = retired
-        self.places = {name_key(tag.name): place for place, tag in enumerate(self.all)}
+        self.places = self._places()
         self._parsing.held.pop(key, None)
         return True
 

@@ -11,10 +11,11 @@ from adaptsense.core.problems import BadInput
 from adaptsense.ingest.formats.arff import open_arff
 from adaptsense.ingest.formats.delimited import open_delimited
 from adaptsense.ingest.formats.documents import open_json
+from adaptsense.ingest.formats.frames import open_frame
 from adaptsense.ingest.formats.metrics import is_line_protocol, open_line_protocol
 from adaptsense.ingest.formats.workbook import open_workbook
 from adaptsense.ingest.limits import MAX_BODY_BYTES, MAX_DOCUMENT_BYTES, MIB, enforce, expansion_limit
-from adaptsense.ingest.table import Parsing, RawTable
+from adaptsense.ingest.table import Frame, Parsing, RawTable
 
 _HEAD_BYTES = 65_536
 _JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[{\[\]])')  # not every bracket: Ignition's names start with one
@@ -22,7 +23,8 @@ _ARFF = re.compile(r"^[ \t]*@relation\s", re.IGNORECASE | re.MULTILINE)
 
 
 def open_table(parsing: Parsing, content_type: str | None) -> RawTable:
-    data = parsing.data
+    if isinstance(data := parsing.data, Frame):
+        return open_frame(parsing, data)
     enforce(len(data), MAX_BODY_BYTES, "bytes")
     if data.startswith(b"\x1f\x8b"):
         data = _gunzip(data)

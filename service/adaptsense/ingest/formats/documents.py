@@ -1,9 +1,11 @@
 """JSON: rows as objects, MLflow's frames, PI Web API items and Telegraf's metrics."""
 
 import json
+import marshal
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
+from json.decoder import JSONArray, JSONObject  # type: ignore[attr-defined]
 from typing import Any
 
 import numpy as np
@@ -24,9 +26,11 @@ from adaptsense.ingest.table import Parsing, RawTable, Row, Unusable
 from adaptsense.ingest.values.cells import text_of
 from adaptsense.ingest.values.dates import looks_like_date
 
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NO_MARKS = bytes(set(range(256)) - set(b'"[]{}'))
+_LARGE_CHARACTERS = 1 << 20
+_LIST_OF_ROWS = re.compile(r"\[\s*[{\[]")
 _SPACE = re.compile(r"\s*")
-_DECODER = json.JSONDecoder()
+_scan = json.JSONDecoder().scan_once  # type: ignore[attr-defined]
 _ROW_LISTS = ("rows", "dataframe_records", "instances", "inputs")
 _SHAPES = 'Send {"rows": [{"tag": 1.5, …}]}, or the JSON of MLflow, Telegraf or PI Web API.'
 
@@ -57,30 +61,71 @@ def open_json(parsing: Parsing, text: str) -> RawTable:
     return open_pi(parsing, document) if isinstance(first.get("Items"), list) else _records(document)
 
 
+class _Packed(list[Any]):
+    """A list that keeps its items marshalled. As Python objects they would take eight times the memory."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(marshal.loads, super().__iter__())
+
+    def __getitem__(self, at: Any) -> Any:
+        found = super().__getitem__(at)
+        return _Packed(found) if isinstance(at, slice) else marshal.loads(found)
+
+
+def _scan_packed(text: str, position: int) -> tuple[bytes, int]:
+    value, end = _scan(text, position)
+    return marshal.dumps(value), end
+
+
+def _scan_large(text: str, position: int) -> tuple[Any, int]:
+    """As `_scan`, but a list's rows one at a time. That also lets other threads run in between."""
+    if text.startswith("{", position):
+        return JSONObject((text, position + 1), True, _scan_large, None, None)
+    if _LIST_OF_ROWS.match(text, position):
+        rows, end = JSONArray((text, position + 1), _scan_packed)
+        return _Packed(rows), end
+    return _scan(text, position)
+
+
 def _documents(text: str) -> list[Any]:
     """One JSON value, or several, one after another."""
     if text.count("[") + text.count("{") > MAX_NESTING:
-        marks = np.frombuffer(_STRING.sub("", text).encode(), np.uint8) | 0x20  # folds [ and ] into { and }
-        opens = marks[(marks == ord("{")) | (marks == ord("}"))] == ord("{")
-        enforce(int(opens.sum()), MAX_JSON_CONTAINERS, "JSON objects and lists")
-        depth = np.cumsum(np.where(opens[: 2 * MAX_JSON_CONTAINERS], 1, -1)).max(initial=0)
-        enforce(int(depth), MAX_NESTING, "levels of nesting", _SHAPES)
+        _enforce_nesting(text)
     enforce(text.count(","), MAX_DOCUMENT_CELLS, "cells")
-    documents, text, position = [], text.strip(), 0
     try:
-        while position < len(text):
-            if text[position] not in "{[":
-                raise json.JSONDecodeError("Extra data", text, position)
-            document, position = _DECODER.raw_decode(text, position)
-            documents.append(document)
-            position = _SPACE.match(text, position).end()  # type: ignore[union-attr]
+        first, more = next(_values(text, _scan_large if len(text) > _LARGE_CHARACTERS else _scan))
+        return _Packed(value for value, _ in _values(text, _scan_packed)) if more else [first]
     except json.JSONDecodeError as error:
         raise BadInput(
             f"The JSON is malformed at line {error.lineno}, column {error.colno}: {error.msg}."
         ) from None
     except ValueError:
         raise BadInput("The JSON holds a number with thousands of digits.") from None
-    return documents
+
+
+def _values(text: str, scan: Callable[[str, int], tuple[Any, int]]) -> Iterator[tuple[Any, bool]]:
+    """Each value, and whether another follows."""
+    position = _SPACE.match(text).end()  # type: ignore[union-attr]
+    while position < len(text):
+        if text[position] not in "{[":
+            raise json.JSONDecodeError("Extra data", text, position)
+        try:
+            value, position = scan(text, position)
+        except StopIteration as stop:
+            raise json.JSONDecodeError("Expecting value", text, stop.value) from None
+        position = _SPACE.match(text, position).end()  # type: ignore[union-attr]
+        yield value, position < len(text)
+
+
+def _enforce_nesting(text: str) -> None:
+    unescaped = text.replace("\\\\", "").replace('\\"', "")
+    marks = np.frombuffer(unescaped.encode().translate(None, _NO_MARKS).replace(b'""', b""), np.uint8)
+    quotes = marks == ord('"')
+    brackets = marks[~(quotes | np.logical_xor.accumulate(quotes))]  # those outside of strings
+    opens = (brackets == ord("{")) | (brackets == ord("["))
+    enforce(int(opens.sum()), MAX_JSON_CONTAINERS, "JSON objects and lists")
+    depth = np.cumsum(np.where(opens[: 2 * MAX_JSON_CONTAINERS], 1, -1)).max(initial=0)
+    enforce(int(depth), MAX_NESTING, "levels of nesting", _SHAPES)
 
 
 @lru_cache(maxsize=4096)
@@ -124,18 +169,26 @@ def _split(parsing: Parsing, frame: Any) -> RawTable:
     width = len(frame["columns"])
     enforce_shape(len(frame["data"]), width)
     misfit = Unusable(f"The row must be a list of {width} cells, one for each of `columns`.")
-    rows: list[Any] = [
-        row if isinstance(row, list) and len(row) == width else misfit for row in frame["data"]
-    ]
+    data = frame["data"]
+
+    def rows() -> Iterator[Row | Unusable]:
+        return (row if isinstance(row, list) and len(row) == width else misfit for row in data)
+
     names, index = [_name(text_of(name)) for name in frame["columns"]], frame.get("index")
     time = parsing.settings.time or "timestamp"
     timed = any(bare(name) in TIMES or name_key(name) == name_key(time) for name in names)
     if not timed and isinstance(index, list) and any(map(_is_time, index[:30])):
-        if len(index) != len(rows):
+        if len(index) != len(data):
             raise BadInput("`index` must have one time for each row of `data`.")
-        names.append(time)
-        rows = [row if row is misfit else [*row, moment] for row, moment in zip(rows, index, strict=True)]
-    return RawTable("JSON frame", names, lambda: rows)
+        return RawTable(
+            "JSON frame",
+            [*names, time],
+            lambda: (
+                row if isinstance(row, Unusable) else [*row, at]
+                for row, at in zip(rows(), index, strict=True)
+            ),
+        )
+    return RawTable("JSON frame", names, rows)
 
 
 def _is_time(cell: Any) -> bool:

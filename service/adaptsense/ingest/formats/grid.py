@@ -11,7 +11,7 @@ from adaptsense.core.problems import BadInput
 from adaptsense.ingest.columns.names import is_role, known_keys
 from adaptsense.ingest.limits import MAX_COLUMNS, MAX_NAME_CHARACTERS, enforce_name, enforce_shape
 from adaptsense.ingest.table import Parsing, RawTable, Row, Unusable
-from adaptsense.ingest.values.cells import Kind, parse, text_of
+from adaptsense.ingest.values.cells import Kind, is_plain_number, parse, text_of
 from adaptsense.ingest.values.dates import looks_like_date
 
 HEAD_ROWS = 60
@@ -26,7 +26,8 @@ _FOOT_ROWS = 3
 
 def is_value(text: str) -> bool:
     """Whether a cell is something that no header would hold."""
-    return parse(text).kind in (Kind.NUMBER, Kind.MEASURE, Kind.FAULT, Kind.TRUTH) or looks_like_date(text)
+    kinds = Kind.NUMBER, Kind.MEASURE, Kind.FAULT, Kind.TRUTH
+    return is_plain_number(text) or looks_like_date(text) or parse(text).kind in kinds
 
 
 def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
@@ -53,9 +54,9 @@ class _Line:
     def of(cls, row: Row, known: set[str]) -> "_Line":
         enforce_shape(1, len(row) if any(row[MAX_COLUMNS:]) else 0)
         texts = [text_of(cell)[: MAX_NAME_CHARACTERS + 1] for cell in row[:MAX_COLUMNS]]
-        names = set(texts) - {""}
         values = frozenset(i for i, text in enumerate(texts) if text and is_value(text))
         filled = len(texts) - texts.count("")
+        names = set(texts) - {""}
         return cls(texts, filled, values, sum(name_key(n) in known for n in names), sum(map(is_role, names)))
 
     @property
@@ -69,19 +70,22 @@ class _Line:
         dates = [i for i in self.values if looks_like_date(self.texts[i])]
         if dates and below and all(looks_like_date("".join(below[0].texts[i : i + 1])) for i in dates):
             return True
-        numeric = frozenset().union(*(line.values for line in below))
-        words = [
-            i for i, text in enumerate(self.texts) if parse(text).kind is Kind.WORD and i not in self.values
-        ]
         measured = any(not self.texts[i].isdigit() for i in self.values)  # wavelengths may name columns
-        return measured and not (self.known or self.roles) and numeric.isdisjoint(words)
+        if not measured or self.known or self.roles:
+            return False
+        numeric = frozenset().union(*(line.values for line in below))
+        return not any(
+            parse(self.texts[i]).kind is Kind.WORD for i in numeric - self.values if i < len(self.texts)
+        )
 
     def heads(self, below: list["_Line"]) -> bool:
         """Whether this is a further header row: it has only text, mostly above numbers."""
+        if self.values:
+            return False
         numeric = frozenset().union(*(line.values for line in below))
         above = [text for i, text in enumerate(self.texts) if text and i in numeric]
         words = self.units or all(parse(text).kind is Kind.WORD or text == "-" for text in above)
-        return not self.values and words and 2 * len(above) > self.filled - self.units
+        return words and 2 * len(above) > self.filled - self.units
 
 
 def _header_rows(head: list[_Line]) -> range:
@@ -142,7 +146,8 @@ def open_grid(
     top = list(islice(filled_rows(grid()), HEAD_ROWS))
     if not top:
         raise BadInput("The table is empty. It needs a row of column names, and rows of data below it.")
-    head = [_Line.of(row, known) for row in top]
+    first = parsing.by_header("first line", [*map(text_of, top[0])], lambda: _Line.of(top[0], known))
+    head = [first, *(_Line.of(row, known) for row in top[1:])]
     header = _header_rows(head)
     names, units = _names_and_units(head[header.start : header.stop])
     if names[0].startswith(('{"', '[{"')):

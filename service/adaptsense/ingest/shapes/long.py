@@ -1,6 +1,6 @@
 """Tables with one reading or lab result in each row."""
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from adaptsense.ingest.columns.series import told_apart
 from adaptsense.ingest.columns.staircases import steps_only
 from adaptsense.ingest.columns.tags import Tags
 from adaptsense.ingest.limits import MAX_COLUMNS, MAX_NAME_CHARACTERS, enforce, enforce_shape
-from adaptsense.ingest.shapes.holding import Polls, hold
+from adaptsense.ingest.shapes.holding import Polls, Readings, hold
 from adaptsense.ingest.table import Parsing, RawTable
 from adaptsense.ingest.values.ids import read_ids
 from adaptsense.ingest.values.quality_codes import good_quality, is_bad, is_code, without_bad
@@ -35,13 +35,13 @@ from adaptsense.ingest.values.time_parts import joined
 from adaptsense.ingest.values.times import NO_TIME, further_times, read_times
 
 
-@dataclass(frozen=True)
-class _Series:
-    """A tag's readings in time order, no two at one time."""
+class _Found(NamedTuple):
+    """The tags' readings, in order of tag and time. No tag has two at one time."""
 
-    times: Ints
-    values: Floats
+    keys: list[str]  # first those of all stored tags, in their order
+    readings: Readings
     lines: Ints
+    used: Bools  # by reading, whether models see its tag
 
 
 def _place_columns(parsing: Parsing, table: RawTable, layout: Layout) -> dict[str, int]:
@@ -103,7 +103,7 @@ class LongTable:
         self.readings = self.values
         if "status" in layout.samples and not self.from_lab and parsing.expect != "labels":
             self.readings = without_bad(self.values, self._bad_statuses(scan, layout.samples["status"]))
-        order = np.argsort(series, kind="stable")
+        self.series, order = series, np.argsort(series, kind="stable")
         bounds = np.searchsorted(series[order], np.arange(len(self.names) + 1))
         self.rows = {key: order[bounds[i] : bounds[i + 1]] for i, key in enumerate(self.names)}
         parsing.roles |= {table.names[column]: role for role, column in layout.samples.items()}
@@ -228,37 +228,57 @@ class LongTable:
         began = None if self.began is None else self.began[rows[found.at]]
         return LabResults(found.values, lines, at, ids, times, qualifiers, reported, samples, began)
 
-    def _read_tags(self, inputs: list[str], sampled: Ints) -> dict[str, _Series]:
-        found = {}
+    def _read_tags(self, inputs: list[str], sampled: Ints) -> _Found:
+        tags, values = self.tags, self.readings.numbers.copy()
         moments = len(np.unique(self.keys)) if len(sampled) else 0
-        for key in sorted(inputs, key=natural):
-            rows, name, lab = self.rows[key], self.names[key], None
-            column, times = self.readings.take(rows), self.keys[rows]
-            order = np.argsort(times, kind="stable")
-            if len(sampled) and key not in self.tags.places and 2 * len(np.unique(sampled)) <= moments + 1:
-                lab = lab_result(
-                    column.numbers[order], column.filled()[order], np.isin(times[order], sampled), moments
-                )
-            units = self._units_in_turn(rows[order])
-            values = self.tags.read(key, name, units[0][0] if units else None, column, times, lab)
-            for unit, time in units[1:]:
-                self.tags.note_unit(key, unit, time)
-            if values is None and (lab is not None or not self.tags.uses(key)):
-                continue
-            values = np.full(len(rows), np.nan) if values is None else values[order]
-            times, lines = times[order], self.lines[rows[order]]
-            first = np.searchsorted(times, times)
-            differs = ~equal(values, values[first])
-            if self.tags.uses(key):
+        dressed = self.readings.at  # the rows that have more than a plain number
+        if self.units and any(self.units.distinct):
+            dressed = np.append(
+                dressed, np.array(list(map(bool, self.units.distinct)))[self.units.codes].nonzero()
+            )
+        names, kept = list(self.names), set(inputs)
+        plain = tags.plain - {names[series] for series in np.unique(self.series[dressed]) if series >= 0}
+        for key in sorted(kept - plain, key=natural):
+            if (own := self._read_tag(key, sampled, moments)) is None:
+                kept.remove(key)
+            else:
+                values[self.rows[key]] = own
+        keys = [*tags.places, *sorted(kept - tags.places.keys())]
+        places = {key: place for place, key in enumerate(keys) if key in kept}
+        tag_of_row = np.array([*(places.get(key, -1) for key in names), -1])[self.series]
+        rows = np.lexsort((self.keys, tag_of_row))[np.count_nonzero(tag_of_row < 0) :]
+        tag, times, values, lines = tag_of_row[rows], self.keys[rows], values[rows], self.lines[rows]
+        used = np.array([key in plain or tags.uses(key) for key in keys], bool)[tag]
+        distinct = np.ones(len(rows), bool)
+        distinct[1:] = (tag[1:] != tag[:-1]) | (times[1:] != times[:-1])
+        if not distinct.all():
+            differs = used & ~equal(values, values[distinct][distinct.cumsum() - 1])
+            for place in np.unique(tag[differs]).tolist():
                 reason = "An earlier row has another value for this tag and time."
-                self.parsing.reject(lines[differs], name, reason)
-            distinct = first == np.arange(len(first))
-            found[key] = _Series(times[distinct], values[distinct], lines[distinct])
-        return found
+                self.parsing.reject(lines[differs & (tag == place)], self.names[keys[place]], reason)
+        readings = Readings(tag[distinct], times[distinct], values[distinct])
+        return _Found(keys, readings, lines[distinct], used[distinct])
+
+    def _read_tag(self, key: str, sampled: Ints, moments: int) -> Floats | None:
+        """The values in its rows; None if they are of no use."""
+        rows, lab = self.rows[key], None
+        column, times = self.readings.take(rows), self.keys[rows]
+        order = np.argsort(times, kind="stable")
+        if len(sampled) and key not in self.tags.places and 2 * len(np.unique(sampled)) <= moments + 1:
+            lab = lab_result(
+                column.numbers[order], column.filled()[order], np.isin(times[order], sampled), moments
+            )
+        units = self._units_in_turn(rows[order])
+        values = self.tags.read(key, self.names[key], units[0][0] if units else None, column, times, lab)
+        for unit, time in units[1:]:
+            self.tags.note_unit(key, unit, time)
+        if values is None and lab is None and self.tags.uses(key):
+            return np.full(len(rows), np.nan)
+        return values
 
     def _units_in_turn(self, rows: Ints) -> list[tuple[str, int]]:
         """Each unit that these rows change to, with the time. They must be in time order."""
-        if not self.units:
+        if not self.units or not any(self.units.distinct):
             return []
         rows = rows[
             np.array([bool(unit) for unit in self.units.distinct], dtype=bool)[self.units.codes[rows]]
@@ -266,57 +286,53 @@ class LongTable:
         changes = rows[np.diff(self.units.codes[rows], prepend=-1) != 0][:100]
         return [(self.units.distinct[self.units.codes[row]], int(self.keys[row])) for row in changes]
 
-    def _as_one_poll(self, found: dict[str, _Series]) -> dict[str, _Series]:
+    def _as_one_poll(self, found: _Found) -> Readings:
         """Present values, each with the time of its last change, are one row at the latest of those times."""
-        own, used = (
-            set(filter(self.tags.uses, self.tags.places)),
-            [s.times for k, s in found.items() if self.tags.uses(k)],
-        )
-        whole = self.parsing.expect == "rows" and len(own) >= 3 and own <= found.keys()
-        if not (self.table.current or whole) or {len(times) for times in used} != {1}:
-            return found
-        moments = np.concatenate(used)
-        if not self.table.current and np.ptp(moments) > microseconds(self.parsing.settings.hold):
-            return found
-        return {
-            key: replace(s, times=np.full(1, moments.max())) if len(s.times) == 1 else s
-            for key, s in found.items()
-        }
+        tags, times, _ = readings = found.readings
+        counts, moments = np.bincount(tags, minlength=len(found.keys)), times[found.used]
+        if not len(moments) or (counts[tags[found.used]] > 1).any():
+            return readings
+        if (spread := moments.max() - moments.min()) == 0 and found.used.all():
+            return readings
+        own = [place for key, place in self.tags.places.items() if self.tags.uses(key)]
+        whole = self.parsing.expect == "rows" and len(own) >= 3 and counts[own].all()
+        if self.table.current or (whole and spread <= microseconds(self.parsing.settings.hold)):
+            return readings._replace(times=np.where(counts[tags] == 1, moments.max(), times))
+        return readings
 
-    def _polls(self, used: list[_Series]) -> Polls | None:
+    def _polls(self, times: Ints) -> Polls | None:
         """Telegraf polls, and so does whoever sends one time's readings after another."""
-        times = np.concatenate([self.keys[:0], *(series.times for series in used)])
         if self.parsing.settings.on_change or not len(times) or not (self.table.polled or not np.ptp(times)):
             return None
         times, counts = np.unique(times, return_counts=True)
-        earlier = np.array([reading.time for reading in self.parsing.held.values()], np.int64)
-        return Polls(np.union1d(times, earlier), times[counts > 1])
+        earlier = {reading.time for reading in self.parsing.held.values()}
+        return Polls(np.array(sorted({*times.tolist(), *earlier})), times[counts > 1])
 
-    def _rows(self, found: dict[str, _Series]) -> NewRows:
-        parsing, tags, none = self.parsing, self.tags, self.keys[:0]
+    def _rows(self, found: _Found) -> NewRows:
+        parsing, keys = self.parsing, list(self.tags.places)
         step = microseconds(parsing.settings.interval) if parsing.settings.interval else 0
-
-        def row_times(times: Ints) -> Ints:
-            return -(-times // step) * step if step else times
-
-        found = self._as_one_poll(found)
-        used = [series for key, series in found.items() if tags.uses(key)]
-        polls = self._polls(used)
-        times, places = np.unique(
-            row_times(np.concatenate([none, *(series.times for series in used)])), return_inverse=True
-        )
+        readings = self._as_one_poll(found)
+        moments = readings.times[found.used]
+        polls = self._polls(moments)
+        times, places = np.unique(-(-moments // step) * step if step else moments, return_inverse=True)
         lines = np.full(len(times), np.iinfo(np.int64).max)
-        np.minimum.at(lines, places, np.concatenate([none, *(series.lines for series in used)]))
-        enforce_shape(len(times), len(tags.all))
-        x, stated = np.empty((len(times), len(tags.all))), np.zeros((len(times), len(tags.all)), dtype=bool)
-        advances = np.zeros_like(stated)
-        for key, place in tags.places.items():
-            series = found.get(key) or _Series(none, np.empty(0), none)
-            before = parsing.held.get(key)
-            if len(later := series.times if before is None else series.times[series.times > before.time]):
-                advances[:, place] = times >= later[0]
-            x[:, place] = hold(parsing, key, series.times, series.values, times, polls)
-            at = np.searchsorted(times, series.times)  # the first row that shows each reading
-            at, sent = at[at < len(times)], series.times[at < len(times)]
-            stated[at[times[at] - sent <= max(step, microseconds(parsing.settings.hold))], place] = True
-        return NewRows(x, None, times, lines, partial=True, stated=stated, advances=advances)
+        np.minimum.at(lines, places, found.lines[found.used])
+        enforce_shape(len(times), len(keys))
+
+        stored = readings.tags.searchsorted(len(keys))
+        tags, sent, _ = readings = Readings(*(part[:stored] for part in readings))
+        before = np.array(
+            [last.time if (last := parsing.held.get(key)) else NO_TIME for key in keys], np.int64
+        )
+        first_news = np.full(len(keys), np.iinfo(np.int64).max)
+        later = sent > before[tags]
+        np.minimum.at(first_news, tags[later], sent[later])
+        x = hold(parsing, keys, readings, times, polls)
+        at = times.searchsorted(sent)  # the first row that shows each reading
+        at, tags, sent = (each[at < len(times)] for each in (at, tags, sent))
+        stated = np.zeros(x.shape, dtype=bool)
+        shown = times[at] - sent <= max(step, microseconds(parsing.settings.hold))
+        stated[at[shown], tags[shown]] = True
+        return NewRows(
+            x, None, times, lines, partial=True, stated=stated, advances=times[:, None] >= first_news
+        )

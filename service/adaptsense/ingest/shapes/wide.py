@@ -1,8 +1,10 @@
 """Tables with one column for each tag and target."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from adaptsense.core.data import Bools, Floats, Ints
+from adaptsense.core.data import Bools, Floats, Ints, rows_at_once
 from adaptsense.core.names import listing, name_key, split_unit
 from adaptsense.core.problems import BadInput
 from adaptsense.core.upload import LabResults, NewRows
@@ -20,7 +22,7 @@ from adaptsense.ingest.columns.names import natural
 from adaptsense.ingest.columns.samples import Samples
 from adaptsense.ingest.columns.staircases import steps_only
 from adaptsense.ingest.columns.tags import Tags
-from adaptsense.ingest.shapes.holding import hold
+from adaptsense.ingest.shapes.holding import Readings, hold
 from adaptsense.ingest.table import Parsing, RawTable
 from adaptsense.ingest.values.ids import read_ids
 from adaptsense.ingest.values.quality_codes import good_quality, without_bad
@@ -29,17 +31,31 @@ from adaptsense.ingest.values.scan import Column, Scan, compact
 from adaptsense.ingest.values.times import NO_TIME, further_times, read_times
 
 
+class _Choice(NamedTuple):
+    """What is read from which column."""
+
+    targets: dict[str, int]  # by name
+    inputs: dict[str, int]  # by key
+    analytes: list[int]  # other lab results
+    spare: set[int]  # of the last two, those that models do not see
+    left_out: dict[str, str]  # why, by name
+    strange: bool  # it has readings, but of none of the sensor's tags
+
+
 class WideTable:
     """The matrix has a slot for each column of the schema, each new column, each target and other analyte."""
 
     def __init__(self, parsing: Parsing, table: RawTable, layout: Layout, tags: Tags) -> None:
         self.parsing, self.table, self.layout, self.tags = parsing, table, layout, tags
-        self.targets, self.inputs, self.analytes = self._choose_columns()
+        choice = parsing.by_header("wide columns", (table.names, layout), self._choose_columns)
+        self.targets, self.inputs, self.analytes = choice.targets, choice.inputs, choice.analytes
+        parsing.left_out |= choice.left_out
+        if choice.strange:
+            parsing.note("The table has none of the sensor's tags, so only its labels are read.")
         self._check_columns()
         new = sorted(self.inputs.keys() - tags.places.keys(), key=natural)
         self.slots = tags.places | {key: slot for slot, key in enumerate(new, len(tags.all))}
         values = [*map(self.inputs.get, self.slots), *self.targets.values(), *self.analytes]
-        spare = {column for key, column in self.inputs.items() if key not in self.used} | {*self.analytes}
         reported = layout.reported if self.targets else None
         about = {} if self.inputs else layout.samples  # beside readings, such columns are the plant's
         named = [
@@ -51,7 +67,7 @@ class WideTable:
             *layout.qualities.values(),
         ]
         texts = [column for column in named if column is not None]
-        self.scan = Scan(parsing, table, values, texts, spare - {*self.targets.values()})
+        self.scan = Scan(parsing, table, values, texts, choice.spare)
         self.lines, self.matrix = self.scan.lines, self.scan.matrix
         self.samples = Samples(parsing, table, self.scan, about)
         self.sample_ids: dict[str, dict[int, str]] = {}  # by target and position in its column
@@ -75,11 +91,8 @@ class WideTable:
         if parsing.has_rejections:
             self._drop_unusable()
 
-    def _choose_columns(self) -> tuple[dict[str, int], dict[str, int], list[int]]:
-        """The targets' columns by name, the readings' by key, and those of other lab results.
-
-        A target that was once a tag is read as both, so that it can become one again.
-        """
+    def _choose_columns(self) -> _Choice:
+        """A target that was once a tag is read as both, so that it can become one again."""
         parsing, tags, names, columns = self.parsing, self.tags, self.table.names, self.layout.others
         found = {
             split_unit(key)[0]: column for key, column in columns.items() if key in tags.places
@@ -95,16 +108,14 @@ class WideTable:
             if column in self.layout.samples.values() and key not in tags.places
         }
         used = list(filter(tags.uses, inputs))
-        self.used = set(used)
+        spare = set(inputs.values()) - {inputs[key] for key in used}
         if targets and self.layout.time and about.issuperset(used) and not parsing.settings.tags:
             used = []
-        if used and tags.are_strange(used):
-            parsing.note("The table has none of the sensor's tags, so only its labels are read.")
-            used = []
-        if not used:
-            inputs = {}
+        strange = bool(used) and tags.are_strange(used)
+        if strange or not used:
+            inputs, spare = {}, set()
         if parsing.expect in ("rows", "corrections"):
-            return {}, inputs, []
+            return _Choice({}, inputs, [], spare, dict(parsing.left_out), strange)
         others = {key: column for key, column in columns.items() if column not in targets.values()}
         if inputs:
             analytes = [c for key, c in others.items() if tags.is_lab_result(key) and key not in inputs]
@@ -115,7 +126,8 @@ class WideTable:
                 for key, c in others.items()
                 if c not in beside and (tags.is_lab_result(key) or key not in tags.places)
             ]
-        return targets, inputs, analytes
+        spare = {*spare, *analytes} - {*targets.values()}
+        return _Choice(targets, inputs, analytes, spare, dict(parsing.left_out), strange)
 
     def _check_columns(self) -> None:
         parsing, layout, settings = self.parsing, self.layout, self.parsing.settings
@@ -241,12 +253,14 @@ class WideTable:
             labelled[found.at] = True
         is_row = ~labelled if results and self.ids is None and self.times is not None else None
         order = self._lines_with_numbers() if results and len(self.slots) > known else slice(None)
-        plain = is_row is None and not units and not tags.plausible
-        for key, source in sorted(self.inputs.items(), key=lambda item: self.slots[item[0]]):
-            slot = self.slots[key]
-            numbers = slot < known and not (tags.all[slot].categorical or tags.all[slot].left_out)
-            if plain and numbers and not (tags.all[slot].unit_changes or self._has_texts(slot)):
-                continue  # its numbers stand as they are
+        plain = tags.plain if is_row is None else ()
+        to_read = [
+            key
+            for key, source in self.inputs.items()
+            if key not in plain or source in units or self._has_texts(self.slots[key])
+        ]
+        for key in sorted(to_read, key=self.slots.__getitem__):
+            slot, source = self.slots[key], self.inputs[key]
             column = self._column(slot)
             filled, lab = column.filled(), None
             if slot >= known and self.targets:
@@ -278,10 +292,13 @@ class WideTable:
 
     def _hold(self, times: Ints, stated: Bools) -> None:
         order = np.argsort(times, kind="stable")
-        for key, slot in self.slots.items():
-            if key in self.tags.places:
-                given = order[stated[order, slot]]
-                self.matrix[:, slot] = hold(self.parsing, key, times[given], self.matrix[given, slot], times)
+        keys = [key for key in self.slots if key in self.tags.places]
+        size = rows_at_once(len(times))
+        for some in (keys[first : first + size] for first in range(0, len(keys), size)):
+            cells = np.ix_(order, [self.slots[key] for key in some])
+            tags, rows = stated[cells].T.nonzero()
+            readings = Readings(tags, times[order[rows]], self.matrix[cells][rows, tags])
+            self.matrix[cells] = hold(self.parsing, some, readings, times[order])
 
     def _collapse(self, is_row: Bools | None) -> tuple[Ints | None, Ints]:
         """The lines to keep as rows (None for all), and each line's place among them."""

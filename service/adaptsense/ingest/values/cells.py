@@ -53,6 +53,7 @@ _VAGUE = _words(
 )
 
 _MARKERS = (2**31 - 1, 2**31, 2**32 - 1, 1e30, 9.96921e36, 9.969209968386869e36, 9.9e37, 9.91e37, 1e38)
+_LONGEST_NUMBER = 400  # characters
 _PLAIN = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
 _DRESSED = re.compile(
@@ -95,6 +96,10 @@ def is_marker(size: Any) -> Any:
     return ends | np.isin(size, _MARKERS)
 
 
+def is_plain_number(text: str) -> bool:
+    return len(text) <= _LONGEST_NUMBER and bool(_PLAIN.fullmatch(text))
+
+
 def is_grouped(text: str) -> bool:
     """Whether it is a whole number with thousands marks, or reads like one."""
     grouped = _GROUPED.fullmatch(text)
@@ -111,7 +116,7 @@ def _number(digits: str, decimal: str) -> float | None:
 
 def _undress(text: str) -> tuple[str, str, str] | None:
     """A number's qualifier, digits and what follows them."""
-    if len(text) > 400:
+    if len(text) > _LONGEST_NUMBER:
         return None
     text = unicodedata.normalize("NFKC", text).translate(_SIGNS)
     if text[:1] == "(" and text[-1:] == ")":

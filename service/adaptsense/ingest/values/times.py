@@ -1,7 +1,6 @@
 """A column of times as microseconds since 1970 in UTC."""
 
 import re
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
@@ -263,7 +262,7 @@ def _continue_pass(parsing: Parsing, times: Ints, shifts: Ints, second: Bools, *
     if earlier is None or abs(earlier.latest - start) > 2 * shift:
         earlier = RepeatedHour(NO_TIME, ())
     latest, firsts = earlier.latest, earlier.firsts
-    digest = zlib.crc32(parsing.data)
+    digest = parsing.checksum
     if not second.any() and digest not in firsts:
         hourly = wide and latest == start and start % shift == 0 and len(rows) == 1
         # A live row shows its pass by the wall clock, or by the rows before it.

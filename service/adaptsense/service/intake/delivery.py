@@ -29,7 +29,7 @@ EXPECT: dict[Call, Literal["rows", "labels", "both"]] = {
 @dataclass(frozen=True)
 class Delivery:
     call: Call
-    body: bytes
+    body: bytes | ingest.Frame
     content_type: str | None = None
     actor: str = ""
     idempotency_key: str | None = None
@@ -40,6 +40,7 @@ class Delivery:
 
     @property
     def digest(self) -> str:
+        assert isinstance(self.body, bytes), "only a request over HTTP has an idempotency key"
         options = "".join(f"{option} " for option in self.options.model_dump(exclude_none=True).items())
         digest = hashlib.sha256(f"{self.call} {self.more} {options}{'explain' * self.explain}".encode())
         digest.update(self.body)
@@ -56,9 +57,19 @@ def clock_of(sensor: Sensor) -> ingest.Clock:
     return ingest.Clock(now(), sensor.newest if sensor.schema.timed else None, sensor.rows)
 
 
-def read(settings: SensorSettings, schema: Schema, clock: ingest.Clock, delivery: Delivery) -> Upload:
-    expect, content_type, own = EXPECT[delivery.call], delivery.content_type, delivery.options.over(settings)
-    upload = ingest.read(delivery.body, own, schema, expect=expect, content_type=content_type, clock=clock)
+def read(
+    settings: SensorSettings,
+    schema: Schema,
+    clock: ingest.Clock,
+    delivery: Delivery,
+    memory: ingest.Memory = lambda topic, key, work: work(),
+) -> Upload:
+    """`memory` must belong to these settings and this schema."""
+    expect, content_type = EXPECT[delivery.call], delivery.content_type
+    own = memory("file options", delivery.options, lambda: delivery.options.over(settings))
+    upload = ingest.read(
+        delivery.body, own, schema, expect=expect, content_type=content_type, clock=clock, memory=memory
+    )
     if delivery.call == "predict" and len(upload.rows) > MAX_PREDICT_ROWS:
         raise TooLarge(f"one request may ask for {MAX_PREDICT_ROWS:,} predictions; send the rows in several")
     if delivery.explain and len(upload.rows) > MAX_EXPLAINED_ROWS:

@@ -58,7 +58,8 @@ def _attempt(service: Service, name: str, delivery: Delivery, tries: int) -> Jso
         read_as = service.sensors.get(connection, name)
         if (earlier := _earlier_reply(connection, read_as, delivery)) is not None:
             return earlier
-        upload = read(read_as.settings, read_as.schema, clock_of(read_as), delivery)
+        memory = read_as.definition.remembered
+        upload = read(read_as.settings, read_as.schema, clock_of(read_as), delivery, memory)
         if predicts:
             predicted = _predict(service, connection, read_as, upload, delivery)
     if predicted and delivery.dry_run:

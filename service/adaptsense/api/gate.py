@@ -29,7 +29,7 @@ _HEADERS = [(b"x-content-type-options", b"nosniff"), (b"referrer-policy", b"no-r
 
 
 class Gate:
-    """Whatever path is not listed as public needs a key, so a new route is closed without anyone's care."""
+    """Whatever path is not listed as public needs a key, so a new route is closed by default."""
 
     def __init__(self, app: ASGIApp, service: Service, seconds: Histogram) -> None:
         self.app = app
@@ -55,9 +55,8 @@ class Gate:
             headers = Headers(scope=scope)
             if not (scope["method"] in ("GET", "HEAD") and _PUBLIC.fullmatch(scope["path"])):
                 authorization = headers.get("authorization", "")
-                if (
-                    self.service.database.sqlite
-                ):  # its readers never wait, and a thread costs more than the query
+                # SQLite's readers never wait, and a thread would cost more than the query.
+                if self.service.database.sqlite:
                     scope["key"] = self._authenticate(authorization)
                 else:
                     scope["key"] = await run_in_threadpool(self._authenticate, authorization)

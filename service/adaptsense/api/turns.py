@@ -1,4 +1,4 @@
-"""Requests wait here, where they take no thread, for what only a few may have at once."""
+"""Limits on how many requests run at once. A request waits here without holding a thread."""
 
 import asyncio
 import gzip
@@ -20,11 +20,11 @@ LARGE_BYTES, LARGE_AT_ONCE, LARGE_WAITING, _WAIT_SECONDS = 1 << 20, 2, 32, 100
 A waiting upload's body is not read any further, so it takes little memory here.
 """
 SILENT_SECONDS, _LEAST_BYTES_A_SECOND = 20, 5_000
-"""A body may fall so many seconds behind that pace."""
+"""A body that falls this many seconds behind this pace is refused."""
 _SENSOR_AT_ONCE = 3
 """Requests may wait for their sensor's lock, and one sensor's must not take every thread."""
 _UPLOADS_AT_ONCE = 12
-"""Of all sensors. They may wait for a large one on SQLite, and must leave threads for predictions."""
+"""Over all sensors. On SQLite they may wait for a large upload, and must leave threads for predictions."""
 _SENSOR = re.compile(r"/(?:v1/sensors|endpoints)/([^/]+)")
 _GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
 
@@ -36,7 +36,7 @@ class Turns:
         self._uploads = asyncio.Semaphore(_UPLOADS_AT_ONCE)
 
     async def taken(self, scope: Scope, receive: Receive, held: AsyncExitStack, *, table: bool) -> Receive:
-        """In place of `receive`. The turns that the request gets last until `held` is closed."""
+        """A `receive` that also waits for the request's turns. It keeps them until `held` is closed."""
         headers, predicts = Headers(scope=scope), scope["path"].endswith(("/predict", "/invocations"))
         body = _Body(receive, form=headers.get("content-type", "").lower().startswith("multipart/"))
         at_sensor, has_turn = self._of_sensor(scope, predicts), False
@@ -66,7 +66,8 @@ class Turns:
         """Requests that only read have turns of their own, since they need not wait for an upload."""
         if not (named := _SENSOR.match(scope["path"])):
             return None
-        dry_run = QueryParams(scope["query_string"]).get("dry_run", "").lower() in ("true", "1")
+        query = scope["query_string"]
+        dry_run = bool(query) and QueryParams(query).get("dry_run", "").lower() in ("true", "1")
         reads = scope["method"] in ("GET", "HEAD") or (predicts and dry_run)
         return self._sensors.setdefault((named[1], reads), asyncio.Semaphore(_SENSOR_AT_ONCE))
 

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 _WORKER_NICENESS = 5
 _STOP_SECONDS = 10
+_SWITCH_SECONDS = 0.0005
+"""How long a busy thread may keep Python's lock. A prediction waits for that lock a dozen times, so at the
+default of 5 ms one bulk request would slow all others tenfold."""
 PemFile = Annotated[
     Path | None, typer.Option(exists=True, dir_okay=False, help="Serve HTTPS with this PEM file.")
 ]
@@ -93,6 +96,7 @@ def run_server(service: "Service", listener: socket.socket, *, with_worker: bool
 
         from adaptsense.api.app import make_app
 
+        sys.setswitchinterval(_SWITCH_SECONDS)
         options = {
             "log_config": None,
             "access_log": False,

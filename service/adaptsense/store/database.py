@@ -78,8 +78,10 @@ class Database:
             )
 
     def read(self) -> Connection:
-        """Each statement sees what was committed before it."""
-        return self.engine.connect()
+        """Each statement sees what was committed before it. Streaming a result needs a `snapshot`."""
+        connection = self.engine.connect()
+        # On PostgreSQL a transaction costs two round trips, and its rollback drops the prepared statements.
+        return connection if self.sqlite else connection.execution_options(isolation_level="AUTOCOMMIT")
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, exists, func, literal, select, tuple_
+from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, exists, func, literal, select, tuple_
 
 from adaptsense.core.data import ALWAYS
 from adaptsense.core.outputs import Output
@@ -16,6 +16,14 @@ rows, labels = published_part(tables.rows), published_part(tables.labels)
 
 Span = tuple[int, int]
 """First and last time, both included."""
+_LAST = (
+    select(*rows.c["key", "id", "time", "served"])
+    .where(rows.c.sensor_id == bindparam("sensor"), rows.c.time <= bindparam("through"))
+    .order_by(rows.c.time.desc(), rows.c.key.desc())
+    .limit(bindparam("limit"))
+)
+_last = _LAST.subquery()
+_LAST_PREDICTED = select(_last).where(_last.c.served.is_not(None)).order_by(_last.c.key.desc()).limit(1)
 
 
 def _past(columns: tuple[ColumnElement[Any], ...], place: tuple[int, int]) -> ColumnElement[bool]:
@@ -39,10 +47,13 @@ def last_rows(
     connection: Connection, sensor_id: int, limit: int, *, through: int = ALWAYS[1]
 ) -> list[Stored]:
     """Newest first."""
-    query = select(*rows.c["key", "id", "time", "served"]).where(
-        rows.c.sensor_id == sensor_id, rows.c.time <= through
-    )
-    return list(connection.execute(query.order_by(rows.c.time.desc(), rows.c.key.desc()).limit(limit)))
+    return list(connection.execute(_LAST, {"sensor": sensor_id, "through": through, "limit": limit}))
+
+
+def last_predicted(connection: Connection, sensor_id: int, limit: int, *, through: int) -> Stored | None:
+    """Of the `last_rows` that have a prediction, the one that arrived last."""
+    values = {"sensor": sensor_id, "through": through, "limit": limit}
+    return connection.execute(_LAST_PREDICTED, values).first()
 
 
 def results_after(

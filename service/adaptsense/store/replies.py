@@ -1,21 +1,24 @@
 """Replies to requests that carried an Idempotency-Key."""
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, bindparam, delete, insert, select
 
 from adaptsense.core.data import Json
 from adaptsense.store.database import Stored, now
 from adaptsense.store.tables import replies
 
+_GET = select(replies.c.digest, replies.c.reply).filter_by(
+    sensor_id=bindparam("sensor"), key=bindparam("key")
+)
+_INSERT = insert(replies)
+
 
 def get(connection: Connection, sensor_id: int, key: str) -> Stored | None:
-    return connection.execute(
-        select(replies.c.digest, replies.c.reply).filter_by(sensor_id=sensor_id, key=key)
-    ).first()
+    return connection.execute(_GET, {"sensor": sensor_id, "key": key}).first()
 
 
 def add(connection: Connection, sensor_id: int, key: str, digest: str, reply: Json) -> None:
     connection.execute(
-        insert(replies),
+        _INSERT,
         {"sensor_id": sensor_id, "key": key, "digest": digest, "received": now(), "reply": reply},
     )
 

@@ -18,6 +18,9 @@ _WHERE_IN = {
     name: _ALL.where(rows.c[name].in_(bindparam("values", expanding=True))) for name in ("key", "id", "time")
 }
 _WHERE_IS = {name: _ALL.where(rows.c[name] == bindparam("value")) for name in _WHERE_IN}
+_TIMES = select(rows.c.time).where(_MINE, published(rows)).limit(bindparam("count"))
+_LATER = _TIMES.where(rows.c.time > bindparam("time")).order_by(rows.c.time)
+_EARLIER = _TIMES.where(rows.c.time < bindparam("time")).order_by(rows.c.time.desc())
 _INSERT = insert(rows)
 _UPDATE = update(rows).where(_MINE, rows.c.key == bindparam("row_key"))
 _KEPT = ("sensor_id", "key", "id", "time", "x", "running", "seen", "batch", "served", "since")
@@ -139,11 +142,8 @@ def earliest_from(connection: Connection, sensor_id: int, key: int) -> int | Non
 
 def times_beside(connection: Connection, sensor_id: int, time: int, count: int) -> list[int]:
     """The times of so many rows after that time or, for a negative count, before it. The nearest first."""
-    side, order = (
-        (rows.c.time > time, rows.c.time.asc()) if count > 0 else (rows.c.time < time, rows.c.time.desc())
-    )
-    query = select(rows.c.time).where(rows.c.sensor_id == sensor_id, side, published(rows))
-    return list(connection.scalars(query.order_by(order).limit(abs(count))))
+    values = {"sensor": sensor_id, "time": time, "count": abs(count)}
+    return list(connection.scalars(_LATER if count > 0 else _EARLIER, values).all())
 
 
 def spacing(connection: Connection, sensor_id: int) -> int:

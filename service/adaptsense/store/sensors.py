@@ -27,9 +27,7 @@ class Definition:
     schema: Schema  # without its held values
     earlier: dict[int, SensorSettings] = field(default_factory=dict)  # by revision
     views: dict[tuple[int, int], View] = field(default_factory=dict)  # by revision and number of columns
-    memo: dict[str, tuple[object, Any]] = field(
-        default_factory=dict
-    )  # by topic, a result and what it rests on
+    memo: dict[str, tuple[object, Any]] = field(default_factory=dict)  # by topic, a key and its result
 
     def remembered(self, topic: str, key: object, work: Callable[[], T]) -> T:
         """The topic's latest result, unless the key that it rests on has changed."""
@@ -60,12 +58,12 @@ class Sensor:
     waiting: int
     newest: int | None
     cursor: int
+    held: Json | None
+    lab: Json | None
     lane: int  # the id of the serving lane
     current: int | None  # and its latest version
     through: int  # the last batch that it has taken
     failure: str | None  # of that step
-    held: Json | None
-    lab: Json | None
     has_draft: bool  # a large upload to it is under way, or was broken off
     definition: Definition
 
@@ -116,25 +114,9 @@ class Sensor:
         return self.pinned or self.current
 
 
-_HEAD = select(
-    *sensors.c[
-        "id",
-        "name",
-        "stamp",
-        "revision",
-        "deleted",
-        "edits",
-        "held",
-        "lab",
-        "serve",
-        "pinned",
-        "started",
-        "rows",
-        "batches",
-        "waiting",
-        "newest",
-        "cursor",
-    ],
+_HEAD = select(  # in the order of the fields of `Sensor`
+    *sensors.c["id", "name", "stamp", "revision", "serve", "pinned", "started", "rows", "deleted", "edits"],
+    *sensors.c["batches", "waiting", "newest", "cursor", "held", "lab"],
     lanes.c.id.label("lane"),
     lanes.c.version.label("current"),
     *lanes.c["through", "failure"],
@@ -161,7 +143,7 @@ class Sensors:
             identity = (head.id, head.stamp)
             cached = self._definitions.get(name)
             if cached is not None and cached[0] == identity:
-                return Sensor(**head._asdict(), definition=cached[1])
+                return Sensor(*head, definition=cached[1])  # type: ignore[misc]
             stored = connection.execute(
                 select(*sensors.c["id", "stamp", "settings", "schema"]).where(sensors.c.name == name)
             ).first()

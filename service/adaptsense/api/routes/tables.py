@@ -1,5 +1,6 @@
 """The calls that take a table."""
 
+import io
 from typing import Annotated, Any
 
 from fastapi import Header, Query, Request, Response
@@ -20,10 +21,11 @@ from adaptsense.service.intake.delivery import Call, Delivery
 from adaptsense.service.queries.stored_data import Selection
 from adaptsense.store.database import now
 
+predicting = router("write", "tables", direct=True)
 write = router("write", "tables")
 anyone = router("read", "tables", filters_itself=True)
 admin = router("admin", "tables")
-routers = (write, anyone, admin)
+routers = (predicting, write, anyone, admin)
 
 Reason = Annotated[str, Query(pattern=PRINTABLE, description="For the audit log")]
 IdempotencyKey = Annotated[
@@ -68,7 +70,10 @@ class DraftSettings(SensorSettings):
 
 
 async def _body(request: Request) -> bytes:
-    return b"".join([chunk async for chunk in request.stream()])
+    body = io.BytesIO()  # grows in place, where joining the chunks would need twice the memory
+    async for chunk in request.stream():
+        body.write(chunk)
+    return body.getvalue()
 
 
 async def _receive(request: Request, name: str, call: Call, key: str | None, **flags: bool) -> dict[str, Any]:
@@ -92,7 +97,7 @@ _TAKES_LABELS: dict[str, Any] = {
 }
 
 
-@write.post("/v1/sensors/{name}/predict", response_model=Predictions, openapi_extra=_OWN_OPTIONS)
+@predicting.post("/v1/sensors/{name}/predict", response_model=Predictions, openapi_extra=_OWN_OPTIONS)
 async def predict(
     request: Request,
     name: Name,
@@ -106,8 +111,8 @@ async def predict(
     return Reply(await _receive(request, name, "predict", idempotency_key, dry_run=dry_run, explain=explain))
 
 
-@write.post("/endpoints/{name}/invocations", include_in_schema=False)  # where MLflow's own client posts
-@write.post("/v1/sensors/{name}/invocations", openapi_extra=_TABLE, response_model=BarePredictions)
+@predicting.post("/endpoints/{name}/invocations", include_in_schema=False)  # where MLflow's own client posts
+@predicting.post("/v1/sensors/{name}/invocations", openapi_extra=_TABLE, response_model=BarePredictions)
 async def invocations(
     request: Request, name: Name, dry_run: DryRun = False, idempotency_key: IdempotencyKey = None
 ) -> Response:

@@ -39,14 +39,17 @@ def ramp(
     given, first = sensor.settings.ramp, int(times.min())
     if not given or sensor.settings.task == "classify":
         return answers, {}
-    spacing = rows.spacing(connection, sensor.id) if sensor.schema.timed and isinstance(given, int) else 1
-    length = given * spacing if isinstance(given, int) else microseconds(given)
-    earlier = pages.last_rows(connection, sensor.id, _AMONG, through=first - 1)
-    last = max((row for row in earlier if row.served), key=lambda row: row.key, default=None)
-    if last is None or first - last.time >= length:
+    if (last := pages.last_predicted(connection, sensor.id, _AMONG, through=first - 1)) is None:
         return answers, {}
     state = last.served.get("ramp")
-    if (last.served["strategy"], last.served["version"]) != (sensor.serve, version):
+    switched = (last.served["strategy"], last.served["version"]) != (sensor.serve, version)
+    if state is None and not switched:
+        return answers, {}
+    spacing = rows.spacing(connection, sensor.id) if sensor.schema.timed and isinstance(given, int) else 1
+    length = given * spacing if isinstance(given, int) else microseconds(given)
+    if first - last.time >= length:
+        return answers, {}
+    if switched:
         was, qualities, now = last.served["y"], last.served.get("qualities", ()), again(last)
         steps = {
             name: was[slot] - now[name].estimates.y[0]
@@ -60,7 +63,7 @@ def ramp(
             "from": last.time,
             "steps": {str(slots[name]): float(step) for name, step in steps.items() if np.isfinite(step)},
         }
-    if state is None or first - state["from"] >= length:
+    if first - state["from"] >= length:
         return answers, {}
     left, ramped = np.maximum(1 - (times - state["from"]) / length, 0), {}
     for name, each in answers.items():

@@ -1,4 +1,4 @@
-"""A DataFrame, a remembered header and a large JSON body are each read by a short cut that changes nothing."""
+"""The short cuts for a DataFrame, a remembered header and a large JSON body change no result."""
 
 import json
 from dataclasses import asdict

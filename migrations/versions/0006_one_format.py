@@ -210,7 +210,7 @@ def _auto(old: Arrays, searched_lags: str | None) -> Arrays:
 def _regression(own: Arrays, place: int) -> Arrays:
     """`reads` maps the lagged features, by channel and band, to the learner's inputs."""
     reads = own["coefficients"][place]
-    surface = dict.fromkeys(("projection", "centres", "heights"), np.zeros((0, 0)))
+    surface: Arrays = dict.fromkeys(("projection", "centres", "heights"), np.zeros((0, 0)))
     if place in _WITH_SURFACE and len(reads):
         surface = _below(own, f"surfaces.{_WITH_SURFACE.index(place)}.")
         offered = np.concatenate([_filter_parts(reads), own["curved"]], axis=2)

@@ -8,4 +8,4 @@ down_revision = "0004"
 
 
 def upgrade() -> None:
-    op.add_column("scores", sa.Column("notes", sa.JSON(none_as_null=True)))
+    op.add_column("scores", sa.Column("notes", sa.LargeBinary()))

@@ -237,3 +237,12 @@ def test_a_lane_changes_its_pipeline_only_for_a_clear_gain(engine):
     assert cost.standard_error(0.1) == pytest.approx((0.1 * 0.9 / 90) ** 0.5)
     assert winner("ZeroR", cost.standard_error) == "Logistic"
     assert winner("ZeroR", lambda error: error) == "ZeroR"
+
+
+def test_a_timed_search_ends_once_it_stalls():
+    class Plain(Bowl):
+        def score(self, point, fold, **limits):
+            return Scored(1, 0)
+
+    search(Plain(), Plain(), log := Log(stop_at=500), seconds=3600, patience=0, guided=False)
+    assert 30 <= len(log.trials) < 40

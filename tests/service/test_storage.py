@@ -8,12 +8,14 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import select, update
 
-from adaptsense.core.problems import BadInput, Conflict, Interrupted
+from adaptsense.core import packing
+from adaptsense.core.problems import BadInput, Conflict, Interrupted, UnreadableModel
 from adaptsense.service.admin import api_keys, archives, pinning
 from adaptsense.service.queries import model_history, overview
 from adaptsense.service.serving.opened import forget
 from adaptsense.service.training import tasks
-from adaptsense.store import keys, schema, tables
+from adaptsense.service.training.latest_steps import LatestSteps
+from adaptsense.store import keys, schema, tables, versions
 from adaptsense.strategies.last_value import LastValue
 from tests.plants import as_rows
 from tests.service.site import PLANT, Site
@@ -152,3 +154,48 @@ def test_a_job_that_runs_twice_scores_each_batch_once(site):
     with site.service.database.read() as connection:
         assert sorted(connection.scalars(select(tables.scores.c.batch))) == [0, 1, 2, 3]
     assert site.errors()["sable-2"]["rows"] == 120
+
+
+def test_records_that_were_compressed_earlier_still_open():
+    """Fails if the preset dictionary is changed."""
+    stored = bytes.fromhex("783f69577bd603e60a8cb4570b0054c107b8")
+    assert packing.decompress(stored) == b'{"status":"complete"}'
+    with pytest.raises(UnreadableModel):
+        packing.unpack(packing.pack({"y": {"a": PLANT.rows.x}})[:-2])
+
+
+def test_a_worker_learns_on_from_memory_unless_another_has_moved_the_lane(site, monkeypatch):
+    twin, own, read = site.named("twin"), site.service.latest, []
+    for each in (site, twin):
+        each.create(strategies=["auto", "baseline"], search={"tune": False})
+        each.send("history", as_rows(PLANT, 0, 120))
+    site.work()
+    monkeypatch.setattr(versions, "get", lambda *given, real=versions.get: read.append(1) or real(*given))
+    for key in range(120, 126):
+        site.send("batches", as_rows(PLANT, key, key + 1))
+        site.work()
+    assert not read
+    for key in range(120, 126):
+        site.service.latest = own if key % 3 else LatestSteps()
+        twin.send("batches", as_rows(PLANT, key, key + 1))
+        site.work()
+    assert read
+    assert twin.errors() == site.errors()
+
+
+@pytest.mark.parametrize("name", ["baseline", "batch", "cumulative"])
+def test_corrected_labels_leave_no_trace_in_a_lane_of_the_papers_space(site, name):
+    search = {"space": "paper", "tune": False, "start": {"predictor": "LinearRegression"}}
+    sensors = {site: (), site.named("corrected"): (50, 170, 230)}
+    for each, wrong in sensors.items():
+        table = [
+            row | {"y": row["y"] + 0.3} if key in wrong else row for key, row in enumerate(as_rows(PLANT))
+        ]
+        each.create(strategies=[name], search=search).send("history", table[:120])
+        for start in range(120, 240, 20):
+            each.send("batches", table[start : start + 20])
+        for key in wrong:
+            each.send("labels", as_rows(PLANT, key, key + 1, tags=False))
+    site.work()
+    right, corrected = ([answer["values"] for answer in each.answers()] for each in sensors)
+    assert corrected == right

@@ -1,5 +1,6 @@
 """The tables. Every time is microseconds since 1970 in UTC."""
 
+import json
 from functools import cache
 from typing import Any
 
@@ -9,6 +10,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     ColumnElement,
+    Dialect,
     Double,
     ForeignKey,
     Index,
@@ -18,6 +20,7 @@ from sqlalchemy import (
     Subquery,
     Table,
     Text,
+    TypeDecorator,
     UniqueConstraint,
     false,
     select,
@@ -25,9 +28,21 @@ from sqlalchemy import (
     true,
 )
 
+from adaptsense.core.packing import compress, decompress, json_text
+
 metadata = MetaData()
 _Json = JSON(none_as_null=True)
 _Serial = BigInteger().with_variant(Integer, "sqlite")
+
+
+class _CompressedJson(TypeDecorator[Any]):
+    impl, cache_ok = LargeBinary, True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> bytes | None:
+        return None if value is None else compress(json_text(value).encode())
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
+        return None if value is None else json.loads(decompress(value))
 
 
 def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
@@ -269,7 +284,7 @@ scores = Table(
     _required("failures", _Json),
     _required("skipped_search", Boolean),
     _required("predicted", LargeBinary),
-    Column("notes", _Json),  # by output that got no new model, what is known about the instruments
+    Column("notes", _CompressedJson),  # by output without a new model, what is known about the instruments
     Index("scores_by_change", "lane_id", "changed"),
 )
 
@@ -295,7 +310,7 @@ trials = Table(
     metadata,
     Column("search_id", Integer, ForeignKey("searches.id", ondelete="CASCADE"), primary_key=True),
     Column("number", Integer, primary_key=True),
-    _required("trial", _Json),
+    _required("trial", _CompressedJson),
 )
 
 replies = Table(

@@ -23,7 +23,7 @@ from adaptsense.store import codec, parts, tables
 from adaptsense.store.database import Stored, now
 from adaptsense.store.tables import batches, lanes, memories, versions
 
-_LATEST_MEMORIES = 8  # versions that keep the arrays which only learning needs, as checkpoints do
+_LATEST_MEMORIES = 4  # versions that keep the arrays which only learning needs, as checkpoints do
 _REFERENCE = "reference."
 _WHOLE = versions.c.arrays.is_not(None)
 _RECIPES = select(*versions.c["number", "batch", "created", "recipes", "template"], _WHOLE.label("whole"))

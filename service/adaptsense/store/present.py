@@ -3,18 +3,33 @@
 from itertools import pairwise
 
 import numpy as np
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Text, bindparam, cast, func, select, update
 
-from adaptsense.core.data import SECOND
+from adaptsense.core.data import SECOND, Json
+from adaptsense.core.packing import json_text
 from adaptsense.core.timing import spacing_of
 from adaptsense.store import pages, rows
 from adaptsense.store.database import now
 from adaptsense.store.sensors import Sensor
+from adaptsense.store.tables import drafts, sensors
 
 _AMONG = 200  # the newest rows, which may be ahead where the wall clock cannot tell
 _SLACK = 60 * SECOND  # by which sound clocks may differ
 _LIVE_STEPS = 4  # a row that is at most so many usual steps behind the wall clock is live
 _GAP = 1.5  # usual steps: a longer step has left a row out
+_AS_READ = ("id", "stamp", "rows", "edits", "batches", "waiting")
+_ADVANCE = update(sensors).where(
+    *(sensors.c[name] == bindparam(f"old_{name}") for name in _AS_READ),
+    func.coalesce(cast(sensors.c.held, Text), "null") == bindparam("old_held", type_=Text),
+    sensors.c.id.not_in(select(drafts.c.sensor_id)),
+)
+
+
+def advance(connection: Connection, sensor: Sensor, added: int, newest: int, held: Json | None) -> bool:
+    """Count rows that are the sensor's newest, and lock it. False if it has changed since it was read."""
+    old = {f"old_{name}": getattr(sensor, name) for name in _AS_READ} | {"old_held": json_text(sensor.held)}
+    new = {"rows": sensor.rows + added, "newest": newest, "row_received": now(), "held": held}
+    return bool(connection.execute(_ADVANCE, old | new).rowcount)
 
 
 def present_time(connection: Connection, sensor: Sensor) -> int:

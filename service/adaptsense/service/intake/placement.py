@@ -54,9 +54,7 @@ def place(connection: Connection, sensor: Sensor, table: NewRows, *, what_if: bo
     new[list(stored)] = False
     # Keys follow time within a table, so that a file stores the same rows in whichever order it is sorted.
     order = (
-        np.flatnonzero(new)
-        if table.times is None
-        else np.flatnonzero(new)[np.argsort(table.times[new], kind="stable")]
+        new.nonzero()[0] if table.times is None else new.nonzero()[0][table.times[new].argsort(kind="stable")]
     )
     keys = np.zeros(len(table), dtype=np.int64)
     keys[order] = sensor.rows + np.arange(len(order))
@@ -67,14 +65,9 @@ def place(connection: Connection, sensor: Sensor, table: NewRows, *, what_if: bo
         first = latest + max(rows.spacing(connection, sensor.id), 1) if what_if else max(now(), latest + 1)
         times = first + keys - sensor.rows
         times[list(stored)] = [record.time for record in stored.values()]
-    if what_if or not stored:
-        resent = frozenset(stored)
-        return Placed(keys, times, table.x, table.stated, table.ids, new, stored, resent, resent, {})
-    return _merged(
-        sensor,
-        table,
-        Placed(keys, times, table.x, table.stated, table.ids, new, stored, frozenset(), frozenset(), {}),
-    )
+    changed = frozenset(stored if what_if else ())
+    placed = Placed(keys, times, table.x, table.stated, table.ids, new, stored, changed, changed, {})
+    return _merged(sensor, table, placed) if stored and not what_if else placed
 
 
 def _merged(sensor: Sensor, table: NewRows, placed: Placed) -> Placed:
@@ -133,8 +126,7 @@ def store(
     connection: Connection, sensor: Sensor, placed: Placed, seen: Ints, served: Mapping[int, Json]
 ) -> None:
     """Insert the new rows, and complete the resent ones. `seen` and `served` are by position."""
-    positions = np.flatnonzero(placed.new)
-    positions = positions[np.argsort(placed.keys[positions])]
+    positions = placed.new.nonzero()[0][placed.keys[placed.new].argsort()]
     count = rows_at_once(placed.x.shape[1])
     for start in range(0, len(positions), count):
         chunk = positions[start : start + count]
@@ -176,7 +168,7 @@ def _stored(connection: Connection, sensor: Sensor, table: NewRows) -> dict[int,
     if sensor.rows and table.ids is not None:
         identities = {name: position for position, name in enumerate(table.ids)}
     elif sensor.newest is not None and table.times is not None:
-        positions = np.flatnonzero(table.times <= sensor.newest)
+        positions = (table.times <= sensor.newest).nonzero()[0]
         identities = dict(zip(table.times[positions].tolist(), positions.tolist(), strict=True))
     found = rows.find(connection, sensor.id, "time" if table.ids is None else "id", list(identities))
     return {identities[identity]: record for identity, record in found.items()}

@@ -7,10 +7,13 @@ on has changed meanwhile.
 import itertools
 import threading
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 from sqlalchemy import Connection
+from sqlalchemy.exc import IntegrityError
 
 from adaptsense import ingest
 from adaptsense.core.data import ALWAYS, Json
@@ -23,7 +26,7 @@ from adaptsense.service.intake.delivery import EXPECT, Delivery, clock_of, is_la
 from adaptsense.service.intake.placement import Placed
 from adaptsense.service.serving import answering
 from adaptsense.service.training.scheduling import ask_for_refit
-from adaptsense.store import drafts, replies
+from adaptsense.store import drafts, present, replies
 from adaptsense.store.sensors import Sensor
 
 _PATIENCE_SECONDS = 60
@@ -31,14 +34,22 @@ _UNLOCKED_TRIES = 3  # after which rows are predicted under the lock, so that ot
 
 
 class _Predicted(NamedTuple):
+    sensor: Sensor  # with the schema that the table leaves
     placed: Placed
     answered: answering.Answered
     predictions: list[Json]
 
+    def keep_places(self, before: Sensor, after: Sensor) -> None:
+        """Once the rows are committed, so that the next request carries on from them."""
+        if opened := self.answered.opened:
+            opened.places.keep(
+                before, after, int(self.placed.times.min(initial=ALWAYS[1])), self.answered.places
+            )
+
 
 def receive(service: Service, name: str, delivery: Delivery) -> Json:
     if delivery.call == "predict" and not delivery.dry_run:
-        # Each row's answer rests on the rows before it, so a sensor's requests would only undo each other.
+        # An answer rests on the rows before it, so of two concurrent requests one would be predicted twice.
         with service.answering.setdefault(name, threading.Lock()):
             return _receive(service, name, delivery)
     return _receive(service, name, delivery)
@@ -66,6 +77,11 @@ def _attempt(service: Service, name: str, delivery: Delivery, tries: int) -> Jso
         nameless = {"id": None} if predicted.placed.ids is None else {}
         predictions = [prediction | nameless for prediction in predicted.predictions]
         return {"predictions": predictions, **remarks(upload, list(upload.rejected))}
+    if predicted and _is_usual(read_as, upload, predicted):
+        reply = {"predictions": predicted.predictions, **remarks(upload, [])}
+        with suppress(IntegrityError):  # its idempotency key was used meanwhile, which is answered below
+            if _append(service, read_as, predicted, delivery, reply):
+                return reply
 
     large, commit = is_large(upload), not delivery.dry_run
     with drafts.write(service.database, name, large=large, wait=not predicts, commit=commit) as connection:
@@ -82,19 +98,16 @@ def _attempt(service: Service, name: str, delivery: Delivery, tries: int) -> Jso
                 if tries < _UNLOCKED_TRIES:
                     return None
                 predicted = _predict(service, connection, sensor, upload, delivery)
-            placed, answered, predictions = predicted
+            _, placed, answered, predictions = predicted
             stored = storing.store_table(
                 service, connection, sensor, delivery, upload, placed, answered.served
             )
             if answered.refit and sensor.version:
                 ask_for_refit(service, connection, sensor.lane, sensor.version)
             reply = {"predictions": predictions, **remarks(upload, stored.rejected)}
-        if delivery.idempotency_key is not None:
-            replies.add(connection, sensor.id, delivery.idempotency_key, delivery.digest, reply)
-    if predicted and answered.opened:
-        answered.opened.places.keep(
-            sensor, stored.sensor, int(placed.times.min(initial=ALWAYS[1])), answered.places
-        )
+        _keep_reply(connection, sensor, delivery, reply)
+    if predicted:
+        predicted.keep_places(sensor, stored.sensor)
     if delivery.dry_run:
         reply["preview"] = ingest.preview(
             delivery.body,
@@ -105,6 +118,29 @@ def _attempt(service: Service, name: str, delivery: Delivery, tries: int) -> Jso
             clock=clock_of(sensor),
         )
     return reply
+
+
+def _is_usual(sensor: Sensor, upload: Upload, predicted: _Predicted) -> bool:
+    """Whether the table only brings the newest rows, so that storing it changes nothing else."""
+    placed = predicted.placed
+    troubled = upload.rejected or upload.bad_cells or predicted.answered.refit
+    if troubled or placed.stored or sensor.waiting or is_large(upload) or not len(placed):
+        return False
+    is_newest = sensor.newest is not None and placed.times.max() > sensor.newest
+    return bool(is_newest) and predicted.sensor.definition is sensor.definition
+
+
+def _append(service: Service, sensor: Sensor, predicted: _Predicted, delivery: Delivery, reply: Json) -> bool:
+    """Store a usual table without reading its sensor again. False if that has changed since it was read."""
+    placed, newest = predicted.placed, int(predicted.placed.times.max())
+    with service.database.write() as connection:
+        if not present.advance(connection, sensor, len(placed), newest, predicted.sensor.held):
+            return False
+        seen = np.full(len(placed), sensor.batches)
+        placement.store(connection, sensor, placed, seen, predicted.answered.served)
+        _keep_reply(connection, sensor, delivery, reply)
+    predicted.keep_places(sensor, replace(sensor, rows=sensor.rows + len(placed)))
+    return True
 
 
 def _predict(
@@ -128,7 +164,7 @@ def _predict(
     if upload.rows.origins is not None:
         unread = answering.reply(sensor, None, None, None, "the row was rejected")
         predictions = [predictions[position] if position >= 0 else unread for position in upload.rows.origins]
-    return _Predicted(placed, answered, predictions)
+    return _Predicted(sensor, placed, answered, predictions)
 
 
 def _next_schema(read_as: Sensor, sensor: Sensor, upload: Upload) -> Schema | None:
@@ -143,6 +179,11 @@ def _next_schema(read_as: Sensor, sensor: Sensor, upload: Upload) -> Schema | No
     if holds and table.times is not None and any(r.time <= table.times.max() for r in newer.values()):
         return None
     return replace(upload.schema, held={**upload.schema.held, **newer} if holds else held)
+
+
+def _keep_reply(connection: Connection, sensor: Sensor, delivery: Delivery, reply: Json) -> None:
+    if delivery.idempotency_key is not None:
+        replies.add(connection, sensor.id, delivery.idempotency_key, delivery.digest, reply)
 
 
 def _earlier_reply(connection: Connection, sensor: Sensor, delivery: Delivery) -> Json | None:

@@ -35,7 +35,7 @@ class Plant:
 
     def __init__(self, rng, days):
         self.rng = rng
-        lab_hours = int(rng.choice([8, 24, 48, 72, 96], p=[0.04, 0.1, 0.2, 0.33, 0.33]))
+        lab_hours = int(rng.choice([8, 24, 48, 72, 96], p=[0.02, 0.08, 0.2, 0.35, 0.35]))
         if days < 100:  # a short life needs a quick lab, or nothing would be learnt in it
             lab_hours = 8 if days < 40 else 24
         self.step = timedelta(hours=float(rng.choice([0.5, 1, 2] if lab_hours <= 24 else [2, 4])))

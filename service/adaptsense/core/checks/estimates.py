@@ -48,6 +48,10 @@ def estimated(
     passed_on = np.sqrt(unknown) @ np.abs(np.eye(len(columns)) - reference.to_residuals[columns][:, columns])
     remainders = at_last(anchors.residuals, residuals[:, columns])
     variance = reference.unexplained[columns] ** 2 * (1 - residual_kept**2) + passed_on**2
+    # A remainder far beyond the usual, as of a drift, may well last.
+    variance += (
+        np.maximum(np.abs(remainders) - 2 * reference.unexplained[columns], 0) * (1 - residual_kept)
+    ) ** 2
     through_neighbours = gone & (variance < unknown)
     filled[:, columns] += through_neighbours * (residual_kept * remainders - residuals[:, columns])
     spreads[:, columns] = np.sqrt(np.minimum(variance, unknown))

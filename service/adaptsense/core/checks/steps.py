@@ -10,7 +10,7 @@ from adaptsense.core.checks import detectors
 from adaptsense.core.checks.calibration import FALSE_ALARMS
 from adaptsense.core.checks.reference import Reference
 from adaptsense.core.checks.watch import Finding, Watch
-from adaptsense.core.data import Bools, Floats, Ints, Rows, Tag
+from adaptsense.core.data import Bools, Floats, Rows, Tag
 
 _SURE = float(-np.log(FALSE_ALARMS))  # the log odds that a step just past its limit is the instrument's
 _SURER = 10  # times, at most, for a larger step
@@ -30,8 +30,6 @@ class Surprises(NamedTuple):
     far: Bools
     mended: Floats
     lost_odds: Floats  # by tag, before these rows
-    strayed: Ints  # by tag, as in the stream before these rows
-    ordinary: Bools  # its long mean shows no drift
 
 
 class Turn(NamedTuple):
@@ -96,11 +94,7 @@ def first_turn(
         if not repaired[row, tag] and (new_unit or ((jumps | undone)[row, tag] and not over)):
             after = float(surprises.x[row, tag])
             before = after - float(size * reference.scale[tag])
-            ordinary = surprises.ordinary[row - 1, tag] if row else surprises.strayed[tag] >= surprises.since
-            gradual = ended[-1].gradual if ended else not ordinary
-            kept.append(
-                Finding("unit" if new_unit else "step", tag, time, None, before, after, gradual=gradual)
-            )
+            kept.append(Finding("unit" if new_unit else "step", tag, time, None, before, after))
     # One that has ended unconfirmed corrects nothing, and is of no further use.
     return Turn(row, chosen, tuple(f for f in kept if f.end is None or f.votes))
 

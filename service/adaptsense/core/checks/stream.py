@@ -33,6 +33,7 @@ WARM_UP_ROWS = 30
 """That a stream needs before its checkpoint, to know where each tag stands."""
 _NEVER_FROZEN = -(2**40)  # a count of flat steps that will reach no limit
 _FEWEST_ROWS = 32  # that are tried at once
+_LASTING_ROWS = 5  # before the checkpoint, whose median surprise may be the new usual
 _DEVIATIONS = 4  # of an estimate's error, by which a limit widens
 
 
@@ -50,6 +51,7 @@ class Stream(NamedTuple):
     anchors: Anchors
     level: Floats  # the residuals, smoothed over a few rows
     learnt_level: Floats  # the same at the checkpoint's label, which the model has learnt from
+    usual_surprise: Floats  # smoothed over many rows, so that a changed relation is no step at each of them
     means: Floats  # the rows, smoothed over many
     strayed: Ints  # the last time at which the residual of that was ordinary
     lost_odds: Floats  # how much later rows have spoken against a step in doubt
@@ -75,6 +77,7 @@ def resume(watch: Watch, earlier: Rows, time: int) -> tuple[Stream, Screened]:
     for frozen in (finding for finding in lasting if finding.kind == "frozen"):
         at_least = min(reference.rest_limits[1, frozen.tag], -_NEVER_FROZEN)
         rests[frozen.tag] = _NEVER_FROZEN if frozen.votes > PROVEN else max(rests[frozen.tag], at_least)
+    means = np.nan_to_num(reference.standard(means))
     lost = screened.faults[-1:] >= Fault.FAR
     last = int(earlier.times[-1]) if len(earlier) else ALWAYS[0]
     stream = Stream(
@@ -89,12 +92,23 @@ def resume(watch: Watch, earlier: Rows, time: int) -> tuple[Stream, Screened]:
         anchors,
         level[-1:].sum(axis=0),
         level[-1:].sum(axis=0),
-        np.nan_to_num(reference.standard(means)),
+        _usual_surprises(reference, mended, means),
+        means,
         strayed,
         np.zeros(tags),
         tuple(finding for finding in lasting if finding.kind != "frozen"),
     )
     return stream, screened if notes.mends else replace(screened, rows=earlier)
+
+
+def _usual_surprises(reference: Reference, mended: Floats, means: Floats) -> Floats:
+    """Those of the long means, unless the last rows, which the lab has seen, were clearly elsewhere."""
+    (now, earlier), last = reference.to_surprises, mended[-_LASTING_ROWS - 1 :]
+    usual = means @ (now + earlier)
+    if len(last) <= _LASTING_ROWS:
+        return usual
+    lately = np.sort(last[1:] @ now + last[:-1] @ earlier, axis=0)[_LASTING_ROWS // 2]
+    return np.where(np.abs(lately - usual) > 1.5 * reference.surprise_spread, lately, usual)
 
 
 def checkpoint(stream: Stream, watch: Watch) -> Notes:
@@ -180,17 +194,12 @@ def _advance(watch: Watch, stream: Stream, rows: Rows) -> tuple[Stream, Screened
     stopped, lined_out_at, ran = _stops(watch, stream, rows, gaps, faults)
     counted = 1 if stopped is None else ~stopped[:, None]
     level = detectors.smoothed(stream.level, residuals * counted, LEVEL_KEPT)
-    # Mending a step that is part of a drift would hide the drift.
-    gradual = [finding.tag for finding in stream.findings if finding.gradual and finding.end is None]
-    slow = np.where(np.isin(np.arange(x.shape[1]), gradual) & ~lost, readings, mended) if gradual else mended
-    means = detectors.smoothed(stream.means, slow * counted, float(reference.drift_kept))
+    means = detectors.smoothed(stream.means, mended * counted, float(reference.drift_kept))
     ordinary = np.abs(means @ reference.to_residuals) <= STRAYED * reference.drift_limit
     if (np.abs(level) > reference.level_limit).any():
         _mark_disagreements(reference, stream, level, residuals, faults, errors)
-    measured = _surprises(reference, stream, rows, gaps, stopped, mended, residuals, spreads)
-    surprises = steps.Surprises(
-        rows, stream.time, x, *measured, lost, far, mended, stream.lost_odds, stream.strayed, ordinary
-    )
+    usual, measured = _surprises(reference, stream, rows, gaps, stopped, mended, residuals, spreads)
+    surprises = steps.Surprises(rows, stream.time, x, *measured, lost, far, mended, stream.lost_odds)
     later = Stream(
         int(times[-1]),
         int(gaps[-1]),
@@ -203,6 +212,7 @@ def _advance(watch: Watch, stream: Stream, rows: Rows) -> tuple[Stream, Screened
         anchors,
         level[-1],
         stream.learnt_level,
+        usual,
         means[-1],
         np.where(ordinary, times[:, None], stream.strayed).max(axis=0),
         steps.lost_odds(reference, surprises, stream.findings)[-1] if stream.findings else stream.lost_odds,
@@ -243,10 +253,11 @@ def _surprises(
     mended: Floats,
     residuals: Floats,
     spreads: Floats | None,
-) -> tuple[Floats, Floats, Bools, Floats]:
-    """The surprises and their limits, which rows follow on from another, and each tag's own move."""
+) -> tuple[Floats, tuple[Floats, Floats, Bools, Floats]]:
+    """The next usual surprise; and the surprises, their limits, which rows follow on, and the tags' moves."""
     (now, earlier), before = reference.to_surprises, np.concatenate([stream.mended[None], mended[:-1]])
-    values, moves = mended @ now + before @ earlier, mended - reference.persistence[0, 0] * before
+    values = mended @ now + before @ earlier
+    moves = mended - reference.persistence[0, 0] * before
     apart = gaps / reference.spacing
     limits = reference.jump_limit * np.sqrt(np.maximum(apart, 1))[:, None]
     if spreads is not None or stream.spreads is not None:
@@ -256,14 +267,18 @@ def _surprises(
         limits = np.sqrt(limits**2 + _DEVIATIONS**2 * variance)
     follows = apart <= GAP
     if stopped is not None:
-        # After a gap or a stop, only the other tags say what each should read.
         follows &= ~np.append(stream.ran != stream.time, stopped[:-1])
+    counted = values if stopped is None else values * (follows & ~stopped)[:, None]
+    usual = detectors.smoothed(stream.usual_surprise, counted, float(reference.drift_kept))
+    values = values - np.concatenate([stream.usual_surprise[None], usual[:-1]])
+    if stopped is not None:
+        # After a gap or a stop, only the other tags say what each should read.
         anew = ~follows[:, None]
         widened = 0 if spreads is None else _DEVIATIONS * spreads @ np.abs(reference.to_residuals)
-        values, moves = np.where(anew, residuals, values), np.where(anew, mended, moves)
+        values, moves = np.where(anew, residuals - stream.learnt_level, values), np.where(anew, mended, moves)
         limits = np.where(anew, reference.residual_limit + widened, limits)
         limits[~rows.running] = np.inf
-    return values, limits, follows, moves
+    return usual[-1], (values, limits, follows, moves)
 
 
 def _mark_disagreements(

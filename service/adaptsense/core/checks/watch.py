@@ -30,7 +30,6 @@ class Finding:
     gain: float = 1  # how much more it has moved since
     votes: int = 0  # lab results that showed a step to be the instrument's, or a frozen reading to be true
     labels: int = 0  # lab results that have come since it began
-    gradual: bool = False  # the tag had been straying before, so this is part of a drift
 
     @property
     def is_confirmed(self) -> bool:

@@ -1,8 +1,9 @@
 """1,000 sensors at their defaults on PostgreSQL. Each gets a row a minute, and a lab result every ten.
 
 One sensor is trained, and the others are copies of it, since first searches would take hours. A sensor
-with 300 labels refits after 30 more, and searches after 75. So, as in a settled fleet, one copy in about 30
-is made just before a refit, and one in about 75 just before its searches.
+with 300 labels refits after 30 more, when its `-smac` lanes also search, and `auto` searches after 75. So, as
+in a settled fleet, one copy in about 30 is made just before the former, and one in about 75 before the
+latter.
 """
 
 import argparse
@@ -101,8 +102,8 @@ def main() -> None:
         first = service.sensor(name="s0", strategies=None, search={"initial_seconds": 10})
         first.post("history", past.iloc[:HISTORY].to_csv())
         first.settle(900)
-        # The first step takes in the first searches' results, and the one to 60 refits.
-        for before, stage in pairwise((0, 1, ORDINARY, BEFORE_REFIT, 60, BEFORE_SEARCH)):
+        # The first step takes in the first searches' results. The one to 67 refits and searches.
+        for before, stage in pairwise((0, 1, ORDINARY, BEFORE_REFIT, 67, 68, BEFORE_SEARCH)):
             until(lambda: backlog() == (0, 0), 900)
             first.post("batches", past.iloc[HISTORY + EVERY * before : HISTORY + EVERY * stage].to_csv())
             first.settle(900)

@@ -27,9 +27,6 @@ from adaptsense.modelling.summary import describe
 Choice = TypeVar("Choice")
 """What searches have decided about a lane's learners. It is stored in the recipe."""
 _REPLAY_BLOCKS = 5
-_SEARCH_GROWTH = (
-    1.25  # a search is asked for once the labels have grown by this factor, or the error has risen
-)
 _RESTORED: WeakKeyDictionary[Model, tuple[Panel, bool, Forecast]] = WeakKeyDictionary()
 
 
@@ -54,6 +51,9 @@ class Fit(Generic[Choice]):
 
 class Adaptive(ABC, Generic[Choice]):
     """A subclass says which learners there are, when to refit them, and what a search's result changes."""
+
+    search_growth = 1.25
+    """A search is asked for once the labels have grown by this factor, or the error has risen."""
 
     @abstractmethod
     def designs(self, step: Step, choice: Choice) -> list[Design]: ...
@@ -163,7 +163,7 @@ class Adaptive(ABC, Generic[Choice]):
 
     def _asks(self, progress: Progress, step: Step, *, urgent: bool) -> tuple[bool, Progress]:
         """A search can only gain where the data has grown, or the plant has changed."""
-        least, grown = self.searches(step), progress.labels >= _SEARCH_GROWTH * progress.asked
+        least, grown = self.searches(step), progress.labels >= self.search_growth * progress.asked
         due = least is not None and progress.labels >= progress.asked + least and step.settings.search.tune
         if due and (grown or (urgent and not progress.rise_searched)):
             return True, replace(progress, asked=progress.labels, rise_searched=urgent)

@@ -35,6 +35,8 @@ class PlantPipelines(Adaptive[Team]):
     It gives way to the last lab value where that does better.
     """
 
+    search_growth = 1.1
+
     def __init__(self, name: str, engine: Engine) -> None:
         self._name, self._engine = name, engine
         self._forgets, self._searches = name.startswith("batch"), name.endswith("-smac")

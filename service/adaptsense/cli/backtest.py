@@ -2,18 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import Annotated
 
 from adaptsense.cli import reading
+from adaptsense.cli.reading import option
 from adaptsense.cli.search import start_text
 from adaptsense.core.problems import BadInput
-
-
-def _option(panel: str, text: str, *names: str, **options: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel=panel, **options)
-
 
 _SPLIT, _SEARCH, _OUTPUT = "History and batches", "Strategies and searches", "Output"
 
@@ -28,47 +22,47 @@ def backtest(
     missing: reading.Missing = None,
     assignments: reading.Set = None,
     labels: Annotated[
-        Path | None, _option("Reading the file", "A second file, with the lab results.", metavar="FILE")
+        Path | None, option("Reading the file", "A second file, with the lab results.", metavar="FILE")
     ] = None,
     train: Annotated[
-        float, _option(_SPLIT, "The history: a share below 1, or rows.", metavar="SHARE|ROWS", min=0, max=1e9)
+        float, option(_SPLIT, "The history: a share below 1, or rows.", metavar="SHARE|ROWS", min=0, max=1e9)
     ] = 0.7,
     batches: Annotated[
         int | None,
-        _option(_SPLIT, "Split the rest into this many. By default, results come one at a time.", min=1),
+        option(_SPLIT, "Split the rest into this many. By default, results come one at a time.", min=1),
     ] = None,
     batch_size: Annotated[
-        int | None, _option(_SPLIT, "Or into batches of this many rows.", min=1, max=10**9)
+        int | None, option(_SPLIT, "Or into batches of this many rows.", min=1, max=10**9)
     ] = None,
     label_delay: Annotated[
         str | None,
-        _option(
+        option(
             _SPLIT,
             "Until a label is known, such as 20 or 3h. By default, as the file says.",
             metavar="ROWS|DURATION",
         ),
     ] = None,
     strategy: Annotated[
-        list[str] | None, _option(_SEARCH, "Repeat for several. By default, a new sensor's.", metavar="NAME")
+        list[str] | None, option(_SEARCH, "Repeat for several. By default, a new sensor's.", metavar="NAME")
     ] = None,
     initial_seconds: Annotated[
-        float | None, _option(_SEARCH, "The first search's budget. By default 60.")
+        float | None, option(_SEARCH, "The first search's budget. By default 60.")
     ] = None,
     batch_seconds: Annotated[
-        float | None, _option(_SEARCH, "Each later search's budget. By default 10.")
+        float | None, option(_SEARCH, "Each later search's budget. By default 10.")
     ] = None,
-    trials: Annotated[int | None, _option(_SEARCH, "A reproducible budget, in place of seconds.")] = None,
+    trials: Annotated[int | None, option(_SEARCH, "A reproducible budget, in place of seconds.")] = None,
     workers: Annotated[
-        int | None, _option(_SEARCH, "Trials at a time. By default, one per core.", min=1, max=256)
+        int | None, option(_SEARCH, "Trials at a time. By default, one per core.", min=1, max=256)
     ] = None,
-    seed: Annotated[int | None, _option(_SEARCH, "By default 0.")] = None,
+    seed: Annotated[int | None, option(_SEARCH, "By default 0.")] = None,
     start: Annotated[
         Path | None,
-        _option(_SEARCH, "Start from this pipeline: our JSON, or Auto-WEKA's result.", metavar="FILE"),
+        option(_SEARCH, "Start from this pipeline: our JSON, or Auto-WEKA's result.", metavar="FILE"),
     ] = None,
-    as_json: Annotated[bool, _option(_OUTPUT, "Print the errors document.", "--json")] = False,
+    as_json: Annotated[bool, option(_OUTPUT, "Print the errors document.", "--json")] = False,
     report: Annotated[
-        Path | None, _option(_OUTPUT, "Also write a report with charts.", metavar="FILE.html", dir_okay=False)
+        Path | None, option(_OUTPUT, "Also write a report with charts.", metavar="FILE.html", dir_okay=False)
     ] = None,
 ) -> None:
     """Replay a file as history and then batches, and compare the strategies' errors."""
@@ -81,11 +75,8 @@ def backtest(
     plan = Plan(train, batches, batch_size)
     if report and not report.parent.is_dir():
         raise BadInput(f"--report: there is no folder {report.parent}")
-    if (
-        report
-        and report.exists()
-        and any(path and path.exists() and report.samefile(path) for path in (file, labels))
-    ):
+    sources = [path for path in (file, labels) if path and path.exists()]
+    if report and report.exists() and any(map(report.samefile, sources)):
         raise BadInput("--report would overwrite the data; give another file")
     search = {
         "initial_seconds": initial_seconds,

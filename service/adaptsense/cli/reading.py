@@ -14,10 +14,13 @@ if TYPE_CHECKING:
     from adaptsense.core.settings.sensor import SensorSettings
 
 
+def option(panel: str, text: str, *names: str, **options: Any) -> Any:
+    """One that the help lists in that panel."""
+    return typer.Option(*names, help=text, rich_help_panel=panel, **options)
+
+
 def _option(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(
-        flag, metavar=metavar, help=text, show_default=False, rich_help_panel="Reading the file"
-    )
+    return option("Reading the file", text, flag, metavar=metavar, show_default=False)
 
 
 File = Annotated[

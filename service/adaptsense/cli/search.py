@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from adaptsense.cli import reading
 from adaptsense.cli.opening import installation
+from adaptsense.cli.reading import option
 from adaptsense.core.problems import BadInput
 
 if TYPE_CHECKING:
@@ -27,10 +26,6 @@ _CAUTION = (
 )
 
 
-def _option(panel: str, text: str, *names: str, **options: Any) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel=panel, **options)
-
-
 def search(
     file: reading.File,
     target: reading.Targets = None,
@@ -40,35 +35,35 @@ def search(
     ignore: reading.Ignore = None,
     missing: reading.Missing = None,
     assignments: reading.Set = None,
-    seconds: Annotated[float | None, _option(_BUDGET, "How long to search. By default 60.")] = None,
-    trials: Annotated[int | None, _option(_BUDGET, "A reproducible budget, in place of seconds.")] = None,
+    seconds: Annotated[float | None, option(_BUDGET, "How long to search. By default 60.")] = None,
+    trials: Annotated[int | None, option(_BUDGET, "A reproducible budget, in place of seconds.")] = None,
     workers: Annotated[
-        int | None, _option(_BUDGET, "Trials at a time. By default, one per core.", min=1, max=256)
+        int | None, option(_BUDGET, "Trials at a time. By default, one per core.", min=1, max=256)
     ] = None,
     memory: Annotated[
-        int | None, _option(_BUDGET, "Each worker's Java heap. By default 1024.", metavar="MB", max=2**20)
+        int | None, option(_BUDGET, "Each worker's Java heap. By default 1024.", metavar="MB", max=2**20)
     ] = None,
-    seed: Annotated[int | None, _option(_BUDGET, "By default 0.")] = None,
+    seed: Annotated[int | None, option(_BUDGET, "By default 0.")] = None,
     engine_name: Annotated[
         str | None,
-        _option(_SPACE, "Our own search, or the real Auto-WEKA.", "--engine", metavar="smac|auto-weka"),
+        option(_SPACE, "Our own search, or the real Auto-WEKA.", "--engine", metavar="smac|auto-weka"),
     ] = None,
-    metric: Annotated[str | None, _option(_SPACE, _METRICS, metavar="NAME")] = None,
+    metric: Annotated[str | None, option(_SPACE, _METRICS, metavar="NAME")] = None,
     validation: Annotated[
-        str | None, _option(_SPACE, "By default shuffled.", metavar="shuffled|time-ordered")
+        str | None, option(_SPACE, "By default shuffled.", metavar="shuffled|time-ordered")
     ] = None,
-    folds: Annotated[int | None, _option(_SPACE, "By default 5 shuffled, or 10 time-ordered.")] = None,
+    folds: Annotated[int | None, option(_SPACE, "By default 5 shuffled, or 10 time-ordered.")] = None,
     only: Annotated[
         list[str] | None,
-        _option(_SPACE, "Such as predictor=J48,IBk or meta=none.", metavar="SLOT=METHOD,..."),
+        option(_SPACE, "Such as predictor=J48,IBk or meta=none.", metavar="SLOT=METHOD,..."),
     ] = None,
-    exclude: Annotated[list[str] | None, _option(_SPACE, "A method to leave out.", metavar="METHOD")] = None,
+    exclude: Annotated[list[str] | None, option(_SPACE, "A method to leave out.", metavar="METHOD")] = None,
     start: Annotated[
         Path | None,
-        _option(_SPACE, "A pipeline to start from: our JSON or Auto-WEKA's result.", metavar="FILE"),
+        option(_SPACE, "A pipeline to start from: our JSON or Auto-WEKA's result.", metavar="FILE"),
     ] = None,
-    best: Annotated[int, _option(_OUTPUT, "How many pipelines to print.", min=1, max=1000)] = 1,
-    as_json: Annotated[bool, _option(_OUTPUT, "Print JSON.", "--json")] = False,
+    best: Annotated[int, option(_OUTPUT, "How many pipelines to print.", min=1, max=1000)] = 1,
+    as_json: Annotated[bool, option(_OUTPUT, "Print JSON.", "--json")] = False,
 ) -> None:
     """Find the best WEKA pipelines for a file, as Auto-WEKA does."""
     from adaptsense.pipeline.commands import command_line
@@ -132,10 +127,10 @@ def start_text(path: Path) -> str:
 
 def _by_slot(options: Sequence[str]) -> dict[str, list[str]]:
     only: dict[str, list[str]] = {}
-    for option in options:
-        slot, equals, names = option.partition("=")
+    for given in options:
+        slot, equals, names = given.partition("=")
         if not equals:
-            raise BadInput(f"--only takes SLOT=METHOD,..., such as predictor=J48,IBk, not {option!r}")
+            raise BadInput(f"--only takes SLOT=METHOD,..., such as predictor=J48,IBk, not {given!r}")
         only.setdefault(slot.strip(), []).extend(name.strip() for name in names.split(","))
     return only
 

@@ -29,7 +29,7 @@ class Design:
     """`lags` says what it reads of each channel.
 
     - "present": its value now.
-    - "selected": the few smoothed lags that screening found.
+    - "selected": the few smoothed lags that feature selection found.
     - "bands": its means over bands of lags.
     - "filtered": its part in a ridge regression over the bands, which has found its dead time.
     """

@@ -1,4 +1,4 @@
-"""Fit any design to the same examples. What designs share, such as the screening, is worked out once."""
+"""Fit any design to the same examples. What designs share, such as their features, is worked out once."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,17 +10,17 @@ from adaptsense.core.outputs import Output
 from adaptsense.core.sharing import shared
 from adaptsense.modelling.coding import Coding
 from adaptsense.modelling.designs import Design
+from adaptsense.modelling.feature_selection import MOST_CHANNELS, Selection, choose
 from adaptsense.modelling.gaussian import MOST_EXAMPLES, Process, fit_process
 from adaptsense.modelling.lags import Lags
 from adaptsense.modelling.learners import Outside, Regression, each_channel, grouped, parts, present, rounded
 from adaptsense.modelling.regression import Memory, intercept, ridge, trailing_mean
-from adaptsense.modelling.screening import MOST_CHANNELS, Screening, choose
 from adaptsense.modelling.signs import signed_filter
 from adaptsense.modelling.surface import Surface
 from adaptsense.modelling.warp import Warp
 
 _CURVE_SHARE = 1.3  # of a surface's distance, where a channel's present value has 1
-_LEAST_BANDS = 12  # that a Gaussian process or a signed tag may use, whatever screening found
+_LEAST_BANDS = 12  # that a Gaussian process or a signed tag may use, whatever was selected
 _PROCESS_FROM = 10  # examples
 _LEAST_ROWS = 20  # that an estimator learns, whatever its memory
 _GROUPS = (0, 1, 4, 11, 27, 90, 256)  # lags at which the bands begin that an estimator reads
@@ -68,8 +68,8 @@ class Fitting:
         )[:, None]
 
     @cached_property
-    def _choice(self) -> Screening:
-        return shared(("screening", self.source, len(self.examples)), lambda: choose(*self._all))
+    def _choice(self) -> Selection:
+        return shared(("selection", self.source, len(self.examples)), lambda: choose(*self._all))
 
     @cached_property
     def _chosen(self) -> tuple[Floats, Floats]:
@@ -112,10 +112,8 @@ class Fitting:
             offered = np.concatenate([parts(linear), self._choice.curved], axis=2)
             x = np.tensordot(features, offered)
             inputs, surface = Surface.fit(x, _shares(x, linear), residuals, design.memory)
-            reads, residuals = (
-                np.concatenate([linear, offered[..., inputs]], axis=2),
-                residuals - surface(x[:, inputs]),
-            )
+            reads = np.concatenate([linear, offered[..., inputs]], axis=2)
+            residuals = residuals - surface(x[:, inputs])
         if design.kind == "median":  # the one learner to which the signed tags are not added
             residuals = self._coded[1][-len(y) :]
         return Regression(self._wide(reads), intercept(residuals, design.memory), surface, warp)

@@ -117,12 +117,10 @@ class Process:
         surprises = solve_triangular(factor, old.y, lower=True)
         remaining = self._covariance(new.inputs, new.times, new) - overlap.T @ overlap
         count = len(new.y)
-        lower, steps, means, last = (
-            np.zeros((count, count)),
-            np.zeros(count),
-            np.zeros((count, count + 1)),
-            0.0,
-        )
+        lower = np.zeros((count, count))
+        steps = np.zeros(count)
+        means = np.zeros((count, count + 1))
+        last = 0.0
         means[:, 0] = overlap.T @ surprises
         for at in range(count):  # Cholesky's method, a label at a time, so that a wild one can count for less
             column = remaining[at:, at] - lower[at:, :at] @ lower[at, :at]
@@ -173,7 +171,7 @@ def fit_process(
     curved: Floats,
     warp: Warp,
 ) -> Process:
-    """It reads the first `bands` bands of all channels, and the smoothed lags that screening found."""
+    """It reads the first `bands` bands of all channels, and the selected smoothed lags."""
     channels, groups = features.shape[1], grouped(edges, bands, _CUTS)
     count, picks = channels * groups.shape[1], terms.shape[2]
     linear = np.concatenate([each_channel(np.tile(groups, (channels, 1, 1))), terms], axis=2)
@@ -205,10 +203,8 @@ def fit_process(
     reads = np.concatenate(scaled, axis=2)
     inputs = np.tensordot(features, reads)
     centre, sizes = inputs.mean(axis=0), sizes * [1, 1, pace, 1, pace, 1] + [0, 0, 0, 0, 0, 1e-6]
-    known, noise = (
-        Known((inputs - centre).astype(np.float32), times, likelihood.y),
-        sizes[5] * likelihood.inflation,
-    )
+    known = Known((inputs - centre).astype(np.float32), times, likelihood.y)
+    noise = sizes[5] * likelihood.inflation
     process = Process(reads, centre, np.array(len(kept[0])), sizes, known, noise, noise, units, warp)
     factor = np.linalg.cholesky(process._covariance(known.inputs, times, known) + np.diag(noise))
     return replace(process, weights=cho_solve((factor, True), known.y))

@@ -48,10 +48,8 @@ class Plan:
         start = self.history_rows(count)
         held_out = np.arange(start, count)
         batch = np.zeros(count, dtype=np.int64)
-        known, delay = (
-            dataset.sampled,
-            delay_of(settings, timed=dataset.timed, spacing=spacing_of(times[:start])),
-        )
+        known = dataset.sampled
+        delay = delay_of(settings, timed=dataset.timed, spacing=spacing_of(times[:start]))
         if dataset.reported is not None and settings.label_delay is None:
             known = dataset.reported
         labelled = np.logical_or.reduce([present(values) for values in labels.values()])

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy import Connection, insert, select
 
 from adaptsense.store.database import Stored, now
+from adaptsense.store.pages import newest_first
 from adaptsense.store.tables import audit
 
 
@@ -19,6 +20,4 @@ def newest(
 ) -> list[Stored]:
     query = select(audit) if sensor is None else select(audit).filter_by(sensor=sensor)
     query = query.where(audit.c.time >= since)
-    if before is not None:
-        query = query.where(audit.c.id < before)
-    return list(connection.execute(query.order_by(audit.c.id.desc()).limit(limit)))
+    return newest_first(connection, query, audit.c.id, before, limit)

@@ -2,7 +2,19 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, bindparam, exists, func, literal, select, tuple_
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    Select,
+    bindparam,
+    exists,
+    func,
+    literal,
+    select,
+    tuple_,
+)
 
 from adaptsense.core.data import ALWAYS
 from adaptsense.core.outputs import Output
@@ -103,9 +115,16 @@ def results_after(
 
 def newest_batches(connection: Connection, sensor_id: int, *, before: int | None, limit: int) -> list[Stored]:
     query = select(batches).where(batches.c.sensor_id == sensor_id, batches.c.number > 0)
+    return newest_first(connection, query, batches.c.number, before, limit)
+
+
+def newest_first(
+    connection: Connection, query: Select[Any], number: Column[int], before: int | None, limit: int
+) -> list[Stored]:
+    """A page of numbered records. `before` is the last number on the page before."""
     if before is not None:
-        query = query.where(batches.c.number < before)
-    return list(connection.execute(query.order_by(batches.c.number.desc()).limit(limit)))
+        query = query.where(number < before)
+    return list(connection.execute(query.order_by(number.desc()).limit(limit)))
 
 
 def span_of_rows(connection: Connection, sensor_id: int, within: Span) -> Span | None:

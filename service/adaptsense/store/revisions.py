@@ -5,6 +5,7 @@ from sqlalchemy import Connection, insert, select
 from adaptsense.core.data import Json
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.store.database import Stored, now
+from adaptsense.store.pages import newest_first
 from adaptsense.store.tables import revisions
 
 
@@ -26,6 +27,4 @@ def time_of(connection: Connection, sensor_id: int, number: int) -> int:
 
 def newest(connection: Connection, sensor_id: int, *, before: int | None, limit: int) -> list[Stored]:
     query = select(revisions).filter_by(sensor_id=sensor_id)
-    if before is not None:
-        query = query.where(revisions.c.number < before)
-    return list(connection.execute(query.order_by(revisions.c.number.desc()).limit(limit)))
+    return newest_first(connection, query, revisions.c.number, before, limit)

@@ -23,6 +23,7 @@ _LATER = _TIMES.where(rows.c.time > bindparam("time")).order_by(rows.c.time)
 _EARLIER = _TIMES.where(rows.c.time < bindparam("time")).order_by(rows.c.time.desc())
 _INSERT = insert(rows)
 _UPDATE = update(rows).where(_MINE, rows.c.key == bindparam("row_key"))
+_UPDATE_SEVERAL = update(rows).where(_MINE, rows.c.key.in_(bindparam("keys", expanding=True)))
 _KEPT = ("sensor_id", "key", "id", "time", "x", "running", "seen", "batch", "served", "since")
 
 
@@ -128,9 +129,7 @@ def every(connection: Connection, sensor_id: int) -> Iterator[Sequence[Stored]]:
 
 def mark_labelled(connection: Connection, sensor_id: int, keys: Sequence[int], batch: int) -> None:
     for chunk in chunks(keys):
-        connection.execute(
-            update(rows).where(rows.c.sensor_id == sensor_id, rows.c.key.in_(chunk)).values(batch=batch)
-        )
+        connection.execute(_UPDATE_SEVERAL, {"sensor": sensor_id, "keys": chunk, "batch": batch})
 
 
 def earliest_from(connection: Connection, sensor_id: int, key: int) -> int | None:

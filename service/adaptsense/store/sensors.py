@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Executable, bindparam, delete, insert, select, update
 
 from adaptsense.core.data import Json
 from adaptsense.core.problems import NotFound
@@ -192,10 +192,15 @@ def change(connection: Connection, sensor: Sensor, **values: Any) -> None:
 
 
 def details(connection: Connection, sensor: Sensor, *columns: str) -> Stored:
-    found = connection.execute(select(*sensors.c[columns]).where(sensors.c.id == sensor.id)).first()
+    found = connection.execute(_details(columns), {"sensor_id": sensor.id}).first()
     if found is None:
         raise NotFound(f"the sensor {sensor.name!r} was deleted")
     return found
+
+
+@cache
+def _details(columns: tuple[str, ...]) -> Executable:
+    return select(*sensors.c[columns]).where(sensors.c.id == bindparam("sensor_id"))
 
 
 def names(connection: Connection) -> list[str]:

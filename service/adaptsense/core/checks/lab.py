@@ -57,11 +57,9 @@ def settle(
     where they look like slips of the decimal point, since whoever made one may make it again.
     """
     values = np.clip(values, -1e150, 1e150)
-    past, held, aside = (
-        list(np.clip(believed[-REMEMBERED:], -1e150, 1e150)),
-        list(range(waiting)),
-        list[int](),
-    )
+    past = list(np.clip(believed[-REMEMBERED:], -1e150, 1e150))
+    held = list(range(waiting))
+    aside = list[int]()
     place, many = waiting, len(values) >= _MANY
     while place < len(values):
         credible = _Credible(

@@ -1,4 +1,4 @@
-"""Watch the verdicts and deliver messages. Every process may: the database lets only one tell each thing."""
+"""Turn changes of the verdicts into messages, and deliver those. Only one process sends each."""
 
 import logging
 import threading
@@ -7,7 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from adaptsense.core.data import DAY, SECOND
+from sqlalchemy import Connection
+
+from adaptsense.core.data import DAY, SECOND, Json
 from adaptsense.core.problems import NotFound
 from adaptsense.core.times import microseconds
 from adaptsense.service.alerts.addresses import Address, addresses_of
@@ -16,11 +18,12 @@ from adaptsense.service.context import Service
 from adaptsense.service.queries import overview
 from adaptsense.store import messages, sensors
 from adaptsense.store.database import now
+from adaptsense.store.sensors import Sensor
 
 log = logging.getLogger(__name__)
 
 _ROUND_SECONDS = 5.0
-_REST = 20  # times a round's own length, so that watching a fleet takes a twentieth of a core
+_REST = 20  # times a round's own length, so that a fleet's rounds take a twentieth of a core
 _DELIVERY = 120 * SECOND  # after which another process takes over a message
 _LONGEST_RETRY = 600 * SECOND
 
@@ -58,24 +61,22 @@ def look(service: Service, addresses: list[Address]) -> None:
 
 def _look_at(service: Service, name: str, addresses: list[Address]) -> None:
     with service.database.read() as connection:
-        before = (
-            sensors.details(connection, service.sensors.get(connection, name), "incidents").incidents or {}
-        )
-    verdict, calm = (
-        overview.describe(service, name)["verdict"],
-        microseconds(service.installation.alerts_calm),
-    )
+        before = _incidents(connection, service.sensors.get(connection, name))
+    verdict = overview.describe(service, name)["verdict"]
+    calm = microseconds(service.installation.alerts_calm)
     after, news = advance(name, verdict, before, now(), calm)
     if after == before:
         return
     with service.database.write() as connection:
         sensor = service.sensors.lock(connection, name)
-        if (
-            sensors.details(connection, sensor, "incidents").incidents or {}
-        ) == before:  # else another was first
+        if _incidents(connection, sensor) == before:  # otherwise another process has told it
             sensors.change(connection, sensor, incidents=after)
             for message in news:
                 messages.add(connection, [address.digest for address in addresses], message)
+
+
+def _incidents(connection: Connection, sensor: Sensor) -> Json:
+    return sensors.details(connection, sensor, "incidents").incidents or {}
 
 
 def deliver(service: Service, address: Address) -> None:

@@ -18,7 +18,7 @@ from adaptsense.service.intake import batching, labelling, placement, row_change
 from adaptsense.service.intake.delivery import Delivery, remarks
 from adaptsense.service.intake.lab_results import KINDS, Lab
 from adaptsense.service.intake.placement import Placed
-from adaptsense.service.training.scheduling import wake
+from adaptsense.service.training.scheduling import give_jobs
 from adaptsense.store import audit, batches, results, rows, sensors
 from adaptsense.store.database import now
 from adaptsense.store.present import present_time
@@ -100,7 +100,7 @@ def store_table(
     if sensor.settings.task != former_task:  # this late, since a draft cannot hide a new lane
         set_lanes(service, connection, sensor.id, sensor.settings, sensor.revision)
     if batch or (history and not delivery.more):
-        wake(service, connection, sensor.name)
+        give_jobs(service, connection, sensor)
     rejected = [*upload.rejected, *placed.conflicts.values(), *lab.rejected]
     troubles.note(connection, sensor, delivery.call, rejected, upload if added else None)
     return StoredTable(sensor, batch, lab.counts, rejected)

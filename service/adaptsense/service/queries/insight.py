@@ -45,9 +45,8 @@ class _Subject:
 def _open(service: Service, connection: Connection, sensor: Sensor, lane: Stored, number: int) -> _Subject:
     if sensor.settings.task == "classify":
         raise BadInput(f"{sensor.name} predicts states, and only a number can be explained")
-    if [each.number for each in versions.recipes(connection, lane.id, before=number + 1, limit=1)] != [
-        number
-    ]:
+    latest = versions.recipes(connection, lane.id, before=number + 1, limit=1)
+    if not latest or latest[0].number != number:
         raise NotFound(f"{sensor.name} has no version {number} of {lane.strategy}")
     opened = open_version(service, connection, sensor, lane.strategy, service.version(lane.id, number))
     return _Subject(sensor, lane, opened)
@@ -119,10 +118,8 @@ def _equation(
     full[: len(full) // 3] = np.nan
     compared = np.isfinite(full).sum() >= _LEAST
     split = int(np.isfinite(full).argmax()) if compared else len(full) * 7 // 10
-    signs, ahead = (
-        signed_tags(sensor.settings, output, model.tags)[0],
-        labels_ahead(examples, sensor.settings),
-    )
+    signs = signed_tags(sensor.settings, output, model.tags)[0]
+    ahead = labels_ahead(examples, sensor.settings)
     equation = fit_equation(examples, lookback, columns, signs, split, ahead)
     tested, y = (np.isfinite(full[split:]) | (not compared)), examples.y[split:]
     last = examples.y[np.maximum(np.arange(len(full)) - ahead, 0)]
@@ -151,10 +148,8 @@ def _equation(
 
 def equation_table(found: Json) -> Page:
     """A line for each term. What holds for a whole equation is repeated on its lines."""
-    term, whole = (
-        ("tag", "gain", "centre", "dead_time", "time_constant"),
-        ("time_unit", "constant", "bias", "bias_gain"),
-    )
+    term = ("tag", "gain", "centre", "dead_time", "time_constant")
+    whole = ("time_unit", "constant", "bias", "bias_gain")
     items = [
         {"target": target, **{key: each.get(key) for key in term}, **{key: own[key] for key in whole}}
         | {f"mae_{name}": error for name, error in own["mae"].items()}
@@ -182,10 +177,7 @@ def difference(service: Service, name: str, start: str, end: str) -> Json:
         for strategy, number in ((later["strategy"], later["version"]), (sensor.serve, sensor.version)):
             with suppress(UnreadableModel, NotFound):
                 if subject is None and strategy in all_lanes and number:
-                    subject, by = (
-                        _open(service, connection, sensor, all_lanes[strategy], number),
-                        (strategy, number),
-                    )
+                    subject = _open(service, connection, sensor, all_lanes[strategy], number)
         if subject is None:
             raise Conflict("no version is ready to explain these rows")
         targets, shares = {}, {}
@@ -207,8 +199,9 @@ def difference(service: Service, name: str, start: str, end: str) -> Json:
                 "tags": tags,
                 "other": last - first - sum(tags.values()),
             }
+    by = {"strategy": subject.lane.strategy, "version": subject.opened.version.number}
     moments = [position(row.time, timed=bool(sensor.schema.timed)) for row in ends]
-    return {"from": moments[0], "to": moments[1], "strategy": by[0], "version": by[1], "targets": targets}
+    return {"from": moments[0], "to": moments[1], **by, "targets": targets}
 
 
 def _served_near(connection: Connection, sensor: Sensor, time: int) -> Stored:

@@ -1,5 +1,6 @@
 """How a sensor got where it is: batches, versions, pipelines, searches and the audit log."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 
 import numpy as np
@@ -21,10 +22,7 @@ _SCORED_BATCHES = 200
 
 
 def batches(service: Service, name: str, before: int | None, limit: int) -> list[Json]:
-    with service.database.snapshot() as connection:
-        found = pages.newest_batches(
-            connection, service.sensors.get(connection, name).id, before=before, limit=limit
-        )
+    found = _newest(service, name, pages.newest_batches, before, limit)
     return [
         {
             "batch": batch.number,
@@ -108,10 +106,7 @@ def trials(service: Service, name: str, strategy: str | None, output: str | None
 
 
 def sensor_searches(service: Service, name: str, before: int | None, limit: int) -> list[Json]:
-    with service.database.snapshot() as connection:
-        found = searches.newest(
-            connection, service.sensors.get(connection, name).id, before=before, limit=limit
-        )
+    found = _newest(service, name, searches.newest, before, limit)
     return [
         {
             **{
@@ -148,20 +143,15 @@ def latest_scored(
         predicted = lane.predicted(batch)
         if chosen.name not in predicted.outputs:  # it was no target then
             continue
-        keys, made = (
-            np.concatenate([predicted.keys, keys]),
-            np.concatenate([predicted.outputs[chosen.name].y, made]),
-        )
+        keys = np.concatenate([predicted.keys, keys])
+        made = np.concatenate([predicted.outputs[chosen.name].y, made])
         if len(keys) >= limit:
             break
     return keys[-limit:], made[-limit:]
 
 
 def sensor_revisions(service: Service, name: str, before: int | None, limit: int) -> list[Json]:
-    with service.database.snapshot() as connection:
-        found = revisions.newest(
-            connection, service.sensors.get(connection, name).id, before=before, limit=limit
-        )
+    found = _newest(service, name, revisions.newest, before, limit)
     return [
         {
             "revision": each.number,
@@ -176,14 +166,20 @@ def sensor_revisions(service: Service, name: str, before: int | None, limit: int
 
 def audit_log(service: Service, name: str | None, before: int | None, limit: int) -> list[Json]:
     with service.database.read() as connection:
-        # Not those of a deleted namesake, which this sensor's keys never opened.
-        since = (
-            sensors.details(connection, service.sensors.get(connection, name), "created").created
-            if name
-            else 0
-        )
+        since = 0
+        if (
+            name
+        ):  # leave out the entries of a deleted sensor with that name, which this one's keys never opened
+            since = sensors.details(connection, service.sensors.get(connection, name), "created").created
         found = audit.newest(connection, name, since=since, before=before, limit=limit)
     return [{**entry._asdict(), "time": iso(entry.time)} for entry in found]
+
+
+def _newest(
+    service: Service, name: str, read: Callable[..., list[Stored]], before: int | None, limit: int
+) -> list[Stored]:
+    with service.database.snapshot() as connection:
+        return read(connection, service.sensors.get(connection, name).id, before=before, limit=limit)
 
 
 def lane_of(

@@ -223,10 +223,8 @@ def _why_unused(sensor: Sensor, result: Any) -> str | None:
     value = codec.value_of(result)
     if value is None:
         return None
-    values, sampled = (
-        codec.to_values([value], numeric=not isinstance(value, str)),
-        np.array([result.sampled or 0]),
-    )
+    values = codec.to_values([value], numeric=not isinstance(value, str))
+    sampled = np.array([result.sampled or 0])
     if result.sampled is not None and sensor.view.excluded(sampled, result.target)[0]:
         return "excluded"
     if are_sentinels(sensor.settings, values)[0]:

@@ -80,10 +80,8 @@ def trends(service: Service, name: str, tags: list[str], selection: Selection) -
     with service.database.snapshot() as connection:
         sensor = service.sensors.get(connection, name)
         opened, reader = _serving(service, connection, sensor), RowReader(connection, sensor.id, sensor.width)
-        view, drift = (
-            opened.view if opened else sensor.view,
-            latest_drift(connection, sensor, present_time(connection, sensor)),
-        )
+        view = opened.view if opened else sensor.view
+        drift = latest_drift(connection, sensor, present_time(connection, sensor))
         _, keys = reader.places(*selection.span(sensor))
         rows = view.rows(reader.read(keys[:: 1 + len(keys) // CHECKED_ROWS].tolist()))
         checked, faults, found = len(keys) < CHECKED_ROWS, np.zeros(rows.x.shape, np.int8), {}

@@ -14,12 +14,16 @@ DIED = "its worker died each time that it was tried"
 
 
 def wake(service: Service, connection: Connection, name: str) -> None:
+    """As `give_jobs`, for a caller whose copy of the sensor is out of date."""
+    give_jobs(service, connection, service.sensors.get(connection, name))
+
+
+def give_jobs(service: Service, connection: Connection, sensor: Sensor) -> None:
     """Give a job to each of the sensor's lanes that has work and none. The caller holds the sensor's lock.
 
     A lane has one job at a time, which works for a short while and calls this again; so a long backlog
     costs the queue one entry, and sensors take turns. Lanes whose steps are quick share one job.
     """
-    sensor = service.sensors.get(connection, name)
     if not sensor.started:
         return
     all_lanes, shared = list(lanes.of_sensor(connection, sensor.id).values()), None

@@ -20,7 +20,7 @@ _TINY = 1e-12
 
 
 @dataclass(frozen=True)
-class Screening:
+class Selection:
     """The channels and bands that are worth fitting, and the few smoothed lags that stand out."""
 
     channels: Ints
@@ -35,7 +35,7 @@ class Screening:
         return wide
 
 
-def choose(features: Floats, y: Floats) -> Screening:
+def choose(features: Floats, y: Floats) -> Selection:
     """Find the tags and dead times that matter, among means over single and neighbouring bands."""
     total, channels, bands = features.shape
     spans = _spans(bands)
@@ -44,7 +44,7 @@ def choose(features: Floats, y: Floats) -> Screening:
     y = _MEMORY.detrended(y[-count:])
     if len(y) < 3 or not channels:
         none = np.zeros((min(channels, CHANNELS), 1, 0))
-        return Screening(np.arange(len(none)), 1, none, none)
+        return Selection(np.arange(len(none)), 1, none, none)
     x, favour = (features[-count:] @ spans).reshape(-1, width), np.ones(width)
     if total >= _CURVED_FROM:
         x, favour = np.hstack([x, np.abs(x - x.mean(axis=0))]), np.repeat([1, _CURVED_FAVOUR], width)
@@ -63,7 +63,7 @@ def choose(features: Floats, y: Floats) -> Screening:
     terms = np.zeros((len(kept), reach, real))
     for term in range(real):
         terms[kept == channel[term], :, term] = spans[:reach, span[term]]
-    return Screening(kept, reach, terms[..., curved[:real] == 0], terms[..., curved[:real] == 1])
+    return Selection(kept, reach, terms[..., curved[:real] == 0], terms[..., curved[:real] == 1])
 
 
 def _spans(bands: int) -> Floats:

@@ -38,7 +38,8 @@ def site(tmp_path, engine, monkeypatch):
     site.send("batches", GAPPY)
     site.named("other").fill(["last-value"])
     monkeypatch.setattr(drafts, "_PIECE_SECONDS", -1)
-    monkeypatch.setattr(receiving, "is_large", lambda upload: True)
+    for door in (receiving, onboarding):
+        monkeypatch.setattr(door, "is_large", lambda upload: True)
     yield site
     site.service.database.close()
 

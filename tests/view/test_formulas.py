@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from adaptsense.core.problems import BadInput
-from adaptsense.view.fitting import misfits
+from adaptsense.view.compatibility import misfits
 from tests.ingest.tables import load, tags
 
 TABLE = """a,b,Feed (t/h),FI-101,101,pump_on,mode,Oil and gas

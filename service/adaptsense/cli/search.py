@@ -144,7 +144,7 @@ def _tables(file: Path, settings: "SensorSettings") -> tuple["SensorSettings", "
     from adaptsense.library.inputs import read
     from adaptsense.pipeline.table import Table, held
     from adaptsense.replay import Dataset
-    from adaptsense.view.fitting import with_task
+    from adaptsense.view.compatibility import with_task
 
     upload, notes = read(file, settings)
     for note in notes:

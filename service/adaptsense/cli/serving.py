@@ -39,11 +39,11 @@ def serve(
 ) -> None:
     """Run the REST API and the dashboard."""
     from adaptsense.service.admin.api_keys import ensure_first_key
-    from adaptsense.service.alerts import watching
+    from adaptsense.service.alerts import notifier
 
     tls = _tls_options(tls_cert, tls_key)
     with closing(listen(host, port)) as listener, closing(open_service()) as service:
-        watching.start(service, threading.Event())
+        notifier.start(service, threading.Event())
         if key := ensure_first_key(service):
             print(f"The admin key, which is shown only this once: {key}", flush=True)
         address = f"[{host}]" if ":" in host else host
@@ -67,11 +67,11 @@ def worker(
         threading.Thread(target=_stop_with_parent, args=(stop,), daemon=True).start()
     os.nice(_WORKER_NICENESS)
     from adaptsense.jobs.worker import work
-    from adaptsense.service.alerts import watching
+    from adaptsense.service.alerts import notifier
 
     service = open_service()
     if not child:  # its parent watches
-        watching.start(service, stop)
+        notifier.start(service, stop)
     work(service, child or f"{socket.gethostname()}-{uuid.uuid4()}", stop)
     os._exit(0)  # running steps are abandoned, as they are safe to repeat; the JVMs end with this process
 

@@ -15,7 +15,7 @@ from adaptsense.ingest.columns.kinds import LAB_RESULT
 from adaptsense.ingest.formats import open_table
 from adaptsense.ingest.reader import NO_TARGETS, read_table
 from adaptsense.ingest.table import Clock, Expect, Frame, Parsing
-from adaptsense.view.fitting import misfits
+from adaptsense.view.compatibility import misfits
 from adaptsense.view.labels import are_sentinels
 from adaptsense.view.rows import View
 

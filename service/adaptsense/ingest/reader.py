@@ -16,7 +16,7 @@ from adaptsense.ingest.formats import open_table
 from adaptsense.ingest.shapes.long import LongTable
 from adaptsense.ingest.shapes.wide import WideTable
 from adaptsense.ingest.table import Clock, Expect, Frame, Memory, Parsing, RawTable
-from adaptsense.view.fitting import extended, misfits, refuse
+from adaptsense.view.compatibility import extended, misfits, refuse
 from adaptsense.view.rows import View
 
 NO_TARGETS = ReadingSettings.model_construct(targets=[])

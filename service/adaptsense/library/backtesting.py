@@ -24,7 +24,7 @@ from adaptsense.replay.pace import paced
 from adaptsense.replay.summary import document_of, table_of
 from adaptsense.settings import installation
 from adaptsense.strategies import check_settings, lanes_of, make_strategy
-from adaptsense.view.fitting import with_task
+from adaptsense.view.compatibility import with_task
 from adaptsense.weka.engine import Engine
 
 

@@ -12,7 +12,7 @@ from adaptsense.core.problems import BadInput
 from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.core.timing import match, spacing_of
 from adaptsense.core.upload import LabResults, NewRows, Upload
-from adaptsense.view.fitting import misfits, refuse
+from adaptsense.view.compatibility import misfits, refuse
 from adaptsense.view.labels import labels_of, latest_by_row, spans, starts, usable
 from adaptsense.view.rows import View
 

@@ -9,6 +9,7 @@ from adaptsense.core.data import Json
 from adaptsense.core.strategy import Found, Trial
 from adaptsense.store import codec
 from adaptsense.store.database import Stored, now
+from adaptsense.store.pages import newest_first
 from adaptsense.store.tables import searches, trials
 
 _LATEST_FOUND = (
@@ -104,6 +105,4 @@ def add_trials(connection: Connection, search_id: int, new: Sequence[Trial]) -> 
 def newest(connection: Connection, sensor_id: int, *, before: int | None, limit: int) -> list[Stored]:
     count = select(func.count()).where(trials.c.search_id == searches.c.id).scalar_subquery()
     query = select(searches, count.label("trials")).where(searches.c.sensor_id == sensor_id)
-    if before is not None:
-        query = query.where(searches.c.id < before)
-    return list(connection.execute(query.order_by(searches.c.id.desc()).limit(limit)))
+    return newest_first(connection, query, searches.c.id, before, limit)

@@ -20,7 +20,7 @@ from adaptsense.replay import Dataset, Plan, backtest
 from adaptsense.replay.pace import paced
 from adaptsense.service.context import Service
 from adaptsense.service.intake import onboarding
-from adaptsense.view.fitting import with_task
+from adaptsense.view.compatibility import with_task
 
 admin = router("admin", "sensors")
 routers = (admin,)

@@ -25,7 +25,7 @@ from adaptsense.ingest.columns.series import told_apart
 from adaptsense.ingest.columns.staircases import steps_only
 from adaptsense.ingest.columns.tags import Tags
 from adaptsense.ingest.limits import MAX_COLUMNS, MAX_NAME_CHARACTERS, enforce, enforce_shape
-from adaptsense.ingest.shapes.holding import Polls, Readings, hold
+from adaptsense.ingest.shapes.carry_forward import Polls, Readings, hold
 from adaptsense.ingest.table import Parsing, RawTable
 from adaptsense.ingest.values.ids import read_ids
 from adaptsense.ingest.values.quality_codes import good_quality, is_bad, is_code, without_bad

@@ -22,7 +22,7 @@ from adaptsense.ingest.columns.names import natural
 from adaptsense.ingest.columns.samples import Samples
 from adaptsense.ingest.columns.staircases import steps_only
 from adaptsense.ingest.columns.tags import Tags
-from adaptsense.ingest.shapes.holding import Readings, hold
+from adaptsense.ingest.shapes.carry_forward import Readings, hold
 from adaptsense.ingest.table import Parsing, RawTable
 from adaptsense.ingest.values.ids import read_ids
 from adaptsense.ingest.values.quality_codes import good_quality, without_bad

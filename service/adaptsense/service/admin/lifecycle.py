@@ -14,7 +14,7 @@ from adaptsense.service.context import Service
 from adaptsense.store import audit, batches, keys, lanes, revisions, searches, sensors
 from adaptsense.store.database import now
 from adaptsense.strategies import lanes_of
-from adaptsense.view.fitting import extended
+from adaptsense.view.compatibility import extended
 
 
 def create(service: Service, actor: str, name: str, settings: SensorSettings) -> None:

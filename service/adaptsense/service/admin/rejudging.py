@@ -18,7 +18,7 @@ from adaptsense.service.intake.matching import rows_of_samples
 from adaptsense.store import batches, codec, labels, results, rows
 from adaptsense.store.database import Stored, now
 from adaptsense.store.sensors import Sensor
-from adaptsense.view.fitting import with_task
+from adaptsense.view.compatibility import with_task
 
 
 @dataclass

@@ -18,7 +18,7 @@ from adaptsense.service.intake import batching
 from adaptsense.service.training.scheduling import wake
 from adaptsense.store import audit, lanes, results, revisions, sensors
 from adaptsense.store.sensors import Sensor
-from adaptsense.view.fitting import extended, misfits, refuse
+from adaptsense.view.compatibility import extended, misfits, refuse
 
 FIXED_BY_DATA = ("task", "time")
 """Stored times and predictions rest on these settings."""

@@ -16,7 +16,7 @@ from adaptsense.store import batches, codec, labels, rows, sensors
 from adaptsense.store.database import now
 from adaptsense.store.record import StoredRecord
 from adaptsense.store.sensors import Sensor
-from adaptsense.view.fitting import misfits, refuse
+from adaptsense.view.compatibility import misfits, refuse
 
 
 def add_to_history(connection: Connection, sensor: Sensor, touched: Collection[int]) -> None:

@@ -18,7 +18,7 @@ from adaptsense.service.intake import storing
 from adaptsense.service.intake.delivery import Delivery, is_large, read
 from adaptsense.store import drafts, replies
 from adaptsense.store.database import now
-from adaptsense.view.fitting import extended
+from adaptsense.view.compatibility import extended
 
 
 @dataclass(frozen=True)

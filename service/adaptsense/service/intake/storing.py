@@ -23,7 +23,7 @@ from adaptsense.store import audit, batches, results, rows, sensors
 from adaptsense.store.database import now
 from adaptsense.store.present import present_time
 from adaptsense.store.sensors import Sensor
-from adaptsense.view.fitting import with_task
+from adaptsense.view.compatibility import with_task
 
 
 def store(

@@ -223,7 +223,7 @@ class Life:
     def report_composite(self):
         """It starts in the repeated hour, so its start is ambiguous. It is withdrawn once it is checked."""
         plant = self.plant
-        row = plant.repeated_hour + timedelta(hours=4) // plant.step
+        row = plant.repeated_hour + timedelta(hours=6) // plant.step
         if plant.sampled[row] or plant.time(row) not in self.ledger.rows:
             return
         end = plant.time(row).astimezone(ZoneInfo(ZONE)).replace(tzinfo=None)

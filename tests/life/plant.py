@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 ZONE = "Europe/Berlin"
 FORMULA_TEXT = "x;=3+3"
 """A category that a spreadsheet would run, if an export let it."""
-_HISTORY_RESULTS = 70
+_HISTORY_RESULTS = 50
 _LAB_NOISE = 0.05
 _READING_FAULTS = {
     "freeze": lambda x, spread: np.full_like(x, x[0]),
@@ -35,10 +35,10 @@ class Plant:
 
     def __init__(self, rng, days):
         self.rng = rng
-        lab_hours = int(rng.choice([8, 24, 48, 72, 96], p=[0.02, 0.08, 0.2, 0.35, 0.35]))
+        lab_hours = int(rng.choice([8, 24, 72, 120, 168], p=[0.015, 0.055, 0.2, 0.3, 0.43]))
         if days < 100:  # a short life needs a quick lab, or nothing would be learnt in it
             lab_hours = 8 if days < 40 else 24
-        self.step = timedelta(hours=float(rng.choice([0.5, 1, 2] if lab_hours <= 24 else [2, 4])))
+        self.step = timedelta(hours=float(rng.choice([0.5, 1, 2] if lab_hours <= 24 else [4, 6])))
         self.lab_every = timedelta(hours=lab_hours) // self.step
         self.history = _HISTORY_RESULTS * self.lab_every
         self.count = self.history + timedelta(days=days) // self.step

@@ -245,4 +245,4 @@ def test_a_timed_search_ends_once_it_stalls():
             return Scored(1, 0)
 
     search(Plain(), Plain(), log := Log(stop_at=500), seconds=3600, patience=0, guided=False)
-    assert 30 <= len(log.trials) < 40
+    assert 60 <= len(log.trials) < 70

@@ -21,7 +21,7 @@ _ROUND = 8  # trials that race against the same bar, under a budget in trials
 _LOOK_SECONDS = 0.5  # between two looks at the log, to record trials and to see a cancellation
 _WIND_DOWN_SECONDS = 0.06  # for interrupted trials to report the folds that they finished
 _WORTHWHILE_GAIN = 0.01  # as a share of the best error
-_PATIENCE_TRIALS = 30  # a search that gets little CPU must not end for that reason
+_PATIENCE_TRIALS = 60  # a search that gets little CPU must not end for that reason
 
 
 def search(

@@ -6,7 +6,6 @@ Each `--source` is another checkout's `service` folder. It takes turns with this
 """
 
 import argparse
-import itertools
 import json
 import os
 import subprocess
@@ -17,6 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pandas as pd
 import psutil
@@ -68,24 +68,43 @@ def trained(service: Running, tags: int, **settings):
     return sensor
 
 
+def cpu_seconds(server: int) -> float:
+    """Of this client and a server together. Unlike the time taken, it hardly depends on other programs."""
+    threads = Path(f"/proc/{server}/task").glob("*/schedstat")
+    return time.process_time() + sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+
+
+def turn(server: int, http: httpx.Client, path: str, bodies: list[str]) -> tuple[float, float]:
+    """A call's median time and mean CPU time, in milliseconds."""
+    seconds, cpu = [], cpu_seconds(server)
+    for body in bodies:
+        started = time.perf_counter()
+        reply = http.post(path, content=body)
+        seconds.append(time.perf_counter() - started)
+        assert reply.is_success and '"version":null' not in reply.text, reply.text
+    return 1000 * np.median(seconds), 1000 * (cpu_seconds(server) - cpu) / len(bodies)
+
+
 def rest(stack: ExitStack, folder: Path, services: list[Running], rounds: int) -> None:
     floor = start_floor(stack, folder)
+    (process,) = (each for each in psutil.Process().children() if "benchmarks.floor" in each.cmdline())
     for case, (tags, body_of, settings) in CASES.items():
-        turns = rounds if tags < 100 else 3
-        rows = plant(HISTORY + turns * TURN, tags).drop(columns="y")[HISTORY:]
+        rows = plant(HISTORY + (rounds if tags < 100 else 3) * TURN, tags).drop(columns="y")[HISTORY:]
         bodies = [body_of(rows[at : at + 1]) for at in range(len(rows))]
-        posts = [(each.http, f"{trained(each, tags, **settings).path}/predict") for each in services]
-        seconds = [[] for _ in range(len(posts) + 1)]
-        for turn, (place, (http, path)) in itertools.product(
-            range(turns), enumerate([(floor, "/predict"), *posts])
-        ):
-            for body in bodies[turn * TURN :][:TURN] if place else [as_json(rows.iloc[:1, :12])] * TURN:
-                started = time.perf_counter()
-                reply = http.post(path, content=body)
-                seconds[place].append(time.perf_counter() - started)
-                assert not place or reply.json()["predictions"][0]["values"], reply.text
-        least, *ours = (1000 * np.median(each[TURN:]) for each in seconds)
-        show(f"{case}; floor {least:.2f} ms", [f"{ms:.2f} ms, {ms / least:.1f} floors" for ms in ours])
+        posts = [(s.process.pid, s.http, f"{trained(s, tags, **settings).path}/predict") for s in services]
+        small = [as_json(rows.iloc[:1, :12])] * TURN
+        turns = [
+            [
+                turn(process.pid, floor, "/predict", small),
+                *(turn(*to, bodies[at : at + TURN]) for to in posts),
+            ]
+            for at in range(0, len(bodies), TURN)
+        ]
+        (least, least_cpu), *ours = np.median(turns[1:], axis=0)
+        cells = [
+            f"{ms:.2f} ms, {ms / least:.1f} x; CPU {cpu:.2f} ms, {cpu / least_cpu:.1f} x" for ms, cpu in ours
+        ]
+        show(f"{case}; the floor is {least:.2f} ms, CPU {least_cpu:.2f} ms", cells)
 
 
 def bulk(services: list[Running]) -> None:

@@ -143,7 +143,7 @@ class Sensors:
             identity = (head.id, head.stamp)
             cached = self._definitions.get(name)
             if cached is not None and cached[0] == identity:
-                return Sensor(*head, definition=cached[1])  # type: ignore[misc]
+                return Sensor(*head, definition=cached[1])  # type: ignore[call-arg]
             stored = connection.execute(
                 select(*sensors.c["id", "stamp", "settings", "schema"]).where(sensors.c.name == name)
             ).first()

@@ -320,14 +320,14 @@ class LongTable:
         enforce_shape(len(times), len(keys))
 
         stored = readings.tags.searchsorted(len(keys))
-        tags, sent, _ = readings = Readings(*(part[:stored] for part in readings))
+        tags, sent = readings.tags[:stored], readings.times[:stored]
         before = np.array(
             [last.time if (last := parsing.held.get(key)) else NO_TIME for key in keys], np.int64
         )
         first_news = np.full(len(keys), np.iinfo(np.int64).max)
         later = sent > before[tags]
         np.minimum.at(first_news, tags[later], sent[later])
-        x = hold(parsing, keys, readings, times, polls)
+        x = hold(parsing, keys, Readings(tags, sent, readings.values[:stored]), times, polls)
         at = times.searchsorted(sent)  # the first row that shows each reading
         at, tags, sent = (each[at < len(times)] for each in (at, tags, sent))
         stated = np.zeros(x.shape, dtype=bool)

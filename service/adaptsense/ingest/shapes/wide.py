@@ -295,7 +295,7 @@ class WideTable:
         keys = [key for key in self.slots if key in self.tags.places]
         size = rows_at_once(len(times))
         for some in (keys[first : first + size] for first in range(0, len(keys), size)):
-            cells = np.ix_(order, [self.slots[key] for key in some])
+            cells = np.ix_(order, np.array([self.slots[key] for key in some]))
             tags, rows = stated[cells].T.nonzero()
             readings = Readings(tags, times[order[rows]], self.matrix[cells][rows, tags])
             self.matrix[cells] = hold(self.parsing, some, readings, times[order])

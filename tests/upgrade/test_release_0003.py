@@ -1,10 +1,15 @@
 """What release 0.2.0 stored opens whole, predicts as it did and goes on learning, by the public interface."""
 
+import sqlite3
+import zlib
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from adaptsense import SoftSensor
+from adaptsense.store import schema
+from adaptsense.store.database import Database
 from tests.connect.parts import Connector
 from tests.harness import Sensor, until
 from tests.upgrade.make_files_0003 import (
@@ -87,6 +92,21 @@ def test_it_opens_whole_and_carries_on(kind, database_url, tmp_path):
             service.spawn("worker")
         for sensor in sensors:
             assert_learns(sensor, shown[sensor.name])
+
+
+def test_the_arrays_of_its_checks_are_dropped(tmp_path):
+    path = unpacked(FILES, "database", tmp_path / "database")
+
+    def parts_with_norms():
+        with closing(sqlite3.connect(path)) as stored:
+            return sum(
+                b'"norms.' in zlib.decompress(data) for (data,) in stored.execute("SELECT data FROM parts")
+            )
+
+    assert parts_with_norms()
+    with closing(Database(f"sqlite:///{path}")) as database, database.write() as connection:
+        schema.upgrade(connection)
+    assert not parts_with_norms()
 
 
 def test_a_saved_sensor(tmp_path):

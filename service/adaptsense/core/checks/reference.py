@@ -22,6 +22,7 @@ LEVEL_KEPT = 0.75
 DRIFT_MARGIN = 3
 """A drift's limit is this many times the furthest that a relation has wandered in the history."""
 _NEIGHBOURS = 8  # other tags from which each one is estimated
+_SHARING_TAGS = 20  # more tags share the false alarms of so many, or a wide plant would always have some
 _FLAT = 0.02  # of a tag's large ordinary step; a smaller one is jitter
 _SAMPLES = 12
 _FOLDS = 5
@@ -62,7 +63,8 @@ class Reference:
     @classmethod
     def fit(cls, rows: Rows, categorical: Bools, between: int) -> "Reference":
         """Suspect readings must be missing already. The lab reports about every `between` rows."""
-        rate, gaps = FALSE_ALARMS / between, np.diff(rows.times)
+        rate = FALSE_ALARMS / between * min(_SHARING_TAGS / max(len(categorical), 1), 1)
+        gaps = np.diff(rows.times)
         spacing = np.quantile(gaps[gaps > 0], 0.5, method="lower") if (gaps > 0).any() else 1
         x = np.clip(np.where(rows.running[:, None], rows.x, np.nan), -1e150, 1e150)
         centre, scale = _units(x, categorical)

@@ -32,7 +32,7 @@ from adaptsense.core.data import ALWAYS, Bools, Floats, Ints, Rows, Tag
 WARM_UP_ROWS = 30
 """That a stream needs before its checkpoint, to know where each tag stands."""
 _NEVER_FROZEN = -(2**40)  # a count of flat steps that will reach no limit
-_FEWEST_ROWS = 32  # that are tried at once
+_FEWEST_ROWS = 16  # that are tried at once
 _LASTING_ROWS = 5  # before the checkpoint, whose median surprise may be the new usual
 _DEVIATIONS = 4  # of an estimate's error, by which a limit widens
 
@@ -132,7 +132,7 @@ def checkpoint(stream: Stream, watch: Watch) -> Notes:
 
 def fold(watch: Watch, tags: Sequence[Tag], stream: Stream, rows: Rows) -> tuple[Stream, Screened]:
     """The stream after these rows, which follow it in order; and the rows as they are believed."""
-    parts, first, count = [], 0, _FEWEST_ROWS
+    parts, first, count = [], 0, 8 * _FEWEST_ROWS
     judged = np.zeros(len(stream.rests), bool)  # the tags whose step at the row `first` has been dealt with
     while first < len(rows):
         some = rows[first : first + count]
@@ -148,7 +148,7 @@ def fold(watch: Watch, tags: Sequence[Tag], stream: Stream, rows: Rows) -> tuple
         if turn is not None:
             odds = np.where(turn.tags, 0, stream.lost_odds)
             stream, judged = stream._replace(findings=turn.findings, lost_odds=odds), judged | turn.tags
-        count = min(max(2 * done, _FEWEST_ROWS), MOST_ROWS)
+        count = min(max(4 * done if turn is None else done, _FEWEST_ROWS), MOST_ROWS)
     return stream, parts[0] if len(parts) == 1 else joined(parts)
 
 

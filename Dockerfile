@@ -12,8 +12,8 @@ RUN python -m venv --without-pip /app \
     && find plotly -mindepth 1 -maxdepth 1 -type d ! -name package_data -exec rm -r {} + \
     && rm -rf /app/share \
     && /app/bin/python -m compileall -q adaptsense \
-    && /app/bin/python -c "import adaptsense.api.app, adaptsense.jobs.worker, adaptsense.search.forest, adaptsense.cli, \
-adaptsense.strategies.auto, adaptsense.store.postgres, alembic.command, jpype, uvicorn"
+    && /app/bin/python -c "import adaptsense.server.api.app, adaptsense.server.jobs.worker, adaptsense.search.forest, adaptsense.cli, \
+adaptsense.online.strategies.auto, adaptsense.storage.postgres, alembic.command, jpype, uvicorn"
 
 FROM python:3.11-slim-bookworm
 

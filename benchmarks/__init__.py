@@ -2,6 +2,6 @@
 
 import os
 
-from adaptsense.core.threads import ONE_THREAD
+from adaptsense.support.threads import ONE_THREAD
 
 os.environ.update(ONE_THREAD)  # as the command line does

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from adaptsense.core.data import Tag
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.replay import Dataset
+from adaptsense.domain.data import Tag
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.online.replay import Dataset
 
 LIMITS = {
     "catalyst": {"activity": (0.25275, 0.57659)},

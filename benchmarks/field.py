@@ -17,11 +17,11 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.threads import ONE_THREAD
-from adaptsense.replay import Dataset, Plan, backtest
-from adaptsense.strategies import make_strategy
-from adaptsense.weka.engine import Engine
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.models.weka.engine import Engine
+from adaptsense.online.replay import Dataset, Plan, backtest
+from adaptsense.online.strategies import make_strategy
+from adaptsense.support.threads import ONE_THREAD
 from benchmarks.auto import simulated
 from benchmarks.trust.plants import PLANTS, thinned
 

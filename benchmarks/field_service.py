@@ -14,7 +14,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import adaptsense
-from adaptsense.weka.engine import Engine
+from adaptsense.models.weka.engine import Engine
 from tests.life.installation import Installation
 
 SETTINGS = {

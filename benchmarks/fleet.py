@@ -19,8 +19,8 @@ import pandas as pd
 import psutil
 from sqlalchemy import text
 
-from adaptsense.store.copying import copy_sensor
-from adaptsense.store.database import Database
+from adaptsense.storage.copying import copy_sensor
+from adaptsense.storage.database import Database
 from benchmarks.life import EVERY, plant
 from tests.harness import Postgres, Running, until
 

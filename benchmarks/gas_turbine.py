@@ -1,8 +1,8 @@
 """Every strategy on the gas turbine's NOX: 70% of the rows as history, then 10 batches."""
 
-from adaptsense.replay import Plan, backtest
-from adaptsense.strategies import NAMES, make_strategy
-from adaptsense.weka.engine import Engine
+from adaptsense.models.weka.engine import Engine
+from adaptsense.online.replay import Plan, backtest
+from adaptsense.online.strategies import NAMES, make_strategy
 from benchmarks.datasets import load
 from benchmarks.sable_common import parser, print_table
 

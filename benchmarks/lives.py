@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from threadpoolctl import threadpool_limits
 
-from adaptsense.weka.engine import Engine
+from adaptsense.models.weka.engine import Engine
 from tests.harness import Postgres
 from tests.life.life import live
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from adaptsense.core.schema import Schema
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.ingest import read
+from adaptsense.domain.schema import Schema
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.tables.ingest import read
 from tests.harness import Running
 
 TAGS = 50

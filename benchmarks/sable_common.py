@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from adaptsense.core.data import Json
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.replay import Dataset, Plan, backtest
-from adaptsense.strategies.last_value import LastValue
-from adaptsense.strategies.sable import Sable
+from adaptsense.domain.data import Json
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.models.sable import Sable
+from adaptsense.online.replay import Dataset, Plan, backtest
+from adaptsense.online.strategies.last_value import LastValue
 from benchmarks.datasets import load
 
 FORGETTING = {50: 0.5, 100: 0.25, 200: 0.5}

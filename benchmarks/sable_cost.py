@@ -4,11 +4,11 @@ import time
 
 import numpy as np
 
-from adaptsense.core.packing import pack
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.strategy import Model, Step
-from adaptsense.replay import Dataset, Plan, backtest
-from adaptsense.strategies.sable import Sable
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.domain.strategy import Model, Step
+from adaptsense.models.sable import Sable
+from adaptsense.online.replay import Dataset, Plan, backtest
+from adaptsense.support.packing import pack
 from benchmarks.sable_common import catalyst, parser, print_table
 
 NAME = "sable-xv-rc"

@@ -3,7 +3,7 @@
 Half of those rows are the history. At most 60 batches follow, so that small batches stay quick.
 """
 
-from adaptsense.replay import Plan
+from adaptsense.online.replay import Plan
 from benchmarks.datasets import LIMITS, load
 from benchmarks.sable_common import mae, parser, print_table
 

@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from adaptsense.core.data import Floats
-from adaptsense.core.settings.sable import SableSettings
-from adaptsense.modelling.numerics import first_best
-from adaptsense.strategies.sable.experts import Trainer
-from adaptsense.strategies.sable.mechanisms import MECHANISMS, candidates, first_pool
+from adaptsense.domain.data import Floats
+from adaptsense.domain.settings.sable import SableSettings
+from adaptsense.models.numerics import first_best
+from adaptsense.models.sable.experts import Trainer
+from adaptsense.models.sable.mechanisms import MECHANISMS, candidates, first_pool
 from benchmarks.sable_common import FORGETTING, catalyst, parser, print_table
 
 COUNT = len(MECHANISMS)

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from adaptsense.replay import Plan
+from adaptsense.online.replay import Plan
 from benchmarks.sable_common import FORGETTING, catalyst, mae, parser, print_table
 
 SIZES = tuple(FORGETTING)

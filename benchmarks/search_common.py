@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from statistics import fmean
 
-from adaptsense.pipeline.table import Table
+from adaptsense.models.pipelines.table import Table
 from benchmarks.datasets import load
 
 

@@ -7,11 +7,11 @@ from statistics import fmean
 import numpy as np
 import psutil
 
-from adaptsense.core.settings.search import SearchSettings
-from adaptsense.core.strategy import HISTORY_TRIALS, Trial
-from adaptsense.replay.memory import MemoryLog
-from adaptsense.tuning.tables import search_table
-from adaptsense.weka.engine import OVERHEAD_MB, Engine
+from adaptsense.domain.settings.search import SearchSettings
+from adaptsense.domain.strategy import HISTORY_TRIALS, Trial
+from adaptsense.models.weka.engine import OVERHEAD_MB, Engine
+from adaptsense.online.replay.memory import MemoryLog
+from adaptsense.search.tuning.tables import search_table
 from benchmarks.search_common import history, parser
 
 HEAP_MB, SEARCHES, ROWS, SECONDS = 256, 200, 500, 0.75

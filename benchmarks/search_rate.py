@@ -7,14 +7,14 @@ compares one worker on one core with two on two.
 import os
 import time
 
-from adaptsense.core.data import Json
-from adaptsense.core.settings.search import SearchSettings
-from adaptsense.pipeline.table import Table
-from adaptsense.replay.memory import MemoryLog
+from adaptsense.domain.data import Json
+from adaptsense.domain.settings.search import SearchSettings
+from adaptsense.models.pipelines.table import Table
+from adaptsense.models.weka.engine import Engine
+from adaptsense.online.replay.memory import MemoryLog
+from adaptsense.search.tuning import metrics
+from adaptsense.search.tuning.tables import search_table
 from adaptsense.settings import installation
-from adaptsense.tuning import metrics
-from adaptsense.tuning.tables import search_table
-from adaptsense.weka.engine import Engine
 from benchmarks.datasets import load
 from benchmarks.search_common import history, parser
 

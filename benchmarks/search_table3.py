@@ -2,9 +2,9 @@
 
 from statistics import fmean
 
-from adaptsense.replay import Plan, backtest
-from adaptsense.strategies import PIPELINES, make_strategy
-from adaptsense.weka.engine import Engine
+from adaptsense.models.weka.engine import Engine
+from adaptsense.online.replay import Plan, backtest
+from adaptsense.online.strategies import PIPELINES, make_strategy
 from benchmarks.datasets import load
 from benchmarks.search_common import parser
 

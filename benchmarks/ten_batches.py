@@ -1,7 +1,7 @@
 """`auto` on the papers' protocol: 70% of a set's rows are history, and the rest come in ten batches."""
 
-from adaptsense.replay import Plan, backtest
-from adaptsense.strategies import make_strategy
+from adaptsense.online.replay import Plan, backtest
+from adaptsense.online.strategies import make_strategy
 from benchmarks.datasets import LIMITS, load
 from benchmarks.search_common import parser
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from adaptsense.core.threads import ONE_THREAD
+from adaptsense.support.threads import ONE_THREAD
 from tests.harness import Postgres, Running
 
 os.environ.update(ONE_THREAD)  # as the command line does
@@ -16,7 +16,7 @@ ROOT = Path(__file__).parent.parent
 
 @pytest.fixture(scope="session")
 def engine():
-    from adaptsense.weka.engine import Engine
+    from adaptsense.models.weka.engine import Engine
 
     with Engine(workers=1) as engine:
         yield engine

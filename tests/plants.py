@@ -1,9 +1,9 @@
 """Small synthetic plants for tests."""
 
-from adaptsense.core.settings.sensor import SensorSettings
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.online.replay import Plan, backtest
+from adaptsense.online.strategies import make_strategy
 from adaptsense.plugins.conformance import drifting as drifting
-from adaptsense.replay import Plan, backtest
-from adaptsense.strategies import make_strategy
 
 LIMITS = {"y": (-0.6, 0.9)}
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
-from adaptsense.core.data import Json
-from adaptsense.weka.engine import Engine
+from adaptsense.domain.data import Json
+from adaptsense.models.weka.engine import Engine
 from benchmarks.auto.cases import VARIATIONS
 from benchmarks.auto.further import PUBLISHED, SIMULATED
 from benchmarks.auto.peers import PEERS

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.replay import Dataset, Plan
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.online.replay import Dataset, Plan
 from benchmarks.auto.further import load_further
 from benchmarks.datasets import LIMITS, load
 

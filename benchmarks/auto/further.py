@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adaptsense.core.data import Floats
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.replay import Dataset
+from adaptsense.domain.data import Floats
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.online.replay import Dataset
 from benchmarks.auto.simulated import PLANTS, simulate
 
 _PETROBRAS = {f"Petrobras, {tag}": tag for tag in ("tag100", "tag104", "tag106")}

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adaptsense.core.data import Floats, Json, Values
-from adaptsense.core.metrics import tally
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.strategy import Estimates
-from adaptsense.replay import Dataset, Plan
-from adaptsense.replay.run import record_of
+from adaptsense.domain.data import Floats, Json, Values
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.domain.strategy import Estimates
+from adaptsense.online.metrics import tally
+from adaptsense.online.replay import Dataset, Plan
+from adaptsense.online.replay.run import record_of
 
 MEMORY = 5000
 """A peer starts from, and FLAML refits on, at most this many of the latest labels, as `auto` does."""

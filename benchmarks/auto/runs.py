@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from adaptsense.core.data import Json
-from adaptsense.replay import backtest
-from adaptsense.strategies import make_strategy
+from adaptsense.domain.data import Json
+from adaptsense.online.replay import backtest
+from adaptsense.online.strategies import make_strategy
 from benchmarks.auto.cases import SPLITS
 from benchmarks.auto.peers import PEERS, run_peer
 
 if TYPE_CHECKING:
-    from adaptsense.weka.engine import Engine
+    from adaptsense.models.weka.engine import Engine
 
 ABLATIONS = {
     "no search": {"search": False},

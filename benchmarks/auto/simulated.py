@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.signal import lfilter
 
-from adaptsense.core.data import Floats, Ints
+from adaptsense.domain.data import Floats, Ints
 
 ROWS = 2000
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.signal import lfilter
 
-from adaptsense.core.data import SECOND, Rows, Tag
-from adaptsense.replay import Dataset
+from adaptsense.domain.data import SECOND, Rows, Tag
+from adaptsense.online.replay import Dataset
 from benchmarks.trust.replay import Replay
 
 HOUR, DAY, LAB_EVERY = 12, 288, 96  # in five-minute rows

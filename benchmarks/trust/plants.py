@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from adaptsense.core.data import Tag
-from adaptsense.replay import Dataset
+from adaptsense.domain.data import Tag
+from adaptsense.online.replay import Dataset
 from benchmarks.trust.replay import Replay
 
 LABELS = 400

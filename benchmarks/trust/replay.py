@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaptsense.core.checks.checked_model import CheckedModel
-from adaptsense.core.checks.drift import drift_of
-from adaptsense.core.checks.following import follow
-from adaptsense.core.checks.quality import GOOD, answer, gathered
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.step import step
-from adaptsense.replay import Dataset, Plan
-from adaptsense.replay.memory import MemoryLane
-from adaptsense.replay.run import record_of
-from adaptsense.strategies import make_strategy
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.online.replay import Dataset, Plan
+from adaptsense.online.replay.memory import MemoryLane
+from adaptsense.online.replay.run import record_of
+from adaptsense.online.step import step
+from adaptsense.online.strategies import make_strategy
+from adaptsense.quality.checked_model import CheckedModel
+from adaptsense.quality.drift import drift_of
+from adaptsense.quality.following import follow
+from adaptsense.quality.quality import GOOD, answer, gathered
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from adaptsense.client import Client
-    from adaptsense.core.problems import BadInput
+    from adaptsense.domain.problems import BadInput
     from adaptsense.library.backtesting import Backtest, backtest
     from adaptsense.library.estimators import SearchClassifier, SearchRegressor
     from adaptsense.library.sensor import SoftSensor
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 __all__ = ["Backtest", "BadInput", "Client", "SearchClassifier", "SearchRegressor", "SoftSensor", "backtest"]
 
 _MODULES = {
-    "BadInput": "core.problems",
+    "BadInput": "domain.problems",
     "Backtest": "library.backtesting",
     "backtest": "library.backtesting",
     "Client": "client",

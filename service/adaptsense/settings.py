@@ -7,8 +7,8 @@ from typing import Literal
 from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from adaptsense.core.problems import BadInput
-from adaptsense.core.settings.duration import Duration
+from adaptsense.domain.problems import BadInput
+from adaptsense.domain.settings.duration import Duration
 
 
 class Installation(BaseSettings):

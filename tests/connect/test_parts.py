@@ -16,7 +16,7 @@ from adaptsense.connect import config
 from adaptsense.connect.board import Board
 from adaptsense.connect.sending import _is_time
 from adaptsense.connect.spool import Spool, Table, Waiting
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.problems import BadInput
 from tests.connect.parts import trained
 
 FILE = """service = "http://127.0.0.1:8000"

@@ -10,8 +10,8 @@ from playwright.sync_api import expect
 
 from tests.dashboard.browser import forgive
 from tests.harness import Sensor
-from tests.ingest.tables import xlsx
 from tests.plants import as_rows, drifting
+from tests.tables.ingest.tables import xlsx
 
 PLANT = drifting(400)
 START = datetime(2026, 3, 20)

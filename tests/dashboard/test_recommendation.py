@@ -2,10 +2,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adaptsense.core.comparison import compare
-from adaptsense.core.document import Score, Standing, errors_document
-from adaptsense.core.metrics import Sums, Tally
 from adaptsense.dashboard.recommendation import best_strategy, recommendation
+from adaptsense.online.comparison import compare
+from adaptsense.online.document import Score, Standing, errors_document
+from adaptsense.online.metrics import Sums, Tally
 
 NOISE = 1 + 0.02 * np.random.default_rng(0).normal(size=12)
 

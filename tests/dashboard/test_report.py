@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from playwright.sync_api import expect
 
-from adaptsense.core.data import SECOND
 from adaptsense.dashboard.recommendation import recommendation
 from adaptsense.dashboard.report import render
+from adaptsense.domain.data import SECOND
 from tests.plants import drifting, run, settings_for
 
 

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from adaptsense.core.data import Tag
 from adaptsense.dashboard.report import render
-from adaptsense.pipeline import recipes
-from adaptsense.replay import Dataset, Plan, backtest
-from adaptsense.strategies import make_strategy
-from adaptsense.strategies.last_value import LastValue
+from adaptsense.domain.data import Tag
+from adaptsense.models.pipelines import recipes
+from adaptsense.online.replay import Dataset, Plan, backtest
+from adaptsense.online.strategies import make_strategy
+from adaptsense.online.strategies.last_value import LastValue
 from tests.plants import drifting, settings_for
 
 MARKUP = "<img src=x onerror=alert(1)>"

@@ -7,7 +7,7 @@ import sys
 PROGRAM = """
 import os, sys, tempfile
 from adaptsense import SoftSensor
-from adaptsense.weka.engine import Engine
+from adaptsense.models.weka.engine import Engine
 from tests.library.plant import column, tags_of
 
 plant, engine = column(120), Engine(workers=1)

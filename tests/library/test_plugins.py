@@ -9,16 +9,16 @@ import pytest
 from river import linear_model
 from sklearn.ensemble import ExtraTreesClassifier
 
+from adaptsense.online.strategies.last_value import LastValue
 from adaptsense.plugins import from_estimator
 from adaptsense.plugins.conformance import check_strategy
-from adaptsense.strategies.last_value import LastValue
 from tests.conftest import ROOT
 from tests.harness import Running, until
 from tests.plants import as_rows, drifting
 
 KILLER = """
 import os, signal
-from adaptsense.strategies.last_value import LastValue
+from adaptsense.online.strategies.last_value import LastValue
 
 class Killer(LastValue):
     def adapt(self, model, step):

@@ -13,13 +13,13 @@ from contextlib import suppress
 import httpx
 from sqlalchemy import event
 
-from adaptsense.api.app import make_app
-from adaptsense.service.admin import api_keys, archives
-from adaptsense.service.context import Service
-from adaptsense.service.training import tasks
+from adaptsense.server.admin import api_keys, archives
+from adaptsense.server.api.app import make_app
+from adaptsense.server.context import Service
+from adaptsense.server.training import tasks
 from adaptsense.settings import Installation as Settings
-from adaptsense.store import schema, workers
-from adaptsense.store.database import Database
+from adaptsense.storage import schema, workers
+from adaptsense.storage.database import Database
 
 KEY = "key-for-a-life"
 _MOST_TRIES = 3  # of a job that raises, before it counts as stuck

@@ -10,9 +10,9 @@ from random import Random
 import psutil
 import pytest
 
-from adaptsense.pipeline.catalogue import Catalogue
-from adaptsense.pipeline.given import read_given
-from adaptsense.tuning.auto_weka import result_of
+from adaptsense.models.pipelines.catalogue import Catalogue
+from adaptsense.models.pipelines.given import read_given
+from adaptsense.search.tuning.auto_weka import result_of
 from tests.conftest import ROOT
 from tests.harness import COMMAND
 from tests.library.plant import column

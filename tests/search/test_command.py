@@ -7,8 +7,8 @@ import typer
 from typer.testing import CliRunner
 
 from adaptsense.cli.search import search
-from adaptsense.core.problems import BadInput
-from tests.weka.tables import sample
+from adaptsense.domain.problems import BadInput
+from tests.models.weka.tables import sample
 
 app = typer.Typer()
 app.command()(search)

@@ -11,16 +11,16 @@ from functools import partial
 import numpy as np
 import pytest
 
-from adaptsense.core.settings import search as settings_of
-from adaptsense.pipeline.space import Space
-from adaptsense.pipeline.table import Table
-from adaptsense.replay.memory import MemoryLog
+from adaptsense.domain.settings import search as settings_of
+from adaptsense.models.pipelines.space import Space
+from adaptsense.models.pipelines.table import Table
+from adaptsense.models.weka.engine import Engine
+from adaptsense.online.replay.memory import MemoryLog
 from adaptsense.search.problem import Scored
 from adaptsense.search.run import search
-from adaptsense.tuning.paper import Validation
-from adaptsense.tuning.tables import search_table
-from adaptsense.weka.engine import Engine
-from tests.weka.tables import sample
+from adaptsense.search.tuning.paper import Validation
+from adaptsense.search.tuning.tables import search_table
+from tests.models.weka.tables import sample
 
 SearchSettings = partial(settings_of.SearchSettings, space="paper")
 TABLE = sample(rows=90, gaps=True, grades=True)

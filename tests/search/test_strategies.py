@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from adaptsense.replay import Dataset
-from adaptsense.strategies import PIPELINES, make_strategy
+from adaptsense.online.replay import Dataset
+from adaptsense.online.strategies import PIPELINES, make_strategy
 from tests.plants import drifting, run, settings_for
 from tests.strategies.auto.plants import delayed
 

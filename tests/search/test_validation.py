@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from adaptsense.core.settings.search import SearchSettings
-from adaptsense.core.strategy import Trial
-from adaptsense.pipeline.catalogue import Catalogue
-from adaptsense.pipeline.space import Space
+from adaptsense.domain.settings.search import SearchSettings
+from adaptsense.domain.strategy import Trial
+from adaptsense.models.pipelines.catalogue import Catalogue
+from adaptsense.models.pipelines.space import Space
 from adaptsense.search import evidence
-from adaptsense.tuning import metrics
-from adaptsense.tuning.paper import Validation
-from tests.weka.tables import sample
+from adaptsense.search.tuning import metrics
+from adaptsense.search.tuning.paper import Validation
+from tests.models.weka.tables import sample
 
 FOREST = Catalogue().read({"predictor": "RandomForest"})
 SPACE = Space(Catalogue(), sample().shape, SearchSettings(space="paper"))

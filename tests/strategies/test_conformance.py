@@ -2,9 +2,9 @@
 
 import pytest
 
+from adaptsense.online.strategies import NAMES, PIPELINES, SABLES, make_strategy
+from adaptsense.online.strategies.paper import PaperPipelines
 from adaptsense.plugins.conformance import CHECKS, Case
-from adaptsense.strategies import NAMES, PIPELINES, SABLES, make_strategy
-from adaptsense.strategies.paper import PaperPipelines
 
 DEPLOYABLE = [
     *(name for name in NAMES if name != "sable-optimal"),

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from adaptsense import SoftSensor
-from adaptsense.store import schema
-from adaptsense.store.database import Database
+from adaptsense.storage import schema
+from adaptsense.storage.database import Database
 from tests.connect.parts import Connector
 from tests.harness import Sensor, until
 from tests.upgrade.make_files_0003 import (

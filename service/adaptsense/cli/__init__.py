@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from adaptsense.cli import admin, backtest, connect, demo, inspect, search, serving
-from adaptsense.core.problems import BadInput
-from adaptsense.core.threads import ONE_THREAD
+from adaptsense.domain.problems import BadInput
+from adaptsense.support.threads import ONE_THREAD
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
@@ -56,7 +56,7 @@ def main() -> None:
     except Exception as error:
         if isinstance(error, OSError) and error.filename is not None:
             _fail(f"{os.fsdecode(error.filename)}: {error.strerror}")
-        from adaptsense.store.database import disk_trouble
+        from adaptsense.storage.database import disk_trouble
 
         if trouble := disk_trouble(error):
             _fail(f"{trouble}; free some space, and try again")

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from adaptsense.cli.opening import installation, open_service
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.problems import BadInput
 
 ACTOR = "command line"
 Existing = Annotated[Path, typer.Argument(exists=True, dir_okay=False)]
@@ -29,7 +29,7 @@ def migrate() -> None:
 
 def backup(file: Path) -> None:
     """Write everything to a new file, while the service runs."""
-    from adaptsense.service.admin import archives
+    from adaptsense.server.admin import archives
 
     with closing(open_service()) as service:
         print(f"backed up to {file}: {', '.join(archives.back_up(service, file)) or 'no sensor'}")
@@ -37,7 +37,7 @@ def backup(file: Path) -> None:
 
 def restore(file: Existing) -> None:
     """Load a backup into an empty database."""
-    from adaptsense.service.admin import archives
+    from adaptsense.server.admin import archives
 
     with closing(open_service()) as service:
         print(f"restored: {', '.join(archives.restore(service, ACTOR, file)) or 'no sensor'}")
@@ -45,7 +45,7 @@ def restore(file: Existing) -> None:
 
 def export(sensor: str, file: Path) -> None:
     """Write one sensor's data and recipes to a new file."""
-    from adaptsense.service.admin import archives
+    from adaptsense.server.admin import archives
 
     with closing(open_service()) as service:
         archives.export_sensor(service, sensor, file)
@@ -56,7 +56,7 @@ def import_(
     file: Existing, name: Annotated[str | None, typer.Option(help="Another name for it.")] = None
 ) -> None:
     """Add an exported sensor. A worker then refits its models."""
-    from adaptsense.service.admin import archives
+    from adaptsense.server.admin import archives
 
     with closing(open_service()) as service:
         print(f"imported {archives.import_sensor(service, ACTOR, file, _sensor_name(name))}")
@@ -69,7 +69,7 @@ def create(
     sensor: Annotated[str | None, typer.Option(help="The only sensor that it opens.")] = None,
 ) -> None:
     """Print a new key, which cannot be read again."""
-    from adaptsense.service.admin import api_keys
+    from adaptsense.server.admin import api_keys
 
     with closing(open_service()) as service:
         print(api_keys.create(service, ACTOR, name, scope.value, _sensor_name(sensor))["key"])
@@ -78,7 +78,7 @@ def create(
 @keys.command("list")
 def list_() -> None:
     """Show the keys' ids, names and scopes."""
-    from adaptsense.service.admin import api_keys
+    from adaptsense.server.admin import api_keys
 
     with closing(open_service()) as service:
         for key in api_keys.every(service):
@@ -95,7 +95,7 @@ def list_() -> None:
 @keys.command()
 def revoke(id: Annotated[int, typer.Argument(min=1, max=2**31 - 1)]) -> None:
     """Stop a key from working."""
-    from adaptsense.service.admin import api_keys
+    from adaptsense.server.admin import api_keys
 
     with closing(open_service()) as service:
         api_keys.revoke(service, ACTOR, id)
@@ -105,7 +105,7 @@ def revoke(id: Annotated[int, typer.Argument(min=1, max=2**31 - 1)]) -> None:
 def _sensor_name(name: str | None) -> str | None:
     import re
 
-    from adaptsense.core.settings.sensor import NAME_PATTERN
+    from adaptsense.domain.settings.sensor import NAME_PATTERN
 
     if name is not None and not re.fullmatch(NAME_PATTERN, name):
         raise BadInput("a sensor's name is a letter or digit, then up to 99 letters, digits, `_`, `.` or `-`")
@@ -114,7 +114,7 @@ def _sensor_name(name: str | None) -> str | None:
 
 def test_alerts() -> None:
     """Send a test message to every alert address."""
-    from adaptsense.service.alerts.addresses import addresses_of
+    from adaptsense.server.alerts.addresses import addresses_of
 
     if not (addresses := addresses_of(installation())):
         raise BadInput("no address is named; set ADAPTSENSE_ALERTS or ADAPTSENSE_ALERTS_FILE")

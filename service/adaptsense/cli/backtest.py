@@ -7,7 +7,7 @@ from typing import Annotated
 from adaptsense.cli import reading
 from adaptsense.cli.reading import option
 from adaptsense.cli.search import start_text
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.problems import BadInput
 
 _SPLIT, _SEARCH, _OUTPUT = "History and batches", "Strategies and searches", "Output"
 
@@ -70,7 +70,7 @@ def backtest(
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
 
     from adaptsense.library.backtesting import run
-    from adaptsense.replay import Plan
+    from adaptsense.online.replay import Plan
 
     plan = Plan(train, batches, batch_size)
     if report and not report.parent.is_dir():

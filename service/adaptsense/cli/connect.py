@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from adaptsense.cli.opening import installation
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.problems import BadInput
 
 
 def connect(
@@ -64,7 +64,7 @@ def connect(
 def _span(text: str) -> timedelta:
     from pydantic import TypeAdapter, ValidationError
 
-    from adaptsense.core.settings.duration import Duration
+    from adaptsense.domain.settings.duration import Duration
 
     try:
         return TypeAdapter(Duration).validate_python(text)

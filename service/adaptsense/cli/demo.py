@@ -14,7 +14,7 @@ import typer
 
 from adaptsense.cli.opening import open_service
 from adaptsense.cli.serving import listen, run_server
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.problems import BadInput
 
 
 def demo(
@@ -29,7 +29,7 @@ def demo(
     ] = False,
 ) -> None:
     """Serve, and replay a simulated drifting reactor through the REST API. Nothing is kept."""
-    from adaptsense.service.admin.api_keys import ensure_first_key, new_secret
+    from adaptsense.server.admin.api_keys import ensure_first_key, new_secret
 
     try:
         listener = listen("127.0.0.1", 8000 if port is None else port)

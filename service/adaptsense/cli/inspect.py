@@ -23,8 +23,8 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every listed rejection.")] = False,
 ) -> None:
     """Show how each column of a file is read, what is missing or frozen, and what is rejected."""
-    from adaptsense.core.schema import Schema
-    from adaptsense.ingest import Clock, preview
+    from adaptsense.domain.schema import Schema
+    from adaptsense.tables.ingest import Clock, preview
 
     settings = reading.sensor_settings(
         targets=target,

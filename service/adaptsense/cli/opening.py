@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from adaptsense.service.context import Service
+    from adaptsense.server.context import Service
     from adaptsense.settings import Installation
 
 
@@ -16,7 +16,7 @@ def installation() -> "Installation":
 
 def open_service(*, upgrade: bool = False) -> "Service":
     from adaptsense import logs
-    from adaptsense.jobs import queue
+    from adaptsense.server.jobs import queue
 
     os.umask(0o077)
     settings = installation()

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.problems import BadInput
 
 if TYPE_CHECKING:
-    from adaptsense.core.settings.sensor import SensorSettings
+    from adaptsense.domain.settings.sensor import SensorSettings
 
 
 def option(panel: str, text: str, *names: str, **options: Any) -> Any:
@@ -126,8 +126,8 @@ def tell(note: str) -> None:
 
 def default_targets(path: Path) -> list[str] | None:
     """An ARFF file's last attribute, which WEKA takes for the class. None for any other form."""
-    from adaptsense.ingest import arff_class
     from adaptsense.library.inputs import file_bytes
+    from adaptsense.tables.ingest import arff_class
 
     with file_bytes(path) as data:
         name = arff_class(data)

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from adaptsense.cli import reading
 from adaptsense.cli.opening import installation
 from adaptsense.cli.reading import option
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.problems import BadInput
 
 if TYPE_CHECKING:
-    from adaptsense.core.settings.search import SearchSettings
-    from adaptsense.core.settings.sensor import SensorSettings
-    from adaptsense.core.strategy import Trial
-    from adaptsense.pipeline.table import Table
-    from adaptsense.weka.engine import Engine
+    from adaptsense.domain.settings.search import SearchSettings
+    from adaptsense.domain.settings.sensor import SensorSettings
+    from adaptsense.domain.strategy import Trial
+    from adaptsense.models.pipelines.table import Table
+    from adaptsense.models.weka.engine import Engine
 
 _BUDGET, _SPACE, _OUTPUT = "Budget", "What to search", "Output"
 _METRICS = "error-rate, balanced-error, kappa or log-loss; for numbers, mae or rmse. By default, the first."
@@ -66,9 +66,9 @@ def search(
     as_json: Annotated[bool, option(_OUTPUT, "Print JSON.", "--json")] = False,
 ) -> None:
     """Find the best WEKA pipelines for a file, as Auto-WEKA does."""
-    from adaptsense.pipeline.commands import command_line
-    from adaptsense.strategies import check_settings
-    from adaptsense.weka.engine import Engine
+    from adaptsense.models.pipelines.commands import command_line
+    from adaptsense.models.weka.engine import Engine
+    from adaptsense.online.strategies import check_settings
 
     if seconds is not None and trials is not None:
         raise BadInput("give --seconds or --trials, not both")
@@ -139,12 +139,12 @@ def _tables(file: Path, settings: "SensorSettings") -> tuple["SensorSettings", "
     """The settings with their task; the labelled rows; and those with gaps filled from earlier rows."""
     import numpy as np
 
-    from adaptsense.core.data import Window
-    from adaptsense.core.outputs import present
+    from adaptsense.domain.data import Window
+    from adaptsense.domain.outputs import present
     from adaptsense.library.inputs import read
-    from adaptsense.pipeline.table import Table, held
-    from adaptsense.replay import Dataset
-    from adaptsense.view.compatibility import with_task
+    from adaptsense.models.pipelines.table import Table, held
+    from adaptsense.online.replay import Dataset
+    from adaptsense.tables.view.compatibility import with_task
 
     upload, notes = read(file, settings)
     for note in notes:
@@ -165,8 +165,8 @@ def _run(
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
-    from adaptsense.replay.memory import MemoryLog
-    from adaptsense.tuning.tables import search_table
+    from adaptsense.online.replay.memory import MemoryLog
+    from adaptsense.search.tuning.tables import search_table
 
     began, budget = clock.monotonic(), settings.initial_seconds
     columns = BarColumn(), TimeElapsedColumn(), "{task.description}"

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from adaptsense.cli.opening import open_service
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.problems import BadInput
 
 if TYPE_CHECKING:
-    from adaptsense.service.context import Service
+    from adaptsense.server.context import Service
 
 _WORKER_NICENESS = 5
 _STOP_SECONDS = 10
@@ -38,8 +38,8 @@ def serve(
     tls_key: PemFile = None,
 ) -> None:
     """Run the REST API and the dashboard."""
-    from adaptsense.service.admin.api_keys import ensure_first_key
-    from adaptsense.service.alerts import notifier
+    from adaptsense.server.admin.api_keys import ensure_first_key
+    from adaptsense.server.alerts import notifier
 
     tls = _tls_options(tls_cert, tls_key)
     with closing(listen(host, port)) as listener, closing(open_service()) as service:
@@ -66,8 +66,8 @@ def worker(
     if child:
         threading.Thread(target=_stop_with_parent, args=(stop,), daemon=True).start()
     os.nice(_WORKER_NICENESS)
-    from adaptsense.jobs.worker import work
-    from adaptsense.service.alerts import notifier
+    from adaptsense.server.alerts import notifier
+    from adaptsense.server.jobs.worker import work
 
     service = open_service()
     if not child:  # its parent watches
@@ -94,7 +94,7 @@ def run_server(service: "Service", listener: socket.socket, *, with_worker: bool
     with _child_worker(service) if with_worker else nullcontext():
         import uvicorn
 
-        from adaptsense.api.app import make_app
+        from adaptsense.server.api.app import make_app
 
         sys.setswitchinterval(_SWITCH_SECONDS)
         options = {
@@ -136,7 +136,7 @@ def _tls_options(cert: Path | None, key: Path | None) -> dict[str, Any]:
 @contextmanager
 def _child_worker(service: "Service") -> Iterator[None]:
     """Keep one worker running. It is a process of its own, so that requests never wait for its Python."""
-    from adaptsense.jobs.worker import retire
+    from adaptsense.server.jobs.worker import retire
 
     stop = threading.Event()
 

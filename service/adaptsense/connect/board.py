@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from adaptsense.client import Prediction
-from adaptsense.core.names import listing, name_key
+from adaptsense.domain.names import listing, name_key
 
 HEARTBEAT_SECONDS = 1.0
 

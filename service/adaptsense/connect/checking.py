@@ -12,7 +12,7 @@ from adaptsense.connect.running import links_of
 from adaptsense.connect.sending import remarks_of, rows_to_send
 from adaptsense.connect.sources import Finding, Hub
 from adaptsense.connect.spool import Table
-from adaptsense.core.names import listing, name_key
+from adaptsense.domain.names import listing, name_key
 
 _SHOWN_CHARACTERS = 600
 

@@ -13,12 +13,12 @@ from asyncua import ua
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
 
 from adaptsense.connect.reporting import hide
-from adaptsense.core.names import name_key
-from adaptsense.core.problems import BadInput
-from adaptsense.core.settings.base import Settings
-from adaptsense.core.settings.duration import Duration
-from adaptsense.core.settings.reading import FileOptions
-from adaptsense.core.settings.sensor import NAME_PATTERN
+from adaptsense.domain.names import name_key
+from adaptsense.domain.problems import BadInput
+from adaptsense.domain.settings.base import Settings
+from adaptsense.domain.settings.duration import Duration
+from adaptsense.domain.settings.reading import FileOptions
+from adaptsense.domain.settings.sensor import NAME_PATTERN
 
 MAX_FILE_BYTES = 4 << 20
 _STALE_ROWS = 3

@@ -24,7 +24,7 @@ from adaptsense.connect.board import HEARTBEAT_SECONDS, STOPPED, Output
 from adaptsense.connect.config import Mqtt, TopicTag, TopicWrite
 from adaptsense.connect.sources import BAD, Finding, Hub, Link, identity, next_tick
 from adaptsense.connect.spool import Sink, Table
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.problems import BadInput
 
 MAX_MESSAGE_BYTES = 1 << 20
 _KEEPALIVE_SECONDS = 5  # the broker publishes the last will after one and a half of these

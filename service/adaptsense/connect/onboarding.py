@@ -11,7 +11,7 @@ from adaptsense.connect.running import links_of, open_spool
 from adaptsense.connect.sending import remarks_of, rows_to_send
 from adaptsense.connect.sources import Hub
 from adaptsense.connect.spool import Table
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.problems import BadInput
 
 
 class _History:

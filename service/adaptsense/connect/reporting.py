@@ -3,7 +3,7 @@
 import logging
 import time
 
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.problems import BadInput
 
 log = logging.getLogger("adaptsense.connect")
 

@@ -15,8 +15,8 @@ from adaptsense.connect.board import Board
 from adaptsense.connect.config import Config
 from adaptsense.connect.reporting import Troubles, cause_of, log, scrubbed
 from adaptsense.connect.spool import Spool, Table, Waiting
-from adaptsense.core.names import TIMES, bare, name_key
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.names import TIMES, bare, name_key
+from adaptsense.domain.problems import BadInput
 
 _TABLES_FAULT = (400, 409, 413, 422)  # other refusals, as of a key, are cured at the service
 _CRASHES = 5  # of the service on one table, after which the table is taken to be the cause

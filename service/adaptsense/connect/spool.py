@@ -19,7 +19,7 @@ from typing import Any, Literal, Protocol
 
 from pydantic_core import to_json
 
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.problems import BadInput
 
 TABLE_CELLS = 50_000
 """About the most in one request, so that catching up never holds the service for long."""

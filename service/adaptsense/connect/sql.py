@@ -17,8 +17,8 @@ from adaptsense.connect.config import Sql
 from adaptsense.connect.reporting import hide
 from adaptsense.connect.sources import Finding, Hub, Link, identity
 from adaptsense.connect.spool import TABLE_CELLS, Sink, Table
-from adaptsense.core.names import listing, name_key
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.names import listing, name_key
+from adaptsense.domain.problems import BadInput
 
 MAX_CELLS = 10_000_000
 """In one query's result, which is sorted in memory."""

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Literal
 
-from adaptsense.core.data import Json
+from adaptsense.domain.data import Json
 
 Kind = Literal["opcua", "mqtt", "sql"]
 

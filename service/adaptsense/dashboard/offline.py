@@ -8,8 +8,8 @@ from string import Template
 
 from pydantic_core import to_json
 
-from adaptsense.core.data import Json
 from adaptsense.dashboard.assets import STATIC, files, report_policy
+from adaptsense.domain.data import Json
 
 _PAGE = Template("""<!doctype html>
 <html lang="en">

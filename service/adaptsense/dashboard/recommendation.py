@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from math import inf, log
 from statistics import fmean
 
-from adaptsense.core.comparison import LAST_VALUE, SIGNIFICANCE
-from adaptsense.core.data import Json
+from adaptsense.domain.data import Json
+from adaptsense.online.comparison import LAST_VALUE, SIGNIFICANCE
 
 _BASELINE = "baseline"
 _NAMES = {LAST_VALUE: "repeating the last lab value", _BASELINE: "the model that never adapts (baseline)"}

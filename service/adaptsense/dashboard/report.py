@@ -7,13 +7,13 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
-from adaptsense.core.data import Ints, Json, Values
-from adaptsense.core.outputs import Output, present
 from adaptsense.dashboard import offline
 from adaptsense.dashboard.recommendation import best_strategy, recommendation
-from adaptsense.pipeline import recipes
-from adaptsense.replay import Result
-from adaptsense.replay.memory import MemoryLane
+from adaptsense.domain.data import Ints, Json, Values
+from adaptsense.domain.outputs import Output, present
+from adaptsense.models.pipelines import recipes
+from adaptsense.online.replay import Result
+from adaptsense.online.replay.memory import MemoryLane
 
 _POINTS = 800
 _SCORED = 1000

@@ -20,8 +20,8 @@ from pathlib import Path
 from asyncua import Server, ua
 
 from adaptsense.client import Client
-from adaptsense.core.data import Json
 from adaptsense.demo.reactor import LIMITS, TARGET, UNITS, simulate
+from adaptsense.domain.data import Json
 
 SENSOR = "reactor"
 SETPOINT = 70.0

@@ -13,7 +13,7 @@ from math import exp
 
 import numpy as np
 
-from adaptsense.core.data import Json
+from adaptsense.domain.data import Json
 
 TARGET = "conversion"
 LIMITS = (66.0, 74.0)

@@ -7,8 +7,8 @@ from itertools import count, islice
 
 import httpx
 
-from adaptsense.core.data import Json
 from adaptsense.demo.reactor import LIMITS, STEP, TARGET, UNITS, simulate
+from adaptsense.domain.data import Json
 
 SENSOR = "reactor"
 _HISTORY_ROWS = 1152  # four days

@@ -11,21 +11,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adaptsense import replay
 from adaptsense.client.frames import errors_frame
-from adaptsense.core.data import Json
-from adaptsense.core.problems import BadInput
-from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.dashboard import offline, report
 from adaptsense.dashboard.recommendation import recommendation
+from adaptsense.domain.data import Json
+from adaptsense.domain.problems import BadInput
+from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.library.inputs import Data, frame_of, read, settings_of
 from adaptsense.library.threads import one_thread
-from adaptsense.replay.pace import paced
-from adaptsense.replay.summary import document_of, table_of
+from adaptsense.models.weka.engine import Engine
+from adaptsense.online import replay
+from adaptsense.online.replay.pace import paced
+from adaptsense.online.replay.summary import document_of, table_of
+from adaptsense.online.strategies import check_settings, lanes_of, make_strategy
 from adaptsense.settings import installation
-from adaptsense.strategies import check_settings, lanes_of, make_strategy
-from adaptsense.view.compatibility import with_task
-from adaptsense.weka.engine import Engine
+from adaptsense.tables.view.compatibility import with_task
 
 
 @dataclass(frozen=True, repr=False)

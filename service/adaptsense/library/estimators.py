@@ -8,16 +8,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
-from adaptsense.core.data import Floats, Values
-from adaptsense.core.settings.search import SearchSettings
+from adaptsense.domain.data import Floats, Values
+from adaptsense.domain.settings.search import SearchSettings
 from adaptsense.library.inputs import explained
-from adaptsense.pipeline.checks import check_search
-from adaptsense.pipeline.commands import command_line
-from adaptsense.pipeline.table import Table
-from adaptsense.replay.memory import MemoryLog
+from adaptsense.models.pipelines.checks import check_search
+from adaptsense.models.pipelines.commands import command_line
+from adaptsense.models.pipelines.table import Table
+from adaptsense.models.weka.engine import Engine
+from adaptsense.online.replay.memory import MemoryLog
+from adaptsense.search.tuning.tables import search_table
 from adaptsense.settings import installation
-from adaptsense.tuning.tables import search_table
-from adaptsense.weka.engine import Engine
 
 _INPUT = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 

@@ -10,14 +10,14 @@ from typing import Any, TypeAlias
 import pandas as pd
 from pydantic import ValidationError
 
-from adaptsense import ingest
 from adaptsense.client.frames import names_its_rows, prepared, sends_index
-from adaptsense.core.problems import BadInput
-from adaptsense.core.schema import Schema
-from adaptsense.core.settings.reading import FileOptions, ReadingSettings
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.upload import Upload
-from adaptsense.ingest.limits import MAX_BODY_BYTES, enforce
+from adaptsense.domain.problems import BadInput
+from adaptsense.domain.schema import Schema
+from adaptsense.domain.settings.reading import FileOptions, ReadingSettings
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.domain.upload import Upload
+from adaptsense.tables import ingest
+from adaptsense.tables.ingest.limits import MAX_BODY_BYTES, enforce
 
 Data: TypeAlias = "pd.DataFrame | pd.Series[Any] | str | PathLike[str]"
 """A DataFrame, a Series that is named after its column, or the path of a file in any form that we read."""

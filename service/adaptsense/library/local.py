@@ -9,15 +9,15 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from adaptsense.core import forks
 from adaptsense.library.threads import one_thread
-from adaptsense.service.context import Queue, Service, Task
-from adaptsense.service.training import tasks
-from adaptsense.service.training.setbacks import TryAgain
+from adaptsense.models.weka.engine import Engine
+from adaptsense.server.context import Queue, Service, Task
+from adaptsense.server.training import tasks
+from adaptsense.server.training.setbacks import TryAgain
 from adaptsense.settings import installation
-from adaptsense.store import schema
-from adaptsense.store.database import Database
-from adaptsense.weka.engine import Engine
+from adaptsense.storage import schema
+from adaptsense.storage.database import Database
+from adaptsense.support import forks
 
 
 class Local:

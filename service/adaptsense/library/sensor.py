@@ -13,25 +13,25 @@ import pandas as pd
 from pydantic_core import to_jsonable_python
 from sqlalchemy import exists, select
 
-from adaptsense import ingest
 from adaptsense.client import frames
-from adaptsense.core.data import Json
-from adaptsense.core.names import name_key
-from adaptsense.core.problems import BadInput, Conflict
-from adaptsense.core.settings.sensor import SensorSettings
 from adaptsense.dashboard import offline
+from adaptsense.domain.data import Json
+from adaptsense.domain.names import name_key
+from adaptsense.domain.problems import BadInput, Conflict
+from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.library import inputs
 from adaptsense.library.inputs import Data
 from adaptsense.library.local import Local
 from adaptsense.library.positions import Positions, are_positions
 from adaptsense.library.threads import one_thread
-from adaptsense.service.admin import archives, lifecycle, pinning, revising
-from adaptsense.service.intake import accepting, placement, receiving
-from adaptsense.service.intake.delivery import MAX_PREDICT_ROWS, Call, Delivery
-from adaptsense.service.queries import errors, insight, model_history, overview, review, stored_data
-from adaptsense.service.queries.stored_data import Page, Selection
-from adaptsense.store import tables
-from adaptsense.store.sensors import Sensor
+from adaptsense.server.admin import archives, lifecycle, pinning, revising
+from adaptsense.server.intake import accepting, placement, receiving
+from adaptsense.server.intake.delivery import MAX_PREDICT_ROWS, Call, Delivery
+from adaptsense.server.queries import errors, insight, model_history, overview, review, stored_data
+from adaptsense.server.queries.stored_data import Page, Selection
+from adaptsense.storage import tables
+from adaptsense.storage.sensors import Sensor
+from adaptsense.tables import ingest
 
 _ACTOR = "library"
 _COMPARED_ROWS = 100

@@ -1,8 +1,8 @@
 """What another package needs to add a strategy. See docs/plugins.md."""
 
-from adaptsense.core.data import Window
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.strategy import Estimates, Model, Step, Strategy, Traits
+from adaptsense.domain.data import Window
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.domain.strategy import Estimates, Model, Step, Strategy, Traits
 from adaptsense.plugins.adapter import from_estimator
 
 __all__ = ["Estimates", "Model", "SensorSettings", "Step", "Strategy", "Traits", "Window", "from_estimator"]

@@ -8,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from adaptsense.core.data import Floats, Values
-from adaptsense.core.problems import Failure, reason_of
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.strategy import Model, Step, Strategy, Traits
-from adaptsense.modelling.designs import NO_TAGS, Arrays, Design, Estimator
-from adaptsense.strategies.adaptive import Adaptive, Progress
-from adaptsense.weka.cache import Cache
+from adaptsense.domain.data import Floats, Values
+from adaptsense.domain.problems import Failure, reason_of
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.domain.strategy import Model, Step, Strategy, Traits
+from adaptsense.models.designs import NO_TAGS, Arrays, Design, Estimator
+from adaptsense.models.weka.cache import Cache
+from adaptsense.online.strategies.adaptive import Adaptive, Progress
 
 _MOST_ROWS = 5000
 _FITTED = 64  # estimators that stay in memory

@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from adaptsense.core.data import Tag
-from adaptsense.core.learner import Learner
-from adaptsense.core.outputs import present
-from adaptsense.core.packing import pack, unpack
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.strategy import Model, Record, Strategy
-from adaptsense.replay import Dataset, Plan, Result, backtest
+from adaptsense.domain.data import Tag
+from adaptsense.domain.outputs import present
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.domain.strategy import Model, Record, Strategy
+from adaptsense.online.learner import Learner
+from adaptsense.online.replay import Dataset, Plan, Result, backtest
+from adaptsense.support.packing import pack, unpack
 
 _LANE = "strategy"
 

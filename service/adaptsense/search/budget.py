@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
-from adaptsense.core.threads import safety_seconds
 from adaptsense.search.problem import Configuration, Cost, Space
 from adaptsense.search.score import TrialScore
+from adaptsense.support.threads import safety_seconds
 
 _CHEAP_SHARE = 0.4  # of a timed search goes to cheap pipelines, which show the forest most of the space
 _LEAST_CAP = 0.3  # a class's first use in a JVM takes this long

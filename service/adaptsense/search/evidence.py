@@ -8,8 +8,8 @@ from random import Random
 
 import numpy as np
 
-from adaptsense.core.data import Floats
-from adaptsense.core.strategy import Trial
+from adaptsense.domain.data import Floats
+from adaptsense.domain.strategy import Trial
 from adaptsense.search.problem import Configuration, Space
 from adaptsense.search.score import COMPLETE, OUT_OF_TIME, TrialScore
 

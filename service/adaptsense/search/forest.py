@@ -8,7 +8,7 @@ from ConfigSpace import ConfigurationSpace, Float
 from smac.acquisition.function import EI
 from smac.model.random_forest import RandomForest
 
-from adaptsense.core.data import Floats
+from adaptsense.domain.data import Floats
 
 _INACTIVE = -1.0  # SMAC's own value for a hyperparameter whose condition does not hold
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any, Protocol, TypeAlias
 
-from adaptsense.core.data import Json
+from adaptsense.domain.data import Json
 
 Configuration: TypeAlias = Any
 

@@ -5,7 +5,7 @@ import threading
 from dataclasses import replace
 from statistics import fmean, pstdev
 
-from adaptsense.core.problems import Failure
+from adaptsense.domain.problems import Failure
 from adaptsense.search.budget import Budget
 from adaptsense.search.problem import Configuration, Cost
 from adaptsense.search.score import COMPLETE, OUT_OF_TIME, TrialScore

@@ -8,8 +8,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from statistics import fmean
 from typing import NamedTuple
 
-from adaptsense.core.data import Json
-from adaptsense.core.strategy import SearchLog, Trial
+from adaptsense.domain.data import Json
+from adaptsense.domain.strategy import SearchLog, Trial
 from adaptsense.search.budget import Budget, Timed
 from adaptsense.search.evidence import recall
 from adaptsense.search.problem import Configuration, Cost, Space

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-from adaptsense.core.data import Json
-from adaptsense.core.strategy import Trial
+from adaptsense.domain.data import Json
+from adaptsense.domain.strategy import Trial
 from adaptsense.search.problem import Configuration, Space
 
 COMPLETE = "complete"

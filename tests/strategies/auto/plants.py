@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaptsense.core.checks.checked_model import CheckedModel
-from adaptsense.core.checks.following import follow
-from adaptsense.core.checks.quality import answer, gathered
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.replay import Dataset, Plan, Result, backtest
-from adaptsense.strategies import make_strategy
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.online.replay import Dataset, Plan, Result, backtest
+from adaptsense.online.strategies import make_strategy
+from adaptsense.quality.checked_model import CheckedModel
+from adaptsense.quality.following import follow
+from adaptsense.quality.quality import answer, gathered
 
 TREES = {"trials": 3, "only": {"predictor": ["REPTree"], "meta": ["none"]}, "start": {"predictor": "REPTree"}}
 

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adaptsense.core.settings.auto import AutoSettings
-from adaptsense.core.settings.sensor import SensorSettings
-from adaptsense.core.strategy import Step
-from adaptsense.modelling.bias import TREND, biases
-from adaptsense.modelling.weights import Evidence
-from adaptsense.replay import Dataset, Plan
-from adaptsense.replay.run import record_of
-from adaptsense.strategies import make_strategy
+from adaptsense.domain.settings.auto import AutoSettings
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.domain.strategy import Step
+from adaptsense.models.bias import TREND, biases
+from adaptsense.models.weights import Evidence
+from adaptsense.online.replay import Dataset, Plan
+from adaptsense.online.replay.run import record_of
+from adaptsense.online.strategies import make_strategy
 from tests.strategies.auto.plants import TREES, delayed, lane, noise, stepped, tags
 
 

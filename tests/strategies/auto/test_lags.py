@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adaptsense.core.data import Rows, Tag, Window
-from adaptsense.modelling.lags import Lags
+from adaptsense.domain.data import Rows, Tag, Window
+from adaptsense.models.lags import Lags
 
 COUNT = 80
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from adaptsense.core.data import SECOND, Tag
-from adaptsense.replay import Dataset
+from adaptsense.domain.data import SECOND, Tag
+from adaptsense.online.replay import Dataset
 from tests.strategies.auto.plants import delayed, lane, noise, tags, timed
 
 

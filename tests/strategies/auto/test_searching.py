@@ -2,7 +2,7 @@
 
 import pytest
 
-from adaptsense.pipeline.recipes import has_pipeline
+from adaptsense.models.pipelines.recipes import has_pipeline
 from tests.strategies.auto.plants import TREES, delayed, lane, noise, stepped
 
 

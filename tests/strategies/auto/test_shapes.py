@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adaptsense.modelling.warp import Warp
+from adaptsense.models.warp import Warp
 from tests.strategies.auto.plants import lane, noise, tags
 
 

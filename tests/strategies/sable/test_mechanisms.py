@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from adaptsense.core.problems import UnreadableModel
-from adaptsense.core.settings.sable import SableSettings
-from adaptsense.replay import Plan
-from adaptsense.strategies.sable.experts import Trainer
-from adaptsense.strategies.sable.inputs import Inputs
-from adaptsense.strategies.sable.mechanisms import WINDOWS, candidates, cross_validate, first_pool
-from adaptsense.strategies.sable.state import SableState
+from adaptsense.domain.problems import UnreadableModel
+from adaptsense.domain.settings.sable import SableSettings
+from adaptsense.models.sable.experts import Trainer
+from adaptsense.models.sable.inputs import Inputs
+from adaptsense.models.sable.mechanisms import WINDOWS, candidates, cross_validate, first_pool
+from adaptsense.models.sable.state import SableState
+from adaptsense.online.replay import Plan
 from benchmarks.sable_common import mae
 from benchmarks.sable_lookahead import best_shares, improvement_ratios, look_ahead
 from tests.plants import drifting, settings_for

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.cross_decomposition import PLSRegression
 
-from adaptsense.core.settings.sable import SableSettings
-from adaptsense.modelling.pls import STORED_ROWS, Summary, pls
-from adaptsense.strategies.sable.experts import Trainer
-from adaptsense.strategies.sable.mechanisms import candidates, first_pool
+from adaptsense.domain.settings.sable import SableSettings
+from adaptsense.models.pls import STORED_ROWS, Summary, pls
+from adaptsense.models.sable.experts import Trainer
+from adaptsense.models.sable.mechanisms import candidates, first_pool
 
 seeds = st.integers(0, 10_000)
 

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adaptsense.core.data import Tag
-from adaptsense.core.strategy import Step
-from adaptsense.replay import Dataset, Plan
-from adaptsense.replay.run import record_of
-from adaptsense.strategies import SABLES
-from adaptsense.strategies.sable import Sable
-from adaptsense.strategies.sable.inputs import MOST_CATEGORIES, Inputs
-from adaptsense.strategies.sable.mechanisms import MECHANISMS
+from adaptsense.domain.data import Tag
+from adaptsense.domain.strategy import Step
+from adaptsense.models.sable import Sable
+from adaptsense.models.sable.inputs import MOST_CATEGORIES, Inputs
+from adaptsense.models.sable.mechanisms import MECHANISMS
+from adaptsense.online.replay import Dataset, Plan
+from adaptsense.online.replay.run import record_of
+from adaptsense.online.strategies import SABLES
 from benchmarks.sable_common import catalyst, mae
 from benchmarks.sable_table3 import PAPER
 from tests.plants import drifting, run, settings_for
@@ -196,5 +196,5 @@ def test_any_table_gives_finite_predictions(rows, scale, name):
 
 
 def test_imports_neither_scikit_learn_nor_pandas():
-    code = "import sys, adaptsense.strategies.sable; sys.exit(bool({'sklearn', 'pandas'} & set(sys.modules)))"
+    code = "import sys, adaptsense.models.sable; sys.exit(bool({'sklearn', 'pandas'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -18,7 +18,7 @@ from adaptsense.connect.opcua.writing import Unwritten, Writer
 from adaptsense.connect.reporting import log
 from adaptsense.connect.sources import BAD, Finding, Hub, Link, identity, next_tick
 from adaptsense.connect.spool import TABLE_CELLS, Sink, Table
-from adaptsense.core.names import listing
+from adaptsense.domain.names import listing
 
 _HISTORY_ROWS = (200, 5000)  # the least and the most that one read of the history covers
 

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from adaptsense.connect.config import OpcUa
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.problems import BadInput
 
 ANSWER_SECONDS = 5
 _SESSION_MS = 30_000  # servers allow few sessions, so a killed connector's must not linger

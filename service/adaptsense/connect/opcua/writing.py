@@ -15,7 +15,7 @@ from adaptsense.connect.board import HEARTBEAT_SECONDS, Output
 from adaptsense.connect.config import NodeWrite
 from adaptsense.connect.opcua.session import Session, is_good, status_of
 from adaptsense.connect.reporting import Troubles
-from adaptsense.core.problems import BadInput
+from adaptsense.domain.problems import BadInput
 
 _T = ua.VariantType
 _INTEGERS = {_T.SByte: "int8", _T.Byte: "uint8"} | {

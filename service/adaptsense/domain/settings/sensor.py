@@ -1,0 +1,61 @@
+"""A sensor's settings as a whole."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from adaptsense.domain.outputs import STATE, Output
+from adaptsense.domain.settings.auto import AutoSettings
+from adaptsense.domain.settings.duration import Duration
+from adaptsense.domain.settings.reading import ReadingSettings
+from adaptsense.domain.settings.sable import SableSettings
+from adaptsense.domain.settings.search import SearchSettings
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
+JUDGEMENTS = (
+    *("targets", "limits", "plausible", "missing", "tags", "ignore", "running", "label_tolerance"),
+    *("aliases", "rescale", "exclude", "formulas", "signs"),
+)
+"""The settings that decide what models see. A change to one holds for all stored data."""
+
+
+class SensorSettings(ReadingSettings):
+    label_delay: Annotated[int, Field(ge=0, le=10**9)] | Duration | None = None
+    """How long after its sample a label counts as known in backtests and backfills: rows, or a duration."""
+    label_tolerance: Duration | None = None
+    """How long before a sample its row may be. By default 10 minutes, or the rows' spacing if longer."""
+    signs: dict[str, dict[str, Literal["+", "-"]]] = Field(default_factory=dict, max_length=20)
+    """By target and tag, the sign of the tag's steady-state gain."""
+    ramp: Annotated[int, Field(ge=0, le=10**9)] | Duration | None = None
+    """The time, or the rows, over which a step from a new bias or model is spread in the served value."""
+    min_rows: int = Field(30, ge=1, le=1_000_000)
+    """New labels that must gather before a strategy that needs many of them adapts."""
+    strategies: list[str] | None = Field(None, min_length=1, max_length=30)
+    """The lanes to run."""
+    serve: str | None = None
+    """The strategy that answers predictions. By default `auto`, or else the first one."""
+    paused: bool = False
+    """While paused, batches are scored but not learnt. The first batch after the pause catches up."""
+    keep_days: float = Field(30, ge=0, le=36_500)
+    """How long a replaced version's model is kept for late labels."""
+    search: SearchSettings = SearchSettings()
+    sable: SableSettings = SableSettings()
+    auto: AutoSettings = AutoSettings()
+
+    @model_validator(mode="after")
+    def _limits_fit_targets(self) -> Self:
+        for target, (low, high) in self.limits.items():
+            if target not in self.targets:
+                raise ValueError(f"limits name {target!r}, which is not a target")
+            if low > high:
+                raise ValueError(f"the limits of {target!r} must be given low first, then high")
+        for target in self.signs:
+            if target not in self.targets or self.task == "classify":
+                raise ValueError(f"signs name {target!r}, which is not a target whose value is predicted")
+        return self
+
+    @property
+    def outputs(self) -> tuple[Output, ...]:
+        if self.task == "classify":
+            return (Output(STATE, numeric=False, ordinal=len(self.limits) == len(self.targets)),)
+        return tuple(Output(name, numeric=True, limits=self.limits.get(name)) for name in self.targets)

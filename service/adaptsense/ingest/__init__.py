@@ -1,8 +1,0 @@
-"""Bytes to readings and lab results, as they came. Nothing here keeps state."""
-
-from adaptsense.ingest.preview_document import preview
-from adaptsense.ingest.reader import arff_class, read, results_among
-from adaptsense.ingest.table import Clock, Expect, Frame, Memory
-from adaptsense.ingest.values.ids import tidy_id
-
-__all__ = ["Clock", "Expect", "Frame", "Memory", "arff_class", "preview", "read", "results_among", "tidy_id"]

@@ -1,0 +1,160 @@
+"""Errors as sums, which add up over batches."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from adaptsense.domain.data import Json, Values
+from adaptsense.domain.outputs import Output, join_states, present, states_of
+from adaptsense.domain.strategy import Estimates
+
+_LARGEST = 1e150  # so that squares and their sums stay finite
+
+
+class Sums(NamedTuple):
+    """One numeric target's residuals (prediction minus label), and the mean and spread of its labels.
+
+    It is stored as a list, so new fields go last.
+    """
+
+    rows: int = 0
+    absolute: float = 0
+    signed: float = 0
+    squared: float = 0
+    mean: float = 0
+    spread: float = 0  # sum of squared deviations from the mean
+    intervals: int = 0
+    covered: int = 0
+    good_intervals: int = 0  # the same two, among the predictions whose quality was good
+    good_covered: int = 0
+
+    def __add__(self, other: "Sums") -> "Sums":  # type: ignore[override]
+        rows = self.rows + other.rows
+        shift, share = other.mean - self.mean, other.rows / max(rows, 1)
+        return Sums(
+            rows,
+            self.absolute + other.absolute,
+            self.signed + other.signed,
+            self.squared + other.squared,
+            self.mean + shift * share,
+            self.spread + other.spread + shift * shift * self.rows * share,
+            self.intervals + other.intervals,
+            self.covered + other.covered,
+            self.good_intervals + other.good_intervals,
+            self.good_covered + other.good_covered,
+        )
+
+
+@dataclass(frozen=True)
+class Tally:
+    rows: int = 0
+    sums: Mapping[str, Sums] = field(default_factory=dict)  # by numeric target that has a scored row
+    confusion: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # true state, then predicted
+
+    def __add__(self, other: "Tally") -> "Tally":
+        sums, confusion = dict(self.sums), {state: dict(row) for state, row in self.confusion.items()}
+        for name, own in other.sums.items():
+            sums[name] = sums.get(name, Sums()) + own
+        for state, row in other.confusion.items():
+            counts = confusion.setdefault(state, {})
+            for guess, count in row.items():
+                counts[guess] = counts.get(guess, 0) + count
+        return Tally(self.rows + other.rows, sums, confusion)
+
+    @property
+    def states(self) -> int:
+        return sum(sum(row.values()) for row in self.confusion.values())
+
+    @property
+    def wrong(self) -> int:
+        return self.states - sum(row.get(state, 0) for state, row in self.confusion.items())
+
+    def errors(self) -> Json:
+        """The figures that users see. One that does not apply is None."""
+        mae, rmse, bias, r2, coverage, good_coverage = {}, {}, {}, {}, {}, {}
+        for name, s in self.sums.items():
+            mae[name], rmse[name], bias[name] = (
+                s.absolute / s.rows,
+                sqrt(s.squared / s.rows),
+                s.signed / s.rows,
+            )
+            r2[name] = max(1 - s.squared / s.spread, -_LARGEST) if s.spread else None
+            if s.intervals:
+                coverage[name] = s.covered / s.intervals
+            if s.good_intervals:
+                good_coverage[name] = s.good_covered / s.good_intervals
+        return {
+            "rows": self.rows,
+            "error_rate": self.wrong / self.states if self.confusion else None,
+            "mae": mae or None,
+            "rmse": rmse or None,
+            "bias": bias or None,
+            "r2": r2 or None,
+            "coverage": coverage or None,
+            "good_coverage": good_coverage or None,
+        }
+
+
+@dataclass(frozen=True)
+class ServedTally:
+    """What clients got, and the last lab value known at each of those predictions, on the same results."""
+
+    served: Tally = field(default_factory=Tally)
+    last_value: Tally = field(default_factory=Tally)
+
+    def __add__(self, other: "ServedTally") -> "ServedTally":
+        return ServedTally(self.served + other.served, self.last_value + other.last_value)
+
+    def errors(self) -> Json:
+        return {**self.served.errors(), "last_value": self.last_value.errors()}
+
+
+def state_of(outputs: Sequence[Output], values: Mapping[str, Values]) -> Values | None:
+    """Rows' states, given each output's values; None for a sensor that has no states."""
+    parts = [
+        states_of(values[output.name], output.limits) if output.limits else values[output.name]
+        for output in outputs
+        if output.limits or not output.numeric
+    ]
+    return join_states(parts) if parts else None
+
+
+def tally(
+    outputs: Sequence[Output], predicted: Mapping[str, Estimates], truth: Mapping[str, Values]
+) -> Tally:
+    """A row counts for each output that has both a prediction and a label."""
+    scored = {
+        output.name: present(predicted[output.name].y) & present(truth[output.name]) for output in outputs
+    }
+    sums = {}
+    for output in outputs:
+        rows, made = scored[output.name], predicted[output.name]
+        if output.numeric and rows.any():
+            y = np.clip(truth[output.name][rows], -_LARGEST, _LARGEST)
+            residuals = np.clip(made.y[rows], -_LARGEST, _LARGEST) - y
+            good = np.zeros(len(y), dtype=bool) if made.good is None else made.good[rows]
+            bounded = inside = np.zeros(len(y), dtype=bool)
+            if made.low is not None and made.high is not None:
+                bounded, inside = present(made.low[rows]), (made.low[rows] <= y) & (y <= made.high[rows])
+            counts = (int(each.sum()) for each in (bounded, inside, good & bounded, good & inside))
+            spread = float(((y - y.mean()) ** 2).sum()) if np.ptp(y) else 0.0
+            totals = (
+                np.abs(residuals).sum(),
+                residuals.sum(),
+                (residuals**2).sum(),
+                y.mean() if spread else y[0],
+            )
+            absolute, signed, squared, mean = map(float, totals)
+            sums[output.name] = Sums(len(y), absolute, signed, squared, mean, spread, *counts)
+    confusion: dict[str, dict[str, int]] = {}
+    true = state_of(outputs, truth)
+    guessed = state_of(outputs, {name: made.y for name, made in predicted.items()})
+    if true is not None and guessed is not None:
+        for (state, guess), count in Counter(zip(true, guessed, strict=True)).items():
+            if state is not None and guess is not None:
+                confusion.setdefault(state, {})[guess] = count
+    return Tally(int(np.logical_or.reduce(list(scored.values())).sum()), sums, confusion)

@@ -1,0 +1,68 @@
+"""Fold the step function over a data set."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from adaptsense.domain.data import Json
+from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.domain.strategy import Strategy
+from adaptsense.online.comparison import compare
+from adaptsense.online.document import errors_document
+from adaptsense.online.replay.dataset import Dataset
+from adaptsense.online.replay.lab import checked
+from adaptsense.online.replay.memory import MemoryLane, MemoryLog, MemoryRecord
+from adaptsense.online.replay.plan import Plan
+from adaptsense.online.step import step
+
+
+@dataclass(frozen=True)
+class Result:
+    settings: SensorSettings
+    record: MemoryRecord
+    lanes: Mapping[str, MemoryLane]
+
+    def errors(self) -> Json:
+        tallies = {name: {s.batch: s.tally for s in lane.scores} for name, lane in self.lanes.items()}
+        return errors_document({name: lane.standing() for name, lane in self.lanes.items()}, compare(tallies))
+
+
+def record_of(dataset: Dataset, settings: SensorSettings, plan: Plan) -> MemoryRecord:
+    labels = dataset.labels(settings)
+    batches, seen = plan.split(dataset, labels, settings)
+    found = {name: checked(dataset, values, batches) for name, values in labels.items()}
+    learnt, labs = (
+        {name: each[0] for name, each in found.items()},
+        {name: each[1] for name, each in found.items()},
+    )
+    return MemoryRecord(dataset, labels, batches, seen, settings, learnt, labs)
+
+
+def backtest(
+    dataset: Dataset,
+    settings: SensorSettings,
+    strategies: Mapping[str, Strategy],
+    plan: Plan,
+    progress: Callable[[str, int, int], None] = lambda lane, done, steps: None,
+) -> Result:
+    """Run each strategy over the history and then every batch. `settings.task` must be settled."""
+    record = record_of(dataset, settings, plan)
+    steps = int(record.batches.max()) + 1
+    scored = (record.seen >= 0) & (record.batches >= 0)
+    needed = np.full(steps + 1, steps)
+    np.minimum.at(needed, record.batches[scored], record.seen[scored])
+    needed = np.minimum.accumulate(needed[::-1])[::-1]
+    searches: dict[tuple[str, str], dict[int, MemoryLog]] = {}
+    lanes = {
+        name: MemoryLane(name, searches, strategy.traits(settings).initial)
+        for name, strategy in strategies.items()
+    }
+    for name in lanes:
+        progress(name, 0, steps)
+    for batch in range(steps):
+        for name, lane in lanes.items():
+            lane.commit(batch, step(strategies[name], lane, record.at(batch)))
+            lane.release(int(needed[batch + 1]))
+            progress(name, batch + 1, steps)
+    return Result(settings, record, lanes)

@@ -1,0 +1,70 @@
+"""Errors, and the errors document."""
+
+from typing import Literal
+
+from adaptsense.server.api.replies import ReplyModel
+
+Confusion = dict[str, dict[str, int]] | None
+
+
+class Errors(ReplyModel):
+    """All but `rows` and `error_rate` go by numeric target. A figure that does not apply is null."""
+
+    rows: int
+    error_rate: float | None
+    mae: dict[str, float] | None
+    rmse: dict[str, float] | None
+    bias: dict[str, float] | None
+    r2: dict[str, float | None] | None
+    coverage: dict[str, float] | None
+    good_coverage: dict[str, float] | None
+    """The same, among the predictions whose quality was good."""
+
+
+class Comparison(ReplyModel):
+    rank: float | None
+    compared_rows: int
+    gain: dict[str, float | None]
+    """By reference strategy, the share of its loss that this one avoids."""
+    p_value: dict[str, float | None]
+    by_target: dict[str, dict[Literal["gain", "p_value"], float | None]]
+    """The same against `last-value`, for each numeric target by itself."""
+
+
+class StateErrors(Errors):
+    confusion: Confusion
+    """By true state, then by predicted state."""
+
+
+class ServedSummary(Errors):
+    last_value: Errors
+    """Of the last lab value that was known at each served prediction, over the same results."""
+
+
+class ServedErrors(ServedSummary, StateErrors):
+    pass
+
+
+class BatchErrors(Errors):
+    batch: int
+    version: int | None
+    skipped_search: bool
+
+
+class FailedStep(ReplyModel):
+    batch: int
+    reason: str
+
+
+class LaneErrors(StateErrors, Comparison):
+    through_batch: int | None
+    bound: bool
+    batches: list[BatchErrors]
+    failures: list[FailedStep]
+
+
+class ErrorsDocument(ReplyModel):
+    rows: int
+    cursor: str
+    served: ServedErrors
+    strategies: dict[str, LaneErrors]

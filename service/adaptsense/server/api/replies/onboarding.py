@@ -1,0 +1,24 @@
+"""The replies about a sensor that is made from files."""
+
+from adaptsense.client import Receipt
+from adaptsense.server.api.replies import ReplyModel
+
+
+class Onboarded(ReplyModel):
+    name: str
+    files: list[Receipt]
+
+
+class Pairing(ReplyModel):
+    used: int
+    """Lab results that have a row, and count."""
+    unused: dict[str, int]
+    """The others, by reason."""
+
+
+class Outlook(ReplyModel):
+    rows: int
+    targets: dict[str, Pairing]
+    recommendation: str | None
+    """The backtest's answer, if that was asked for."""
+    assumptions: list[str]

@@ -1,8 +1,0 @@
-"""SABLE, the adaptive ensemble of local PLS experts. Equation numbers are those of Bakirov et al. (2016).
-
-A *table* here is a matrix with one row per example: the inputs, NaN where missing, and then the target.
-"""
-
-from adaptsense.strategies.sable.strategy import Sable
-
-__all__ = ["Sable"]

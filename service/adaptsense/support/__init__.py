@@ -1,0 +1,1 @@
+"""Small tools that know nothing of plants: packing arrays, sharing work, threads and forks."""

@@ -1,0 +1,120 @@
+"""What a column's cells say: numbers, words, or no measurement at all."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from adaptsense.domain.data import Bools, Floats, Ints
+from adaptsense.domain.names import TIMES, bare, name_key, word_key
+from adaptsense.tables.ingest.limits import MAX_CATEGORIES, MAX_NAME_CHARACTERS
+from adaptsense.tables.ingest.values.cells import Cell, Kind, text_of
+from adaptsense.tables.ingest.values.dates import looks_like_date
+from adaptsense.tables.ingest.values.scan import Column
+
+_ID_NAME = re.compile(
+    r"(?:.*[ .-])?(?:id|no\.?|nr\.?|number|ref|serial|#)|(?:sample|lab|lims|batch|lot) ?(?:id|no|name)?|"
+    r"index|row|unnamed: \d+"
+)
+_REMARK_NAME = re.compile(r"(?:comment|remark|note|annotation)s?")
+_NO_VALUE = (Kind.BLANK, Kind.FAULT, Kind.WITHDRAWN)
+_SURE_ROWS = 10  # fewer rows than this settle nothing for good
+LAB_RESULT = "it has values only where there are labels, so it is another lab result"
+
+
+def same_unit(one: str, other: str) -> bool:
+    return len({re.sub(r"[\s°.()\[\]-]|^deg", "", name_key(unit)) for unit in (one, other)}) == 1
+
+
+def numbers_of(column: Column, unit: str | None) -> Floats:
+    """The number that each of the column's texts stands for, or NaN.
+
+    A number with a unit beside it counts if that is the column's unit, or else the one most cells have.
+    """
+    if unit is None:
+        units: Counter[str] = Counter()
+        for cell, count in zip(column.cells, column.counts(), strict=True):
+            if cell.kind is Kind.MEASURE:
+                units[cell.suffix] += count
+        rest = units.total() + np.count_nonzero(~np.isnan(column.numbers))
+        unit = next((name for name, count in units.items() if 2 * count > rest), "")
+
+    def number(cell: Cell) -> float:
+        return np.nan if cell.kind is Kind.MEASURE and not same_unit(cell.suffix, unit) else cell.number
+
+    return np.array([number(cell) for cell in column.cells], np.float64)
+
+
+def evidence(column: Column) -> tuple[Floats, int]:
+    """The column's numbers, and how many of its cells are words. Faults speak for neither kind."""
+    numbers = np.concatenate([column.numbers, numbers_of(column, None)[column.codes]])
+    words = sum(n for cell, n in zip(column.cells, column.counts(), strict=True) if cell.kind is Kind.WORD)
+    return numbers[~np.isnan(numbers)], words
+
+
+def mostly_numbers(numbers: Floats, words: int) -> bool:
+    return len(numbers) >= words or bool((numbers % 1).any())
+
+
+def encode_words(column: Column, known: list[str], times: Ints | None) -> Floats:
+    """Each cell's index in `known`, or NaN. New words are appended to it in time order."""
+    numbered = np.flatnonzero(~np.isnan(column.numbers))
+    numbers, number_codes = np.unique(column.numbers[numbered], return_inverse=True)
+    words = [
+        None if cell.kind in _NO_VALUE else text.lower() if cell.kind is Kind.TRUTH else text
+        for text, cell in zip(column.texts, column.cells, strict=True)
+    ] + [text_of(number) for number in numbers.tolist()]
+    codes = np.full(len(column.numbers), len(words))
+    codes[column.at] = column.codes
+    codes[numbered] = len(column.texts) + number_codes
+    used, firsts = np.unique(
+        codes if times is None else codes[np.argsort(times, kind="stable")], return_index=True
+    )
+    places = {word_key(word): place for place, word in enumerate(known)}
+    meanings = np.full(len(words) + 1, np.nan)
+    for code in used[np.argsort(firsts)].tolist():
+        word = words[code] if code < len(words) else None
+        if word is None or len(word) > MAX_NAME_CHARACTERS:
+            continue
+        if word_key(word) not in places and len(known) < MAX_CATEGORIES:
+            places[word_key(word)] = len(known)
+            known.append(word)
+        meanings[code] = places.get(word_key(word), np.nan)
+    return meanings[codes]
+
+
+def why_no_reading(key: str, column: Column, numbers: Floats, words: int) -> tuple[str | None, bool]:
+    """Why a column holds no measurement, if so, and whether enough rows show it."""
+    sure = len(numbers) + words >= _SURE_ROWS
+    if mostly_numbers(numbers, words):
+        if bare(key) in TIMES and len(numbers) > 2 and (numbers[1:] > numbers[:-1]).all():
+            return "it counts time", sure
+        serial = sure and numbers.min() >= 1000 and np.ptp(numbers / 2) == (len(numbers) - 1) / 2
+        whole = (serial or _ID_NAME.fullmatch(key)) and not (numbers % 1).any()
+        return ("it numbers the rows" if whole and len(np.unique(numbers)) == len(numbers) else None), sure
+    distinct = [text for text, cell in zip(column.texts, column.cells, strict=True) if cell.kind is Kind.WORD]
+    if _REMARK_NAME.fullmatch(key):
+        return "it holds remarks", True
+    if all(map(looks_like_date, distinct[:20])):
+        return "it holds dates", sure
+    if (
+        len(distinct) > (0.9 * words if sure or _ID_NAME.fullmatch(key) else words)
+        or len(distinct) > MAX_CATEGORIES
+    ):
+        return "nearly every row has a text of its own, as with sample ids", sure
+    return None, sure
+
+
+def lab_result(values: Floats, filled: Bools, labelled: Bools, rows: int | None = None) -> bool | None:
+    """Whether a column is filled, or steps, only where sparse labels are: the `lab` of `Tags.read`.
+
+    The arrays are in time order, and `rows` counts the table's rows where they are more than that.
+    """
+    labels, rows = np.count_nonzero(labelled), rows or len(labelled)
+    if not labels or 2 * labels > rows + 1 or labels == rows:
+        return None
+    if not (filled & ~labelled).any():
+        return bool(np.count_nonzero(filled) >= 3 and 2 * labels <= rows)
+    known = np.flatnonzero(~np.isnan(values))
+    steps = known[1:][values[known[1:]] != values[known[:-1]]]
+    return True if len(steps) >= 5 and 5 * labels <= rows and labelled[steps].all() else None

@@ -23,6 +23,7 @@ DRIFT_MARGIN = 3
 """A drift's limit is this many times the furthest that a relation has wandered in the history."""
 _NEIGHBOURS = 8  # other tags from which each one is estimated
 _SHARING_TAGS = 20  # more tags share the false alarms of so many, or a wide plant would always have some
+_FARTHEST = 1e6  # spreads, so that no square overflows
 _FLAT = 0.02  # of a tag's large ordinary step; a smaller one is jitter
 _SAMPLES = 12
 _FOLDS = 5
@@ -68,7 +69,7 @@ class Reference:
         spacing = np.quantile(gaps[gaps > 0], 0.5, method="lower") if (gaps > 0).any() else 1
         x = np.clip(np.where(rows.running[:, None], rows.x, np.nan), -1e150, 1e150)
         centre, scale = _units(x, categorical)
-        z, running = (x - centre) / scale, np.flatnonzero(rows.running)
+        z, running = np.clip((x - centre) / scale, -_FARTHEST, _FARTHEST), np.flatnonzero(rows.running)
         samples = x[running[np.linspace(0, len(running) - 1, min(_SAMPLES, len(running))).astype(int)]]
         follows = (gaps <= detectors.GAP * spacing)[:, None]
         (step,) = quantiles(np.where(follows, np.abs(np.diff(z, axis=0)), np.nan), [0.75])

@@ -105,6 +105,7 @@ def _usual_surprises(reference: Reference, mended: Floats, means: Floats) -> Flo
     """Those of the long means, unless the last rows, which the lab has seen, were clearly elsewhere."""
     (now, earlier), last = reference.to_surprises, mended[-_LASTING_ROWS - 1 :]
     usual = means @ (now + earlier)
+    usual[np.abs(usual) < reference.surprise_spread / 2] = 0  # less is the means' own noise
     if len(last) <= _LASTING_ROWS:
         return usual
     lately = np.sort(last[1:] @ now + last[:-1] @ earlier, axis=0)[_LASTING_ROWS // 2]

@@ -3,8 +3,6 @@
 import logging
 
 import pytest
-from tests.server.site import PLANT
-from tests.server.test_revisions import at
 
 from adaptsense.domain.problems import BadInput
 from adaptsense.online.strategies.last_value import LastValue
@@ -14,6 +12,8 @@ from adaptsense.server.queries import model_history, overview, tag_health
 from adaptsense.storage.windows import RowReader
 from tests.harness import sqlite_only
 from tests.plants import as_rows
+from tests.server.site import PLANT
+from tests.server.test_revisions import at
 
 FUTURE = "2099-01-01T00:00:00Z"
 

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 
 import pytest
 from fastapi.testclient import TestClient
-from tests.server.site import PLANT, Site, _body
 
 from adaptsense.domain.problems import Conflict
 from adaptsense.domain.settings.reading import FileOptions
@@ -23,6 +22,7 @@ from adaptsense.settings import Installation
 from adaptsense.storage import drafts, schema, tables
 from adaptsense.storage.database import Database
 from tests.plants import as_rows
+from tests.server.site import PLANT, Site, _body
 
 GAPPY = [row | {PLANT.tags[0].name: None} for row in as_rows(PLANT, 200, 210)]
 # It fills those gaps, corrects their results, and brings new rows and a new column.

@@ -1,12 +1,12 @@
 """A row is predicted outside its sensor's lock, so another process may store something meanwhile."""
 
 import pytest
-from tests.server.site import Site
 
 from adaptsense.domain.problems import Conflict
 from adaptsense.server.intake import receiving
 from adaptsense.server.queries import stored_data
 from adaptsense.server.queries.stored_data import Selection
+from tests.server.site import Site
 
 
 def row(minute, **cells):

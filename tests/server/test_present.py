@@ -1,13 +1,13 @@
 """A row that is stamped ahead does not hide the rows that come after it."""
 
 import pytest
-from tests.server.test_trust import X, Y
 
 from adaptsense.domain.data import SECOND
 from adaptsense.domain.times import iso
 from adaptsense.server.queries import overview, tag_health
 from adaptsense.storage.database import now
 from tests.harness import sqlite_only
+from tests.server.test_trust import X, Y
 
 STEP = 300 * SECOND
 

@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 from sqlalchemy import select, update
-from tests.server.site import PLANT
 
 from adaptsense.domain.problems import BadInput, Conflict
 from adaptsense.server.admin import pinning, revising
@@ -15,6 +14,7 @@ from adaptsense.server.training import tasks
 from adaptsense.storage import tables
 from tests.harness import sqlite_only
 from tests.plants import LIMITS, as_rows
+from tests.server.site import PLANT
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 

@@ -1,5 +1,6 @@
 """No lane stops learning without saying so."""
 
+import logging
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -111,6 +112,9 @@ def failures(site, strategy="last-value"):
 def test_an_error_anywhere_in_a_job_is_recorded_and_the_lane_moves_on(site, monkeypatch, owner, part, scored):
     shift(started(site), 408)
     with monkeypatch.context() as patched:
+        # pytest cannot pass a captured log with a lone surrogate between its processes.
+        patched.setattr(logging.getLogger("adaptsense"), "propagate", False)
+        patched.setattr(logging.getLogger("adaptsense"), "handlers", [logging.NullHandler()])
         patched.setattr(owner, part, failing(ValueError("a \0 slip \ud800")))
         site.work()
     (failure,) = failures(site)

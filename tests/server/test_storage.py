@@ -7,7 +7,6 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import select, update
-from tests.server.site import PLANT, Site
 
 from adaptsense.domain.problems import BadInput, Conflict, Interrupted, UnreadableModel
 from adaptsense.online.strategies.last_value import LastValue
@@ -19,6 +18,7 @@ from adaptsense.server.training.latest_steps import LatestSteps
 from adaptsense.storage import keys, schema, tables, versions
 from adaptsense.support import packing
 from tests.plants import as_rows
+from tests.server.site import PLANT, Site
 
 NAMES = ["cumulative-smac", "sable-xv-rc", "auto", "last-value"]
 

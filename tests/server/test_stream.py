@@ -4,13 +4,13 @@ from copy import copy
 
 import numpy as np
 import pytest
-from tests.quality.test_stream import plant
 
 from adaptsense.server.admin import pinning
 from adaptsense.server.context import Service
 from adaptsense.server.queries import overview, tag_health
 from adaptsense.server.queries.stored_data import Selection
 from tests.harness import sqlite_only
+from tests.quality.test_stream import plant
 
 START = np.datetime64("2026-01-01T00:00")
 

@@ -12,8 +12,6 @@ import pandas as pd
 import psutil
 import pytest
 from sklearn.linear_model import Ridge
-from tests.server.site import PLANT
-from tests.server.test_drafts import NEW, ROW, between_pieces
 
 from adaptsense.models.weka import children
 from adaptsense.plugins import from_estimator
@@ -24,6 +22,8 @@ from adaptsense.server.intake import receiving
 from adaptsense.storage import drafts
 from tests.harness import sqlite_only, until
 from tests.plants import as_rows
+from tests.server.site import PLANT
+from tests.server.test_drafts import NEW, ROW, between_pieces
 
 SMALL = b"x,y\n" + b"1,2\n" * 10
 LARGE = SMALL + b"1.0000000000,2.0000000000\n" * 50_000

@@ -70,9 +70,10 @@ def resume(watch: Watch, earlier: Rows, time: int) -> tuple[Stream, Screened]:
     _, readings = detectors.rests(np.zeros(tags, np.int64), np.full((2, tags), np.nan), raw, reference.flat)
     lasting = [f for f in notes.findings if f.start <= time and (f.end is None or f.end > time)]
     rests, means, strayed = np.zeros(tags, np.int64), np.full(tags, np.nan), np.full(tags, time)
+    usual = np.zeros(tags)
     if time == notes.through:
         means[: len(notes.means)] = notes.means[:tags]
-        for array, pairs in ((rests, notes.rests), (strayed, notes.strayed)):
+        for array, pairs in ((rests, notes.rests), (strayed, notes.strayed), (usual, notes.surprises)):
             array[[tag for tag, _ in pairs if tag < tags]] = [value for tag, value in pairs if tag < tags]
     for frozen in (finding for finding in lasting if finding.kind == "frozen"):
         at_least = min(reference.rest_limits[1, frozen.tag], -_NEVER_FROZEN)
@@ -92,7 +93,7 @@ def resume(watch: Watch, earlier: Rows, time: int) -> tuple[Stream, Screened]:
         anchors,
         level[-1:].sum(axis=0),
         level[-1:].sum(axis=0),
-        _usual_surprises(reference, mended, means),
+        _usual_surprises(reference, mended, usual),
         means,
         strayed,
         np.zeros(tags),
@@ -101,11 +102,9 @@ def resume(watch: Watch, earlier: Rows, time: int) -> tuple[Stream, Screened]:
     return stream, screened if notes.mends else replace(screened, rows=earlier)
 
 
-def _usual_surprises(reference: Reference, mended: Floats, means: Floats) -> Floats:
-    """Those of the long means, unless the last rows, which the lab has seen, were clearly elsewhere."""
+def _usual_surprises(reference: Reference, mended: Floats, usual: Floats) -> Floats:
+    """Those that were carried on, unless the last rows, which the lab has seen, were clearly elsewhere."""
     (now, earlier), last = reference.to_surprises, mended[-_LASTING_ROWS - 1 :]
-    usual = means @ (now + earlier)
-    usual[np.abs(usual) < reference.surprise_spread / 2] = 0  # less is the means' own noise
     if len(last) <= _LASTING_ROWS:
         return usual
     lately = np.sort(last[1:] @ now + last[:-1] @ earlier, axis=0)[_LASTING_ROWS // 2]
@@ -117,8 +116,10 @@ def checkpoint(stream: Stream, watch: Watch) -> Notes:
     assert watch.reference is not None
     means, scales = (watch.reference.centre + stream.means * watch.reference.scale), watch.reference.scale
     suspected = drift_of(watch.reference, stream.means, stream.strayed, SUSPECTED)
+    surprising = np.flatnonzero(np.abs(stream.usual_surprise) > watch.reference.surprise_spread / 2).tolist()
     return replace(
         watch.notes,
+        surprises=tuple((tag, round(float(stream.usual_surprise[tag]), 3)) for tag in surprising),
         drifting=suspected.start if suspected else None,
         through=stream.time,
         rests=tuple((tag, count) for tag, count in enumerate(stream.rests.tolist()) if count > 0),

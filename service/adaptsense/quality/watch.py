@@ -57,6 +57,7 @@ class Notes:
     strayed: tuple[
         tuple[int, int], ...
     ] = ()  # the tags whose mean is unusual beside the others', and since when
+    surprises: tuple[tuple[int, float], ...] = ()  # the tags that have been surprising for long, in spreads
     drifting: int | None = None  # since when one of them may have been drifting
     reach: int = 0  # the rows that the lab takes for a few results, and the plant to line out at most
     yardstick: float = 0  # the size of a large ordinary error, for a model without intervals
@@ -106,5 +107,6 @@ def renumbered(notes: Notes, theirs: Sequence[Tag], ours: Sequence[Tag]) -> Note
         findings=tuple(replace(each, tag=places[each.tag]) for each in notes.findings if each.tag in places),
         rests=tuple((places[tag], count) for tag, count in notes.rests if tag in places),
         means=tuple(map(means.get, range(len(ours)))),
+        surprises=tuple((places[tag], size) for tag, size in notes.surprises if tag in places),
         strayed=tuple((places[tag], time) for tag, time in notes.strayed if tag in places),
     )

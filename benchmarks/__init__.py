@@ -2,6 +2,5 @@
 
 import os
 
-from adaptsense.support.threads import ONE_THREAD
-
-os.environ.update(ONE_THREAD)  # as the command line does
+# As the command line does. It is written out, so that a release with another layout can be measured too.
+os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"))

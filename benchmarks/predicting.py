@@ -21,7 +21,6 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from benchmarks.serving import start_floor
 from tests.harness import Postgres, Running
 
 SETTINGS = {"strategies": ["auto"], "search": {"tune": False}, "auto": {"search": False}}
@@ -86,6 +85,8 @@ def turn(server: int, http: httpx.Client, path: str, bodies: list[str]) -> tuple
 
 
 def rest(stack: ExitStack, folder: Path, services: list[Running], rounds: int) -> None:
+    from benchmarks.serving import start_floor  # here, since `library` also runs on other checkouts
+
     floor = start_floor(stack, folder)
     (process,) = (each for each in psutil.Process().children() if "benchmarks.floor" in each.cmdline())
     for case, (tags, body_of, settings) in CASES.items():

@@ -106,7 +106,7 @@ def test_large_tables_take_turns_and_too_many_are_told_to_wait(service):
 
     with ThreadPoolExecutor(40) as pool:
         waiting = [pool.submit(send, stalled()) for _ in range(turns.LARGE_AT_ONCE + turns.LARGE_WAITING + 1)]
-        until(lambda: "429" in service.http.get("/metrics").text, 60)
+        until(lambda: 'status="429"' in service.http.get("/metrics").text, 60)
         assert len(sensor.predict([{"x": 1}])) == 1
         go.set()
         assert sorted(each.result().status_code for each in waiting)[-2:] == [413, 429]

@@ -14,6 +14,8 @@ from adaptsense.quality.reference import Reference
 from adaptsense.quality.watch import Watch
 
 _LAGS = np.array([1, 4, 15])  # rows after a change at which its effect is looked at
+_BANDS = 12
+_SLOPES: WeakKeyDictionary[Model, dict[int, Floats]] = WeakKeyDictionary()
 _IMPORTANCE: WeakKeyDictionary[Model, Floats] = WeakKeyDictionary()
 
 
@@ -47,6 +49,25 @@ class CheckedModel:
             importance[columns] = np.fmax(self._by_level(columns), self._by_change(columns))
             _IMPORTANCE[self.model] = importance
         return _IMPORTANCE[self.model]
+
+    @cached_property
+    def lag_edges(self) -> Ints:
+        """Bands of lags that widen, and together hold all that the model reads."""
+        edges = np.geomspace(1, self.model.lookback + 1, _BANDS).round().astype(np.int64)
+        return np.append(0, np.unique(edges))
+
+    def slopes(self, tag: int) -> Floats:
+        """By band of lags, roughly how far a prediction moves for one unit of the tag's mean in that band."""
+        known = _SLOPES.setdefault(self.model, {})
+        if tag not in known:
+            reference, edges = self.reference, self.lag_edges
+            # A step in the tag, long after the start, looked at as it fills each band.
+            x = np.tile(reference.samples[len(reference.samples) // 2], (2, 2 * edges[-1], 1))
+            x[1, edges[-1] :, tag] += reference.scale[tag]
+            shares = np.abs(np.diff(self._moves(x, edges[-1] + edges[1:] - 1, running=True)[0], prepend=0))
+            shares[0] += 1e-300  # a tree may not answer at all at this one point
+            known[tag] = shares / shares.sum() * self.importance[tag] / reference.scale[tag]
+        return known[tag]
 
     def _by_level(self, columns: Ints) -> Floats:
         """When each of these tags takes its value from another ordinary row, and has always had it."""

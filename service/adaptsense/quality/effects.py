@@ -11,7 +11,6 @@ from adaptsense.quality.checked_model import CheckedModel, distance
 from adaptsense.quality.screened import Fault, Screened, with_readings
 
 _STATE_YARDSTICK = 0.4  # of probability
-_NEGLIGIBLE = 0.002  # of all tags' importance. The model is not asked about an estimate that can do no more
 
 
 @dataclass(frozen=True)
@@ -40,21 +39,43 @@ class Effects:
     @cached_property
     def doubt(self) -> Floats:
         """How far each prediction moves if all doubtful readings are what they might be."""
-        return self._moved(self._with_errors & (self.screened.faults < Fault.RESTING))
+        return self._moved(self._doubted)
 
     @cached_property
     def noise(self) -> Floats:
         """By row and tag, how far the prediction moves by the error that the tag's estimates may have."""
-        estimated = self._with_errors & (self.screened.faults >= Fault.RESTING)
-        if estimated.any():
-            effects = self.checked.importance * self.screened.errors / self.checked.reference.scale
-            estimated &= effects >= _NEGLIGIBLE * self.checked.importance.sum()
-        return self._moved_by_tag(estimated)
+        screened, model, noise = (
+            self.screened,
+            self.checked,
+            np.zeros((len(self.at), len(self.checked.reads))),
+        )
+        tags = np.flatnonzero(
+            (screened.faults.max(axis=0) >= Fault.RESTING) & model.reads & model.reference.checked
+        )
+        if len(tags):
+            # An error's spread is no more than a guess, so slopes will do in place of a call for each tag.
+            sums = np.zeros((len(screened) + 1, len(tags)))
+            (screened.errors[:, tags] * (screened.faults[:, tags] >= Fault.RESTING)).cumsum(
+                axis=0, out=sums[1:]
+            )
+            single, mean = Window(screened.rows, self.at, self.spans).spread()
+            ends = np.maximum(single.at[:, None] + 1 - model.lag_edges, 0)
+            means = (sums[ends[:, :-1]] - sums[ends[:, 1:]]) / np.diff(model.lag_edges)[:, None]
+            slopes = np.array([model.slopes(tag) for tag in tags.tolist()]).T
+            noise[:, tags] = mean((np.maximum(means, 0) * slopes).sum(axis=1))
+        return noise
 
     def doubts_by_tag(self, rows: Ints) -> Floats:
         """For some of the wanted rows, each tag's own part in `doubt`."""
         part = replace(self, at=self.at[rows], spans=None if self.spans is None else self.spans[rows])
-        return part._moved_by_tag(self._with_errors & (self.screened.faults < Fault.RESTING))
+        doubts, tags = (
+            np.zeros((len(rows), len(self.checked.reads))),
+            np.flatnonzero(self._doubted.any(axis=0)),
+        )
+        for tag in tags.tolist():
+            own = self._doubted & (np.arange(doubts.shape[1]) == tag)
+            doubts[:, tag] = self.doubt[rows] if len(tags) == 1 else part._moved(own)
+        return doubts
 
     def with_values(self, values: Floats, cells: Bools, rows: Ints) -> Estimates:
         """The predictions for some of the wanted rows, with other values in these cells."""
@@ -66,14 +87,14 @@ class Effects:
         return self.screened.rows.x[:, : self.screened.faults.shape[1]]
 
     @cached_property
-    def _with_errors(self) -> Bools:
-        return (self.screened.faults > Fault.NONE) & (self.screened.errors != 0) & self.checked.reads
-
-    def _moved_by_tag(self, cells: Bools) -> Floats:
-        moved = np.zeros((len(self.at), cells.shape[1]))
-        for tag in np.flatnonzero(cells.any(axis=0)).tolist():
-            moved[:, tag] = self._moved(cells & (np.arange(cells.shape[1]) == tag))
-        return moved
+    def _doubted(self) -> Bools:
+        faults = self.screened.faults
+        return (
+            (faults > Fault.NONE)
+            & (faults < Fault.RESTING)
+            & (self.screened.errors != 0)
+            & self.checked.reads
+        )
 
     def _moved(self, cells: Bools) -> Floats:
         """How far the predictions move if these cells get their errors added."""

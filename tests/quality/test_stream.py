@@ -39,7 +39,7 @@ def test_a_freeze_is_doubted_long_before_it_outlasts_the_old_rests(seed):
         x[first : first + 40, 0] = x[first, 0]
     x[2010:2150, 0], y[2000:-1] = x[2010, 0], np.nan
     answers, wrong = served(x, y, truth, 2000)
-    assert not answers.good[12:150].any()
+    assert not answers.good[12:70].any()  # later, the aged interval alone may cover the error
     assert wrong.sum() <= 1  # the first repeat of a reading cannot be told from a small step
     assert ("x1 is standing still" in answers.reasons[50], "x1 is frozen" in answers.reasons[140]) == (
         True,

@@ -152,6 +152,18 @@ def test_the_pages_show_the_servers_verdict(tab, service):
     expect(page.locator(".notice.bad h2")).to_have_text("Do not use the latest value")
 
 
+def test_the_connect_page_shows_a_connectors_troubles(tab, service):
+    sensor = trained(service)
+    page = tab.signed_in(service, f"/sensors/{sensor.name}/connect")
+    trouble = {"what": "the connection", "cause": "<b>refused</b>", "seconds": 400}
+    sources = [{"name": "opc.tcp://plc:4840", "troubles": [trouble]}, {"name": "postgresql://lims/lims"}]
+    sensor.call("PUT", "connectors/a", json={"name": "plant on gateway", "sources": sources, "waiting": 3})
+    card = tab.card("Connector plant on gateway")
+    expect(card).to_contain_text("3 tables waiting")
+    expect(card.get_by_role("row").nth(1)).to_contain_text("The connection: <b>refused</b>")
+    expect(card.get_by_role("row").nth(2)).to_contain_text("Works")
+
+
 def test_a_single_spike_outlives_thinning(tab, service):
     sensor = service.sensor()
     sensor.post("history", [{"x": at % 7, "y": 99 if at == 3333 else at % 5} for at in range(6000)])

@@ -63,6 +63,7 @@ def test_every_reply_has_a_model_and_fits_it(service):
         "get_difference": {"params": {"from": 90, "to": 100}},
         "get_tag_trends": {"params": {"tag": "x1"}},
         "pin_version": {"json": {"version": 1}},
+        "report_health": {"json": {"name": "plant"}},
         "delete_rows": {"params": {"id": "r119", "dry_run": True}},
         "get_pipeline": {"params": {"strategy": "batch-smac"}},
     }
@@ -70,7 +71,7 @@ def test_every_reply_has_a_model_and_fits_it(service):
         for method, operation in methods.items():
             if "204" in operation["responses"] or path.endswith(("/metrics", "/connector", "/report")):
                 continue
-            url = path.format(name=sensor.name, number=1)
+            url = path.format(name=sensor.name, number=1, connector="a")
             sent = options.get(operation["operationId"], table if "requestBody" in operation else {})
             reply = service.http.request(method, url, **sent)
             assert reply.is_success, reply.text

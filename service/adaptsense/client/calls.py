@@ -101,6 +101,10 @@ class Client:
     def unpin(self, name: str) -> dict[str, Any]:
         return self._call("DELETE", _path(name, "pin"), self._retries)
 
+    def report_health(self, name: str, connector: str, health: Mapping[str, Any]) -> None:
+        """Tell how a program that feeds the sensor is doing. `connector` is its own id."""
+        self._json("PUT", _path(name, f"connectors/{connector}"), 0, health)
+
     def held(self, name: str) -> list[Label]:
         """Lab results that were not credible, and so are not learnt."""
         return [Label.model_validate(each) for each in self._pages(name, "labels", None, None, held=True)]

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from typing import NamedTuple
 
 from adaptsense.domain.problems import BadInput
 
@@ -33,19 +34,30 @@ def cause_of(error: BaseException) -> str:
     return scrubbed(text if isinstance(error, BadInput) else text or type(error).__name__)
 
 
+class _Said(NamedTuple):
+    cause: str
+    first: float
+    last: float
+
+
 class Troubles:
     """Says a trouble when it starts or changes, every ten minutes while it lasts, and when it ends."""
 
     def __init__(self, whose: str) -> None:
         self._whose = whose
-        self._said: dict[str, tuple[str, float]] = {}
+        self._said: dict[str, _Said] = {}
 
     def report(self, what: str, cause: str) -> None:
-        said, when = self._said.get(what, (None, 0.0))
-        if said != cause or time.monotonic() - when > _REPEAT_SECONDS:
-            self._said[what] = cause, time.monotonic()
+        now = time.monotonic()
+        said = self._said.get(what, _Said("", now, now))
+        if said.cause != cause or now - said.last > _REPEAT_SECONDS:
+            self._said[what] = _Said(cause, said.first, now)
             log.warning(scrubbed(f"{self._whose}: {what}: {cause}"))
 
     def clear(self, what: str) -> None:
         if self._said.pop(what, None):
             log.info(scrubbed(f"{self._whose}: {what}: works again"))
+
+    def lasting(self) -> list[tuple[str, str, float]]:
+        """Each that has not ended, with its cause and its age in seconds. Any thread may ask."""
+        return [(what, said.cause, time.monotonic() - said.first) for what, said in self._said.copy().items()]

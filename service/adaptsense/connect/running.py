@@ -8,6 +8,7 @@ from typing import Any
 
 from adaptsense.client import Client
 from adaptsense.connect.config import Mqtt, OpcUa
+from adaptsense.connect.health import HealthReports
 from adaptsense.connect.mqtt import MqttLink
 from adaptsense.connect.opcua.link import OpcUaLink
 from adaptsense.connect.reporting import Troubles, cause_of, log
@@ -39,12 +40,20 @@ def run(hub: Hub, client: Client) -> None:
     """Returns once the hub is stopped and the outputs are marked bad. The caller then ends the process."""
     links, spool = links_of(hub), open_spool(hub)
     aside, writing = SetAside(hub.state / "refused", hub.config.buffer_mb * 2**20), []
+    sending = {}
     for sensor in dict.fromkeys([*hub.config.sensors, *spool.sensors()]):
         sender = Sender(sensor, client, spool, hub.board, aside)
         _start(hub, partial(sender.run, hub.stop), sender.troubles, "sending")
+        sending[sensor] = sender.troubles
     for link in links:
         threads = [_start(hub, job, link.troubles, "the link") for job in link.jobs(spool)]
         writing += threads if getattr(link.source, "write", ()) else []
+    _start(
+        hub,
+        HealthReports(hub, client, spool, links, sending).run,
+        Troubles("the connector"),
+        "its health report",
+    )
     log.info("started; data waits in %s", hub.state)
     hub.stop.wait()
     deadline = time.monotonic() + _STOP_SECONDS

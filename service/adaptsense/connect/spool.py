@@ -101,6 +101,12 @@ class Spool:
         with self._lock:
             return list(+self._bytes)
 
+    def waiting(self) -> dict[str, int]:
+        """By sensor, how many tables are due to be sent."""
+        with self._lock:
+            query = "SELECT sensor, count(*) FROM waiting WHERE due <= ? GROUP BY sensor"
+            return dict(self._db.execute(query, [time.time()]))
+
     def arrival(self, sensor: str) -> threading.Event:
         """Is set whenever a table is put in for that sensor."""
         return self._arrivals.setdefault(sensor, threading.Event())

@@ -1,8 +1,8 @@
 // Watch a sensor train, and see how to connect the plant to it.
-import { download } from "adaptsense/actions.js";
+import { confirm, download } from "adaptsense/actions.js";
 import { call, feed, get, send, session } from "adaptsense/api.js";
-import { card, el, fill, notice, small, table } from "adaptsense/dom.js";
-import { NONE, count, sentence } from "adaptsense/format.js";
+import { badge, button, card, el, fill, notice, small, table } from "adaptsense/dom.js";
+import { NONE, count, duration, moment, sentence } from "adaptsense/format.js";
 import { sensorFrame, verdict } from "adaptsense/frame.js";
 import { laneState } from "adaptsense/models.js";
 import { strategyName } from "adaptsense/strategies.js";
@@ -27,6 +27,7 @@ export function connectPage(name, refresh) {
         state,
         sensor.ready && !sensor.latest ? ready : verdict(sensor),
         training && trainingCard(sensor, searches),
+        sensor.connectors.map((connector) => healthCard(sensor, connector, refresh)),
       );
       example([sensor.started, sensor.tags], null, async () => ({
         sensor,
@@ -34,6 +35,35 @@ export function connectPage(name, refresh) {
       }));
     },
   };
+}
+
+function healthCard(sensor, connector, refresh) {
+  const lines = (name, troubles) =>
+    troubles.length
+      ? troubles.map(({ what, cause, seconds }) => [
+          name,
+          badge("caution", `Trouble for ${duration(seconds)}`),
+          sentence(`${what}: ${cause}`),
+        ])
+      : [[name, connector.silent ? badge("neutral", "Not known") : badge("good", "Works"), NONE]];
+  const rows = [
+    ...connector.sources.flatMap((source) => lines(source.name, source.troubles)),
+    ...lines("Sending to the service", connector.troubles),
+  ];
+  const forget = () =>
+    confirm({
+      title: "Forget this connector?",
+      text: "Its silence then raises no more alerts. If it runs again, it returns with its next report.",
+      verb: "Forget",
+      act: () => call("DELETE", `sensors/${sensor.name}/connectors/${connector.id}`).then(refresh),
+    });
+  const heard = `${connector.silent ? "Silent since" : "Last report"} ${moment(connector.heard, sensor.zone)}`;
+  return card(
+    `Connector ${connector.name}`,
+    `${heard}. ${count(connector.waiting, "table")} waiting, ${count(connector.set_aside, "table")} set aside.`,
+    table(["Part", "State", "Cause"], rows),
+    connector.silent && session.operates && el("div.toolbar", button("Forget this connector", forget)),
+  );
 }
 
 function keyCard(name) {

@@ -17,6 +17,7 @@ from adaptsense.server.api.common import Reply
 from adaptsense.server.api.gate import Gate
 from adaptsense.server.api.metrics import make_registry
 from adaptsense.server.api.routes import (
+    connectors,
     dashboard,
     exports,
     insight,
@@ -61,7 +62,7 @@ def make_app(service: Service) -> FastAPI:
     app.add_middleware(GZipMiddleware, minimum_size=8192, compresslevel=1)
     app.add_middleware(Gate, service=service, seconds=seconds)
     problems.install(app)
-    for module in (tables, sensors, onboarding, exports, models, insight, system, dashboard):
+    for module in (tables, sensors, connectors, onboarding, exports, models, insight, system, dashboard):
         for router in module.routers:
             app.include_router(router)
     app.openapi = cache(partial(_with_key, app.openapi))  # type: ignore[method-assign]

@@ -7,7 +7,7 @@ from adaptsense.domain.times import iso, position
 from adaptsense.online.comparison import UNCOMPARED
 from adaptsense.online.metrics import Tally
 from adaptsense.server.context import Service
-from adaptsense.server.queries import backlog
+from adaptsense.server.queries import backlog, connectors
 from adaptsense.server.queries.recent import recent
 from adaptsense.server.queries.verdict import Signs, verdict
 from adaptsense.server.serving import answering
@@ -85,6 +85,7 @@ def _describe(service: Service, connection: Connection, sensor: Sensor) -> Json:
         "latest": latest
         and answering.reply(sensor, rows.id_of(latest.key, latest.id), latest.time, latest.served),
         "served": codec.load_served(stored.served).errors(),
+        "connectors": connectors.described(stored.troubles),
         "warnings": [
             f"{output}: {text}" if len(fits) > 1 else text
             for output, fit in fits.items()

@@ -8,6 +8,7 @@ from adaptsense.domain.times import position, spoken
 from adaptsense.online.comparison import LAST_VALUE, SIGNIFICANCE
 from adaptsense.online.metrics import Tally
 from adaptsense.quality.lab import LabState
+from adaptsense.server.queries import connectors
 from adaptsense.server.queries.recent import Recent
 
 LEVELS = ("bad", "caution", "neutral", "good")
@@ -19,6 +20,7 @@ TOPICS = {
     "error": "the recent error",
     "training": "training",
     "backlog": "training keeping up",
+    "connector": "the connector",
     "drift": "a drifting instrument",
     "model": "the model",
 }
@@ -62,6 +64,11 @@ def verdict(signs: Signs) -> Json:
     else:
         remarks = [_unready(sensor)]
     remarks += _lanes(signs)
+    remarks += [
+        Remark("caution", *finding, "connector")
+        for connector in sensor["connectors"]
+        for finding in connectors.findings(connector)
+    ]
     if not signs.workers and sensor["started"] and sensor["pending"]:
         text = "Nothing is trained or scored until you start one with “adaptsense worker”."
         remarks.insert(

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from adaptsense.client import Prediction, Rejection
+from adaptsense.domain.connector_health import ConnectorHealth
 from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.server.api.replies import ReplyModel
 from adaptsense.server.api.replies.errors import Comparison, Errors, ServedSummary
@@ -29,7 +30,9 @@ class VerdictFinding(ReplyModel):
     level: Literal["bad", "caution", "neutral", "good"]
     title: str
     text: str
-    topic: Literal["value", "rows", "lab", "held", "error", "training", "backlog", "drift", "model"]
+    topic: Literal[
+        "value", "rows", "lab", "held", "error", "training", "backlog", "connector", "drift", "model"
+    ]
 
 
 class Verdict(VerdictFinding):
@@ -42,6 +45,14 @@ class Verdict(VerdictFinding):
     """Seconds since the latest label."""
     recent: dict[Literal["strategy", "strategy_last_value", "served", "last_value"], Errors]
     """Over the latest 30 labels or so. `last_value` is over the same results as `served`."""
+
+
+class Connector(ConnectorHealth):
+    """As it last reported."""
+
+    id: str
+    heard: datetime
+    silent: bool
 
 
 class SensorSummary(SensorSettings):
@@ -66,6 +77,7 @@ class SensorSummary(SensorSettings):
     label_received: datetime | None
     latest: Prediction | None
     served: ServedSummary
+    connectors: list[Connector]
     warnings: list[str]
     lanes: dict[str, LaneProgress]
 

@@ -154,7 +154,7 @@ def test_the_pages_show_the_servers_verdict(tab, service):
 
 def test_the_connect_page_shows_a_connectors_troubles(tab, service):
     sensor = trained(service)
-    page = tab.signed_in(service, f"/sensors/{sensor.name}/connect")
+    tab.signed_in(service, f"/sensors/{sensor.name}/connect")
     trouble = {"what": "the connection", "cause": "<b>refused</b>", "seconds": 400}
     sources = [{"name": "opc.tcp://plc:4840", "troubles": [trouble]}, {"name": "postgresql://lims/lims"}]
     sensor.call("PUT", "connectors/a", json={"name": "plant on gateway", "sources": sources, "waiting": 3})

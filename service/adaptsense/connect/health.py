@@ -66,7 +66,8 @@ class HealthReports:
                 set_aside=set_aside[sensor],
             )
             # Causes may hold counts and times, which change without being news.
-            troubles = [[each.what for each in part.troubles] for part in (health, *health.sources)]
+            parts = [health.troubles, *(source.troubles for source in health.sources)]
+            troubles = [[each.what for each in part] for part in parts]
             news = troubles, health.set_aside, health.behind > REPORT_SECONDS
             told, when = self._told.get(sensor, (None, 0))
             if news != told or now - when >= REPORT_SECONDS:

@@ -197,6 +197,8 @@ class Sql(Source):
     query: str
     cursor: str | None = None
     options: FileOptions = FileOptions()
+    timeout: Period = timedelta(minutes=10)
+    """For one run of the query."""
     corrections: bool = False
     """Whether a row that comes again with other readings replaces the stored one. It needs an admin key."""
 

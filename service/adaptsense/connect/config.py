@@ -43,10 +43,18 @@ def _existing_file(path: Path, info: ValidationInfo) -> Path:
 
 def _node(text: str) -> str:
     try:
-        ua.NodeId.from_string(text)
+        node = ua.NodeId.from_string(text)
     except ua.UaError:
-        raise ValueError(f"{text!r} is no node id, such as ns=2;s=TI101") from None
+        raise ValueError(f"{text!r} is no node id, such as ns=2;s=TI101 or nsu=urn:unit;s=TI101") from None
+    if getattr(node, "ServerIndex", None):
+        raise ValueError(f"{text!r} is a node of another server; give that server a source of its own")
     return text
+
+
+def _node_key(text: str) -> tuple[object, object]:
+    """Equal for two spellings of one node."""
+    node = ua.NodeId.from_string(text)
+    return getattr(node, "NamespaceUri", None) or node.NamespaceIndex, node.Identifier
 
 
 def _url(*schemes: str) -> AfterValidator:
@@ -140,6 +148,8 @@ class OpcUa(_Device):
     subscribe: bool = False
     security: Literal["encrypt", "sign", "none"] = "encrypt"
     server_certificate: File | None = None
+    timeout: Annotated[Period, Field(le=timedelta(minutes=10))] = timedelta(seconds=15)
+    """How long the server may take over one request."""
     fill: Duration = timedelta(days=7)
     """The longest gap that is filled from the server's history."""
     delay: Duration = timedelta(0)
@@ -151,8 +161,8 @@ class OpcUa(_Device):
         if self.security == "none" and (self.server_certificate or self.certificate):
             raise ValueError('with security = "none" no certificate is used; remove one or the other')
         written = [node for write in self.write for node in write.nodes.values()]
-        uses = Counter(map(ua.NodeId.from_string, [*written, *set(self.tags.values())]))
-        if twice := [node for node in written if uses[ua.NodeId.from_string(node)] > 1]:
+        uses = Counter(map(_node_key, [*written, *set(self.tags.values())]))
+        if twice := [node for node in written if uses[_node_key(node)] > 1]:
             raise ValueError(
                 f"{twice[0]} is written, so it cannot also be read or written for something else"
             )

@@ -19,7 +19,7 @@ if TYPE_CHECKING:  # pandas is slow to import, and only those who pass or ask fo
 Table: TypeAlias = "Sequence[Mapping[str, Any]] | bytes | str | Path | DataFrame"
 """Rows as mappings, a DataFrame, or a table in any form that the service reads: its bytes, text or file."""
 
-_PASSING = (429, 502, 503, 504)
+_PASSING = (408, 429, 502, 503, 504)
 _LONGEST_WAIT = 30.0
 
 

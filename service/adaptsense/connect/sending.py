@@ -4,6 +4,8 @@ import os
 import re
 import ssl
 import threading
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,9 @@ from pydantic_core import to_json
 from adaptsense.client import Client, Predictions, Refused, Unavailable
 from adaptsense.connect.board import Board
 from adaptsense.connect.config import Config
+from adaptsense.connect.incidents import Incidents
 from adaptsense.connect.reporting import Troubles, cause_of, log, scrubbed
+from adaptsense.connect.splitting import split
 from adaptsense.connect.spool import Spool, Table, Waiting
 from adaptsense.domain.names import TIMES, bare, name_key
 from adaptsense.domain.problems import BadInput
@@ -88,19 +92,21 @@ class Sender:
     def __init__(self, sensor: str, client: Client, spool: Spool, board: Board, aside: SetAside) -> None:
         self.sensor, self.client, self.spool, self.board, self.aside = sensor, client, spool, board, aside
         self.troubles = Troubles(sensor)
+        self._rejections = Incidents(self.troubles)
 
     def run(self, stop: threading.Event) -> None:
         arrival = self.spool.arrival(self.sensor)
         while not stop.is_set():
             arrival.clear()
+            self._rejections.sweep()
             waiting = self.spool.next(self.sensor)
             if isinstance(waiting, Waiting):
                 self._deliver(waiting, stop)
             else:
-                arrival.wait(waiting)
+                arrival.wait(_LONGEST_WAIT if waiting is None else min(waiting, _LONGEST_WAIT))
 
     def _deliver(self, waiting: Waiting, stop: threading.Event) -> None:
-        wait, crashes, rows = 0.25, 0, waiting.table.rows
+        wait, crashes, rows, parts = 0.25, 0, waiting.table.rows, []
         while not stop.is_set():
             try:
                 rows = rows_to_send(self.client, self.sensor, waiting.table)
@@ -112,11 +118,33 @@ class Sender:
                     stop.wait(wait := min(2 * wait, _LONGEST_WAIT))
                     waiting = Waiting(waiting.id, waiting.key, waiting.table, last=False)
                     continue
-                fate = self.aside.keep(f"{self.sensor}.{waiting.table.call}.{waiting.key}.json", rows)
-                log.error(scrubbed(f"{self.sensor}: a table was refused ({cause_of(error)}); {fate}"))
+                parts = self._sift(waiting, rows, error)
             self.troubles.clear("sending")
-            self.spool.done(self.sensor, waiting)
+            self.spool.done(self.sensor, waiting, parts)
             return
+
+    def _sift(
+        self, waiting: Waiting, rows: list[dict[str, Any]], error: Refused | Unavailable
+    ) -> list[Table]:
+        """Set aside the rows at fault, and return the others. After a crash, this writes the same file."""
+        table = waiting.table
+        again, at_fault = split(rows, error, joined=bool(table.shape), passes=partial(self._passes, table))
+        if at_fault:
+            fate = self.aside.keep(f"{self.sensor}.{table.call}.{waiting.key}.json", at_fault)
+            what = f"a table with {len(at_fault):,} of {len(rows):,} rows" if again else "a table"
+            log.error(scrubbed(f"{self.sensor}: {what} was refused ({cause_of(error)}); {fate}"))
+        return [replace(table, rows=part, cursor=None) for part in again]
+
+    def _passes(self, table: Table, rows: list[dict[str, Any]]) -> bool:
+        """Raises if the service cannot tell now; the table then stays as it is."""
+        options: dict[str, Any] = table.options
+        try:
+            self.client.send(self.sensor, table.call, rows, dry_run=True, **options)
+        except (Refused, Unavailable) as error:
+            if error.status not in (*_TABLES_FAULT, 500):
+                raise
+            return False
+        return True
 
     def _send(self, waiting: Waiting, rows: list[dict[str, Any]]) -> None:
         table = waiting.table
@@ -130,7 +158,8 @@ class Sender:
             reply = self.client.send(
                 self.sensor, "rows", rows, method="PATCH", reason="changed at the source"
             )
+        what = f"the service rejects {'rows' if table.call == 'predict' else 'results'}"
         if remarks := remarks_of(reply):
-            self.troubles.report(
-                f"the service rejects {'rows' if table.call == 'predict' else 'results'}", remarks
-            )
+            self._rejections.report(what, remarks)
+        else:
+            self._rejections.end(what)

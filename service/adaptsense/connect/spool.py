@@ -169,12 +169,16 @@ class Spool:
                 self._bytes[sensor] += _size(body) - sum(map(_size, taken.values()))
         return Waiting(number, key, table, last)
 
-    def done(self, sensor: str, waiting: Waiting) -> None:
+    def done(self, sensor: str, waiting: Waiting, parts: Sequence[Table] = ()) -> None:
+        """`parts` take its place at the head of the line. Each gets a key now, so none is joined again."""
+        bodies = list(map(_packed, parts))
         with self._lock:
             with self._db:
                 (body,) = self._db.execute("SELECT body FROM waiting WHERE id = ?", [waiting.id]).fetchone()
                 self._db.execute("DELETE FROM waiting WHERE id = ?", [waiting.id])
-            self._bytes[sensor] -= _size(body)
+                first = "INSERT INTO waiting SELECT coalesce(min(id), 0) - 1, ?, 0, ?, ? FROM waiting"
+                self._db.executemany(first, [(sensor, uuid.uuid4().hex, part) for part in reversed(bodies)])
+            self._bytes[sensor] += sum(map(_size, bodies)) - _size(body)
 
 
 def _joined(tables: list[Table]) -> Table:

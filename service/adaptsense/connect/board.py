@@ -10,6 +10,7 @@ from adaptsense.client import Prediction
 from adaptsense.domain.names import listing, name_key
 
 HEARTBEAT_SECONDS = 1.0
+_CLOCK_SLACK_SECONDS = 60  # a row that is further ahead has a wrong time, and holds no later one back
 
 
 @dataclass(frozen=True)
@@ -33,27 +34,34 @@ class Board:
     """Thread-safe, as long as each sensor has one sender. It starts empty, so every output starts bad."""
 
     def __init__(self) -> None:
-        self._latest: dict[str, tuple[Prediction, float]] = {}  # with the time since which it ages
+        # The newest prediction that was not stamped ahead, then those that were; and when they were read.
+        self._latest: dict[str, tuple[list[Prediction], float]] = {}
         self.listeners: list[Callable[[], object]] = []
 
     def post(self, sensor: str, predictions: list[Prediction], read: float) -> None:
         """Keep the newest of those whose rows were read at that time, unless a newer one is here."""
-        timed = [prediction for prediction in predictions if prediction.time]
-        newest = max(timed, key=lambda each: each.time or 0) if timed else predictions[-1]
-        moment = min(read, newest.time.timestamp()) if newest.time else read
-        if sensor not in self._latest or not self._latest[sensor][1] > moment or self._is_ahead(sensor):
-            self._latest[sensor] = newest, moment
+        timed = sorted((each for each in predictions if each.time), key=lambda each: _stamp(each, read))
+        ahead = [each for each in timed if _stamp(each, read) > read]
+        newest = timed[: len(timed) - len(ahead)][-1:] + ahead or predictions[-1:]
+        if not self._has_newer(sensor, min(read, _stamp(_newest(newest, read, _CLOCK_SLACK_SECONDS), read))):
+            self._latest[sensor] = newest, read
             for listener in list(self.listeners):
                 listener()
 
-    def _is_ahead(self, sensor: str) -> bool:
-        """As after the clock was set back."""
-        return self._latest[sensor][1] > time.time()
+    def _has_newer(self, sensor: str, moment: float) -> bool:
+        if sensor not in self._latest:
+            return False
+        predictions, read = self._latest[sensor]
+        stamp = _stamp(_newest(predictions, read, _CLOCK_SLACK_SECONDS), read)
+        # What lies in the future does not count, as after the clock was set back.
+        return stamp <= read + _CLOCK_SLACK_SECONDS and moment < min(read, stamp) <= time.time()
 
     def output(self, sensor: str, target: str | None, stale: timedelta) -> Output:
         if sensor not in self._latest:
             return STARTING
-        (prediction, moment), now = self._latest[sensor], time.time()
+        (predictions, read), now = self._latest[sensor], time.time()
+        prediction = _newest(predictions, read, stale.total_seconds())
+        moment = min(read, _stamp(prediction, read))
         if now - moment > stale.total_seconds():
             return Output(reason=f"the newest prediction is over {stale.total_seconds():g} s old")
         if prediction.time and prediction.time.timestamp() - now > stale.total_seconds():
@@ -66,6 +74,15 @@ class Board:
             return Output(reason=reason or "the prediction is bad")
         low, high = (prediction.intervals or {}).get(name, (None, None))
         return Output(quality, reason, prediction.time, value, low, high, prediction.state)
+
+
+def _stamp(prediction: Prediction, read: float) -> float:
+    return prediction.time.timestamp() if prediction.time else read
+
+
+def _newest(in_order: list[Prediction], read: float, slack: float) -> Prediction:
+    """One that is stamped over `slack` seconds ahead is taken only if there is no other."""
+    return next((each for each in reversed(in_order) if _stamp(each, read) <= read + slack), in_order[0])
 
 
 def target_among(targets: list[str], wanted: str | None) -> str | None:

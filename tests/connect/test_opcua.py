@@ -142,7 +142,9 @@ def test_each_part_killed_in_turn_loses_nothing_and_leaves_no_output_good(tmp_pa
 
 
 def test_a_frozen_server_is_left_and_found_again(plant, service, tmp_path):
-    text = source(plant, trained(service), more='security = "none"\nsubscribe = true') + write("drops")
+    text = source(
+        plant, trained(service), more='security = "none"\nsubscribe = true\ntimeout = "2s"'
+    ) + write("drops")
     with Connector(tmp_path, service, text) as connector:
         until(lambda: plant.last("drops.Int16") == 2, 40)
         plant.process.send_signal(signal.SIGSTOP)

@@ -1,34 +1,30 @@
-"""Read a server on a fixed grid of times, fill gaps from its history, and keep its outputs written."""
+"""Read a server on a fixed grid of times, and keep its outputs written."""
 
 import asyncio
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import partial
-from typing import Any
 
-from asyncua import ua
-
-from adaptsense.connect.board import HEARTBEAT_SECONDS, STARTING
-from adaptsense.connect.config import OpcUa
-from adaptsense.connect.opcua.reading import History, Row, Subscribed, cell_of
+from adaptsense.connect.board import HEARTBEAT_SECONDS, STARTING, Output
+from adaptsense.connect.config import NodeWrite, OpcUa
+from adaptsense.connect.opcua.gaps import Recorder
+from adaptsense.connect.opcua.history import History, Unanswered
+from adaptsense.connect.opcua.namespaces import Namespaces
+from adaptsense.connect.opcua.reading import Polled, Row, Subscribed, cell_of
 from adaptsense.connect.opcua.session import Session, connected
 from adaptsense.connect.opcua.writing import Unwritten, Writer
-from adaptsense.connect.reporting import log
-from adaptsense.connect.sources import BAD, Finding, Hub, Link, identity, next_tick
-from adaptsense.connect.spool import TABLE_CELLS, Sink, Table
+from adaptsense.connect.sources import Finding, Hub, Link, identity, next_tick
+from adaptsense.connect.spool import Sink, Table
 from adaptsense.domain.names import listing
 
-_HISTORY_ROWS = (200, 5000)  # the least and the most that one read of the history covers
+_WATCH_SECONDS = 5
 
 
 class OpcUaLink(Link[OpcUa]):
-    """Its mark is the last row that it put in. For labels, that row holds each analyser's last good value."""
-
     def __init__(self, source: OpcUa, hub: Hub) -> None:
         super().__init__(source, hub, source.url)
-        self._nodes = {name: ua.NodeId.from_string(node) for name, node in source.tags.items()}
+        self._namespaces = Namespaces(source, hub.state)
         twins = [
             s
             for s in hub.config.source
@@ -44,30 +40,34 @@ class OpcUaLink(Link[OpcUa]):
 
     def read_past(self, sink: Sink, span: timedelta) -> None:
         async def read() -> None:
-            async with connected(self.source, self.hub.state) as session:
-                history = History(session, self._nodes, self.source.every)
-                await self._fill(history, sink, span, {"time": (datetime.now(UTC) - span).isoformat()})
+            async with connected(self.source, self.hub.state, self._namespaces) as session:
+                end = next_tick(time.time(), self.source.every) - self.source.every
+                await Recorder(self, self._key, sink).put_past(session, end, span)
 
-        if self._nodes:
+        if self.source.tags:
             asyncio.run(read())
 
     def check(self) -> Iterator[Finding | Table]:
         yield from asyncio.run(self._check())
 
     async def _check(self) -> list[Finding | Table]:
-        async with connected(self.source, self.hub.state) as session:
+        async with connected(self.source, self.hub.state, self._namespaces) as session:
             await session.confirm_running()
             found: list[Finding | Table] = [Finding(True, f"connected, with security {self.source.security}")]
+            found += [Finding(True, advice) for advice in self._namespaces.advice(session.uris)]
+            if absent := self._namespaces.absent(session.uris):
+                found.append(Finding(False, absent))
             now, row = datetime.now(UTC), {}
-            for name, value in zip(self._nodes, await (await self._reader(session))(), strict=True):
-                row[name], fault = cell_of(value)
-                found.append(Finding(not fault, f"{name}, {self.source.tags[name]}: {fault or row[name]}"))
-            history = History(session, self._nodes, self.source.every)
-            await history.rows(now - self.source.every, now, {})
-            if history.lacking:
-                found.append(
-                    Finding(True, f"no gap can be filled for {listing(list(history.lacking))}: no history")
-                )
+            if self.source.tags:
+                reader = await self._reader(session)
+                for name, value in zip(self.source.tags, await reader.read(), strict=True):
+                    row[name], fault = cell_of(value)
+                    found.append(
+                        Finding(not fault, f"{name}, {self.source.tags[name]}: {fault or row[name]}")
+                    )
+                if slow := self._slow(session, reader):
+                    found.append(Finding(False, slow))
+                found += await self._check_history(session, now)
             for write in self.source.write:
                 writer = Writer(session, write, self.troubles)
                 for role, node in write.nodes.items():
@@ -78,56 +78,86 @@ class OpcUaLink(Link[OpcUa]):
                         found.append(Finding(False, f"cannot write the {role} to {error}"))
         return [*found, Table(self.source.call, [{"time": now.isoformat(), **row}])] if row else found
 
+    async def _check_history(self, session: Session, now: datetime) -> list[Finding]:
+        history = History(session, self.source)
+        try:
+            await history.next_rows(now - self.source.every, now, {})
+        except Unanswered as error:
+            return [Finding(False, f"no gap can be filled now: {error}")]
+        if not history.lacking:
+            return []
+        cause = next(iter(history.lacking.values()))
+        return [
+            Finding(True, f"no gap can be filled for {listing(list(history.lacking))}: no history ({cause})")
+        ]
+
     async def _run(self, sink: Sink) -> None:
-        async with connected(self.source, self.hub.state) as session:
-            self.troubles.clear("the link")
+        async with connected(self.source, self.hub.state, self._namespaces) as session:
+            self._say("the namespaces", self._namespaces.absent(session.uris))
             writers = [Writer(session, write, self.troubles) for write in self.source.write]
-            for writer in writers:  # a killed connector may have left a good quality behind
-                await writer.show(STARTING)
-            tasks = [asyncio.create_task(self._write(writers))]
-            tasks += [asyncio.create_task(self._read(session, sink))] if self._nodes else []
+            jobs = [self._write(writers), self._watch(session)]
+            if self.source.tags:
+                recorder = Recorder(self, self._key, sink)
+                jobs += [self._read(session, recorder), recorder.fill_gaps(session)]
+            tasks = list(map(asyncio.create_task, jobs))
             try:
                 done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
                 for task in done:
                     task.result()
             finally:
-                for task in tasks:
-                    task.cancel()
-                await asyncio.gather(*tasks, return_exceptions=True)
-                marks = asyncio.gather(*(writer.mark("bad") for writer in writers), return_exceptions=True)
+                await _cancel(tasks)
+                marks = asyncio.gather(*(writer.end() for writer in writers), return_exceptions=True)
                 with suppress(TimeoutError):
                     await asyncio.wait_for(marks, 3)
 
+    async def _watch(self, session: Session) -> None:
+        """Keeps the session alive between rows, and raises once the server is gone."""
+        while True:
+            await session.confirm_running()
+            self.troubles.clear("the link")
+            await asyncio.sleep(_WATCH_SECONDS)
+
     async def _write(self, writers: list[Writer]) -> None:
-        """Returns when the connector stops."""
+        """Returns when the connector stops. No writer waits for another, whose device may be slow."""
         news, loop = asyncio.Event(), asyncio.get_running_loop()
 
         def tell() -> None:
             with suppress(RuntimeError):  # the session ended at this very moment
                 loop.call_soon_threadsafe(news.set)
 
+        async def show(writer: Writer, write: NodeWrite, output: Output) -> None:
+            await writer.show(output)
+            if self.output(write) != output:
+                news.set()
+
+        # A killed connector may have left a good quality behind.
+        showing = [asyncio.create_task(writer.show(STARTING)) for writer in writers]
         self.hub.board.listeners.append(tell)
         try:
             while not self.hub.stop.is_set():
                 news.clear()
-                for writer, write in zip(writers, self.source.write, strict=True):
-                    await writer.show(self.output(write))
+                for at, (writer, write) in enumerate(zip(writers, self.source.write, strict=True)):
+                    if showing[at].done():
+                        showing[at].result()
+                        if writer.is_due(output := self.output(write)):
+                            showing[at] = asyncio.create_task(show(writer, write, output))
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(news.wait(), HEARTBEAT_SECONDS / 4)
+                    async with asyncio.timeout(HEARTBEAT_SECONDS / 4):
+                        await news.wait()
         finally:
             self.hub.board.listeners.remove(tell)
+            await _cancel(showing)
 
-    async def _reader(self, session: Session) -> Callable[[], Any]:
-        nodes = list(self._nodes.values())
-        if not (self.source.subscribe and nodes):
-            return partial(session.read, nodes)
+    async def _reader(self, session: Session) -> Polled | Subscribed:
+        nodes = list(map(session.node, self.source.tags.values()))
+        if not self.source.subscribe:
+            return Polled(session, nodes, self.source.every, self.source.timeout)
         subscribed = Subscribed(session, nodes)
         await subscribed.start(self.source.every)
-        return subscribed.read
+        return subscribed
 
-    async def _read(self, session: Session, sink: Sink) -> None:
-        every, read = self.source.every, await self._reader(session)
-        history, last = History(session, self._nodes, every), sink.mark(self._key)
+    async def _read(self, session: Session, recorder: Recorder) -> None:
+        every, reader = self.source.every, await self._reader(session)
         while True:
             tick = next_tick(time.time(), every)
             while (left := tick.timestamp() - time.time()) > 0 and left <= every.total_seconds():
@@ -135,66 +165,32 @@ class OpcUaLink(Link[OpcUa]):
             if abs(left) > every.total_seconds():  # the clock was set, or the process stood still
                 continue
             row: Row = {"time": tick.isoformat()}
-            for name, value in zip(self._nodes, await read(), strict=True):
-                row[name], fault = cell_of(value)
-                if fault:
-                    self.troubles.report(f"{name}, {self.source.tags[name]}", fault)
-                else:
-                    self.troubles.clear(f"{name}, {self.source.tags[name]}")
+            values = await reader.read()
             await session.confirm_running()
-            if last and tick - _time(last) > every:
-                last, whole = await self._fill(history, sink, self.source.fill, last, tick - every)
-                if not whole:
-                    continue
-            last = self._put(sink, [row], last, time.time(), tick.timestamp() + self._pause) or last
+            for (name, node), value in zip(self.source.tags.items(), values, strict=True):
+                row[name], fault = cell_of(value)
+                if fault or session.node(node) not in reader.slow:  # a slow node's trouble would come and go
+                    self._say(f"{name}, {node}", fault)
+            self._say("slow nodes", self._slow(session, reader))
+            await recorder.put_live(session, row, tick.timestamp() + self._pause)
 
-    async def _fill(
-        self, history: History, sink: Sink, span: timedelta, last: Row, end: datetime | None = None
-    ) -> tuple[Row, bool]:
-        """Puts in the rows after `last`. Returns the new last row, and whether the buffer took them all."""
-        every = self.source.every
-        end = end or next_tick(time.time(), every) - every
-        if _time(last) < end - span - every:
-            last = (last if self.source.send == "labels" else {}) | {"time": (end - span).isoformat()}
-        step = every * min(max(TABLE_CELLS // len(self._nodes), _HISTORY_ROWS[0]), _HISTORY_ROWS[1])
-        start, count = _time(last), 0
-        while start < end and len(history.lacking) < len(self._nodes):
-            rows = await history.rows(start, min(start + step, end), last)
-            if rows and (taken := self._put(sink, rows, last)) is None:
-                return last, False
-            last, start, count = taken if rows and taken else last, start + step, count + len(rows)
-        if history.lacking:
-            cause = next(iter(history.lacking.values()))
-            self.troubles.report(
-                "the history", f"there is none for {listing(list(history.lacking))}: {cause}"
-            )
-        if count:
-            log.info("%s: read %d rows from the history", self.name, count)
-        return last, True
+    def _slow(self, session: Session, reader: Polled | Subscribed) -> str | None:
+        if not reader.slow:
+            return None
+        names = [name for name, node in self.source.tags.items() if session.node(node) in reader.slow]
+        return f"the server is slow to answer for {listing(names)}; check their device. The other tags go on"
 
-    def _put(
-        self, sink: Sink, rows: list[Row], last: Row | None, read: float | None = None, due: float = 0
-    ) -> Row | None:
-        """Returns the new mark, or None if the buffer is full."""
-        mark = rows[-1]
-        if self.source.send == "labels":
-            rows, mark = self._results(rows, last or {})
-        tables = [Table(self.source.call, rows, read, "wide")] if rows else []
-        return mark if self.put(sink, self.source.sensors, tables, {self._key: mark}, due) else None
-
-    def _results(self, rows: list[Row], last: Row) -> tuple[list[Row], Row]:
-        """An analyser shows a result until its next one, so each change is a result.
-
-        The first value's age is unknown.
-        """
-        results, last = [], dict(last)
-        for row in rows:
-            good = {name: row[name] for name in self._nodes if row.get(name) not in (None, BAD)}
-            if new := {name: value for name, value in good.items() if last.get(name) not in (None, value)}:
-                results.append({"time": (_time(row) - self.source.delay).isoformat(), **new})
-            last |= {"time": row["time"], **good}
-        return results, last
+    def _say(self, what: str, cause: str | None) -> None:
+        if cause:
+            self.troubles.report(what, cause)
+        else:
+            self.troubles.clear(what)
 
 
-def _time(row: Row) -> datetime:
-    return datetime.fromisoformat(row["time"])
+async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+    """Asks until they have ended: on Python 3.11, `wait_for` may swallow a cancellation."""
+    ended = asyncio.gather(*tasks, return_exceptions=True)
+    while not all(task.done() for task in tasks):
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait([ended], timeout=0.1)

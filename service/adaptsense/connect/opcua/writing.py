@@ -48,7 +48,7 @@ class Writer:
     async def type_of(self, role: str) -> ua.VariantType:
         """Raises Unwritten for a node that is missing, read-only or of an unfit type."""
         if role not in self._types:
-            node = self._session.client.get_node(self._nodes[role])
+            node = self._session.client.get_node(self._session.node(self._nodes[role]))
             (access,) = await self._session.read([node.nodeid], ua.AttributeIds.UserAccessLevel)
             (rank,) = await self._session.read([node.nodeid], ua.AttributeIds.ValueRank)
             if not is_good(access):
@@ -65,17 +65,19 @@ class Writer:
             self._types[role] = kind
         return self._types[role]
 
+    def is_due(self, output: Output) -> bool:
+        """Ask at every new prediction, and at least once a heartbeat."""
+        return output != self._written or time.monotonic() >= self._due
+
     async def show(self, output: Output) -> None:
-        """Call it at every new prediction, and at least once a heartbeat."""
-        if output == self._written and time.monotonic() < self._due:
-            return
+        await self._session.confirm()
         try:
             quality = output.quality
             if quality != "bad" and output != self._written:
                 if quality != "good" and self._quality != quality:  # a doubtful value never stands as good
-                    await self.mark("bad" if self._quality != "good" else quality)
+                    await self._mark("bad" if self._quality != "good" else quality)
                 quality = quality if await self._write_values(output) else "bad"
-            await self.mark(quality)
+            await self._mark(quality)
             self._written = output if quality == output.quality else None
             if time.monotonic() >= self._due:
                 self._beat = self._beat % _BEATS + 1
@@ -85,7 +87,11 @@ class Writer:
         except Unwritten as error:
             self._troubles.report(f"writing {self._nodes['quality']}", f"{error}; the heartbeat stands still")
 
-    async def mark(self, quality: str) -> None:
+    async def end(self) -> None:
+        await self._session.confirm()
+        await self._mark("bad")
+
+    async def _mark(self, quality: str) -> None:
         await self._write("quality", quality)
         self._quality = quality
 
@@ -108,9 +114,12 @@ class Writer:
 
     async def _write(self, role: str, value: Any) -> None:
         content = ua.DataValue(_variant(role, value, await self.type_of(role)), StatusCode=None)
-        node = ua.NodeId.from_string(self._nodes[role])
+        node = self._session.node(self._nodes[role])
         request = ua.WriteParameters([ua.WriteValue(node, ua.AttributeIds.Value, Value=content)])
-        (status,) = await self._session.client.uaclient.write(request)
+        try:
+            (status,) = await self._session.client.uaclient.write(request)
+        except (TimeoutError, ua.uaerrors.BadTimeout):  # its device may be away while the server is not
+            raise Unwritten(f"{self._nodes[role]}: no answer in time") from None
         if not status.is_good() or status.value == ua.StatusCodes.GoodClamped:
             self._types.pop(role, None)
             raise Unwritten(f"{self._nodes[role]}: {status.name}")

@@ -169,35 +169,99 @@ class OpcUa(_Device):
         return self
 
 
-class TopicTag(Settings):
-    topic: Topic
-    field: str | None = None
-    """In a JSON message; `a.b` is `b` inside `a`. By default the tag's own name, or else `value`."""
+class Broker(_Device):
+    """A source that speaks MQTT."""
 
-
-class Mqtt(_Device):
-    kind: Literal["mqtt"]
     url: Annotated[Text, _url("mqtts", "mqtt")]
-    tags: dict[
-        str, Annotated[TopicTag, BeforeValidator(lambda tag: {"topic": tag} if isinstance(tag, str) else tag)]
-    ] = Field({}, max_length=2000)
-    time: str | None = None
-    """The JSON field with a reading's own time."""
-    quality: str = "quality"
+    client_id: Annotated[Text, Field(min_length=1)] | None = None
     ca: File | None = None
     write: list[TopicWrite] = Field([])
 
+    @property
+    def topics(self) -> set[str]:
+        """Those that it reads by name."""
+        return set()
+
     @model_validator(mode="after")
     def _is_safe(self) -> Self:
-        if self.send == "labels" and self.time is None:
-            raise ValueError("lab results need `time`, the field that holds their sample time")
         if (self.ca or self.certificate) and not self.url.startswith("mqtts"):
             raise ValueError("certificates are only used with an mqtts:// address")
-        uses = Counter([*(write.topic for write in self.write), *{tag.topic for tag in self.tags.values()}])
+        uses = Counter([*(write.topic for write in self.write), *self.topics])
         if twice := [write.topic for write in self.write if uses[write.topic] > 1]:
             raise ValueError(
                 f"{twice[0]} is written, so it cannot also be read or written for something else"
             )
+        if any(topic.startswith("spBv1.0/") for topic in uses):
+            raise ValueError('topics under spBv1.0/ are read with kind = "sparkplug", and never written')
+        return self
+
+
+def _short_for(key: str) -> BeforeValidator:
+    return BeforeValidator(lambda tag: {key: tag} if isinstance(tag, str) else tag)
+
+
+class TopicTag(Settings):
+    topic: Topic
+    field: str | None = None
+    """In a JSON message; `a.b` is `b` inside `a`. By default the tag's own name, or else `value`."""
+    on_change: bool | None = None
+    """By default, as its source has it."""
+
+
+class Mqtt(Broker):
+    kind: Literal["mqtt"]
+    tags: dict[str, Annotated[TopicTag, _short_for("topic")]] = Field({}, max_length=2000)
+    time: str | None = None
+    """The JSON field with a reading's own time."""
+    quality: str | None = None
+    """The JSON field with its quality. By default, one of the usual ones."""
+    on_change: bool = False
+    """Whether only changes are published, so that a tag's last message stands, even a retained one."""
+    status: Topic | None = None
+    """Where the device's last will says that it is offline."""
+
+    @property
+    def topics(self) -> set[str]:
+        return {tag.topic for tag in self.tags.values()} | ({self.status} if self.status else set())
+
+    def changes_only(self, tag: str) -> bool:
+        own = self.tags[tag].on_change
+        return self.on_change if own is None else own
+
+    @model_validator(mode="after")
+    def _fits_what_it_sends(self) -> Self:
+        if self.send == "labels" and self.time is None:
+            raise ValueError("lab results need `time`, the field that holds their sample time")
+        if self.send == "labels" and any(map(self.changes_only, self.tags)):
+            raise ValueError("`on_change` would repeat a lab result as new ones")
+        if self.status in {tag.topic for tag in self.tags.values()}:
+            raise ValueError("`status` cannot also be a tag's topic")
+        return self
+
+
+Device = Annotated[str, Field(pattern=r"^[^/#+\x00]*$")]
+
+
+class MetricTag(Settings):
+    metric: str = Field(min_length=1)
+    device: Device | None = None
+    """By default, its source's."""
+
+
+class Sparkplug(Broker):
+    kind: Literal["sparkplug"]
+    send: Literal["rows"] = "rows"
+    node: Topic
+    device: Device = ""
+    """If empty, the metrics are the node's own."""
+    tags: dict[str, Annotated[MetricTag, _short_for("metric")]] = Field({}, max_length=2000)
+    rebirth: bool = False
+    """Whether the node may be asked to publish its births again."""
+
+    @model_validator(mode="after")
+    def _names_a_node(self) -> Self:
+        if not re.fullmatch("[^/]+/[^/]+", self.node):
+            raise ValueError("`node` must look like GROUP/EDGE_NODE")
         return self
 
 
@@ -223,7 +287,7 @@ class Config(Settings):
     service: Annotated[Text, _url("http", "https")]
     ca: File | None = None
     buffer_mb: float = Field(1024, gt=0)
-    source: list[Annotated[OpcUa | Mqtt | Sql, Field(discriminator="kind")]] = Field(min_length=1)
+    source: list[Annotated[OpcUa | Mqtt | Sparkplug | Sql, Field(discriminator="kind")]] = Field(min_length=1)
     sensor: dict[SensorName, dict[str, Any]] = Field({})
     """The settings with which `--onboard` creates a sensor that does not exist."""
 
@@ -245,6 +309,15 @@ class Config(Settings):
         return write.stale or max(
             _LEAST_STALE, _STALE_ROWS * min(each.every for each in self.feeders(sensor))
         )
+
+    @model_validator(mode="after")
+    def _client_ids_differ(self) -> Self:
+        ids = [
+            (each.url, each.client_id) for each in self.source if isinstance(each, Broker) and each.client_id
+        ]
+        if len(set(ids)) < len(ids):
+            raise ValueError("two sources have the same `client_id`, so their broker would drop each in turn")
+        return self
 
     @model_validator(mode="after")
     def _writes_have_rows(self) -> Self:

@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any
 
 from adaptsense.client import Client
-from adaptsense.connect.config import Mqtt, OpcUa
+from adaptsense.connect.config import Mqtt, OpcUa, Sparkplug
 from adaptsense.connect.health import HealthReports
-from adaptsense.connect.mqtt import MqttLink
+from adaptsense.connect.mqtt.sparkplug import SparkplugLink
+from adaptsense.connect.mqtt.topics import MqttLink
 from adaptsense.connect.opcua.link import OpcUaLink
 from adaptsense.connect.reporting import Troubles, cause_of, log
 from adaptsense.connect.sending import Sender, SetAside
@@ -27,6 +28,8 @@ def links_of(hub: Hub) -> list[Link[Any]]:
         if isinstance(source, OpcUa)
         else MqttLink(source, hub)
         if isinstance(source, Mqtt)
+        else SparkplugLink(source, hub)
+        if isinstance(source, Sparkplug)
         else SqlLink(source, hub)
         for source in hub.config.source
     ]

@@ -45,7 +45,8 @@ def usable(cells: Sequence[Any], since: Any) -> list[Any]:
     SQLite lets a column of times or numbers hold text such as `n/a`, which would sort above them all.
     """
     values = list(map(_comparable, cells))
-    for fits in (lambda value: _moment(value) is not None, lambda value: isinstance(value, Number)):
+    kinds: tuple[Callable[[Any], object], ...] = (_moment, lambda value: isinstance(value, Number))
+    for fits in kinds:
         if fits(since) or any(map(fits, values)):
             return [value if fits(value) else None for value in values]
     return values

@@ -68,7 +68,7 @@ class SqlLink(Link[Sql]):
 
     def _poll(self, sink: Sink) -> None:
         """The sensors take their pages in step, so that those with the same cursor share each query."""
-        read, fault_of = cache(self._pages.read), {}
+        read, fault_of = cache(self._pages.read), dict[Any, str | None]()
         behind = [self._catch_up(sink, sensor, read, fault_of) for sensor in self.source.sensors]
         while behind and not self.hub.stop.is_set():
             behind = [steps for steps in behind if next(steps, False)]

@@ -3,6 +3,9 @@
 A frozen server's machine still acknowledges every packet, and its own timeouts are frozen with it. Nor can a
 statement have a time limit here, since a backup's may rightly take minutes. So a connection that has waited a
 while asks whether the server answers a new one.
+
+They also notice a pooler such as PgBouncer, behind which each transaction may get another of the server's
+sessions. Nothing may then outlast a transaction: no prepared statement, lock or LISTEN.
 """
 
 import threading
@@ -33,6 +36,8 @@ class Server:
             self._silent, self._asked = True, time.monotonic()
             raise
         connection.server, connection.options = self, options
+        if _is_pooled(connection):
+            connection.prepare_threshold = None
         return connection
 
     def doubted(self, waited: float) -> bool:
@@ -55,6 +60,14 @@ class Server:
             return not self._silent
         finally:
             self._asking.release()
+
+
+def _is_pooled(connection: psycopg.Connection[Any]) -> bool:
+    """A pooler greets its clients with a process id of its own making."""
+    connection.autocommit = True
+    session = connection.execute("SELECT pg_backend_pid()").fetchone()
+    connection.autocommit = False
+    return session != (connection.info.backend_pid,)
 
 
 class _Connection(psycopg.Connection[Any]):

@@ -11,6 +11,7 @@ from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from adaptsense.server.api.forwarding import restore_address
 from adaptsense.server.api.problems import to_problem
 from adaptsense.server.api.turns import Turns
 from adaptsense.server.context import Service
@@ -63,7 +64,9 @@ class Gate:
             table = bool(_TABLES.fullmatch(scope["path"]))
             limited = _limited(scope, headers, receive, table=table)
             async with turns:
-                await self.app(scope, await self.turns.taken(scope, limited, turns, table=table), reply)
+                in_turn = await self.turns.taken(scope, limited, turns, table=table)
+                restore_address(scope, headers)  # only now, since all above goes by the path without a prefix
+                await self.app(scope, in_turn, reply)
         except Exception as error:
             if status:
                 raise

@@ -1,9 +1,12 @@
 """Open the service on its database, and queue jobs in the caller's transaction."""
 
+import time
 import uuid
+from typing import Any
 
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
-from sqlalchemy import Connection, inspect, text
+from dbos._migration import ensure_dbos_schema, run_dbos_migrations
+from sqlalchemy import Connection, inspect
 from sqlalchemy.exc import OperationalError
 
 from adaptsense.domain.problems import BadInput
@@ -18,6 +21,7 @@ APPLICATION = "adaptsense"
 JOB_VERSION = "1"
 """Fixed across releases, or an upgrade would strand queued jobs. Jobs carry only ids."""
 _MIGRATION_LOCK = 0x61646170
+_DBOS_SCHEMA = "dbos"
 
 
 class DurableJobs:
@@ -75,8 +79,24 @@ def _migrate(database: Database, upgrade: bool) -> None:
         if current:
             return
         raise BadInput("the database is from an older release; back it up, then run `adaptsense migrate`")
-    DBOS.migrate(database.url.render_as_string(hide_password=False))
+    if database.sqlite:
+        DBOS.migrate(database.url.render_as_string(hide_password=False))
     with database.write() as connection:
         if not database.sqlite:
-            connection.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": _MIGRATION_LOCK})
+            _lock_migrations(connection)
+            # The steps of `DBOS.migrate`, whose own connections and session lock cannot pass a pooler.
+            ensure_dbos_schema(database.engine, _DBOS_SCHEMA)
+            run_dbos_migrations(database.engine, _DBOS_SCHEMA, use_listen_notify=True)
         schema.upgrade(connection)
+
+
+def _lock_migrations(connection: Connection) -> None:
+    """Until the transaction ends.
+
+    DBOS builds indexes concurrently, which waits for every open snapshot. A statement that blocks, is
+    prepared or has a parameter would keep one open.
+    """
+    driver: Any = connection.connection.driver_connection
+    attempt = f"SELECT pg_try_advisory_xact_lock({_MIGRATION_LOCK})"
+    while driver.execute(attempt, prepare=False).fetchone() != (True,):
+        time.sleep(0.2)

@@ -57,6 +57,7 @@ def work(service: Service, worker: str, stop: threading.Event) -> None:
             "executor_id": worker,
             "serializer": DBOSPortableJSONSerializer(),
             "run_migrations": False,
+            "use_listen_notify": False,  # no job waits for a message, and LISTEN cannot pass a pooler
             "log_level": "WARNING",
         }
     )

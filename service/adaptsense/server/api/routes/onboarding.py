@@ -16,7 +16,7 @@ from adaptsense.online.replay import Dataset, Plan, backtest
 from adaptsense.online.replay.pace import paced
 from adaptsense.server.api.common import DryRun, Reply, key_of, router, service_of
 from adaptsense.server.api.replies.onboarding import Onboarded, Outlook
-from adaptsense.server.api.routes.sensors import NewSensor
+from adaptsense.server.api.routes.sensors import NewSensor, location_of
 from adaptsense.server.api.routes.tables import IdempotencyKey
 from adaptsense.server.context import Service
 from adaptsense.server.intake import onboarding
@@ -55,7 +55,7 @@ def onboard(
     if dry_run or backtest:
         return Reply(_outlook(service, settings, given, tries=backtest))
     reply = onboarding.create(service, key_of(request).actor, new.name, settings, given, idempotency_key)
-    return Reply(reply, 201, {"Location": f"/v1/sensors/{new.name}"})
+    return Reply(reply, 201, location_of(request, new.name))
 
 
 def _outlook(

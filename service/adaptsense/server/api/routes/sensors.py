@@ -61,9 +61,12 @@ class Pin(Settings):
 def create_sensor(request: Request, sensor: NewSensor) -> Response:
     """Only `name` and `targets` are required."""
     lifecycle.create(service_of(request), key_of(request).actor, sensor.name, sensor.settings())
-    return Reply(
-        overview.describe(service_of(request), sensor.name), 201, {"Location": f"/v1/sensors/{sensor.name}"}
-    )
+    return Reply(overview.describe(service_of(request), sensor.name), 201, location_of(request, sensor.name))
+
+
+def location_of(request: Request, name: str) -> dict[str, str]:
+    """The header that points to a new sensor."""
+    return {"Location": f"{request.base_url.path}v1/sensors/{name}"}
 
 
 @listing.get("/v1/sensors", response_model=SensorList)

@@ -1,8 +1,11 @@
 """The connector between a lab's or historian's database and a real service."""
 
+from datetime import datetime, timedelta
+
 import pytest
 from sqlalchemy import NullPool, create_engine, text
 
+from tests.connect.databases import Lims
 from tests.connect.parts import START, Connector, iso, live_rows, trained
 from tests.harness import sqlite_only, until
 
@@ -134,3 +137,30 @@ def test_long_rows_are_corrected_in_every_tag(lims, service, tmp_path):
         lims("update readings set value = value + 5, serial = 1")
         until(lambda: live_rows(sensor)[0]["tags"]["a"] == 6, 30)
     assert [row["tags"] for row in live_rows(sensor)] == [{"a": 6, "b": 7}]
+
+
+def test_a_reading_that_becomes_null_is_removed(postgres, mariadb, service, tmp_path):
+    """The wide tables have local times, which a correction must read in the source's zone too."""
+    urls = f"sqlite:///{tmp_path}/lims.db", postgres.new_database(), mariadb.new_database()
+    databases, long = {trained(service): Lims(url) for url in urls}, trained(service)
+    local = f"{datetime.fromisoformat(moment(0)) + timedelta(hours=2):%Y-%m-%d %H:%M:%S}"
+    file = ""
+    for sensor, lims in databases.items():
+        lims(f"create table wide (time {lims.time}, a float8, b float8, quality text, n int)")
+        lims(f"insert into wide values ('{local}', 1, 2, null, 0)")
+        file += source(lims, sensor, "rows", "wide", "n", 'corrections = true\noptions = {zone = "+02:00"}')
+    lims("create table tall (time text, tag text, value float8, n int)")
+    lims(f"insert into tall values ('{moment(0)}', 'a', 1, 0), ('{moment(0)}', 'b', 2, 0)")
+    file += source(lims, long, "rows", "tall", "n", "corrections = true")
+
+    def show(sensors, **tags):
+        until(lambda: all([row["tags"] for row in live_rows(each)] == [tags] for each in sensors), 30, tags)
+
+    with Connector(tmp_path, service, file):
+        show([*databases, long], a=1, b=2)
+        lims("update tall set value = null, n = 1 where tag = 'b'")
+        show([long], a=1, b=None)
+        for change, tags in (("b = null", {"a": 1, "b": None}), ("a = null, b = 7", {"a": None, "b": 7})):
+            for each in databases.values():
+                each(f"update wide set {change}, n = n + 1")
+            show(databases, **tags)

@@ -15,7 +15,7 @@ from adaptsense.connect.config import Config
 from adaptsense.connect.sources import Finding, Hub, identity
 from adaptsense.connect.sql import SqlLink, database
 from adaptsense.domain.problems import BadInput
-from tests.connect.databases import Lims, MariaDb
+from tests.connect.databases import Lims
 from tests.harness import until
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "connector.md").read_text()
@@ -26,12 +26,6 @@ AUTUMN = datetime(2025, 10, 26)  # in Berlin, 02:00 came at midnight UTC and aga
 
 def only(*kinds):
     return pytest.mark.parametrize("lims", kinds, indirect=True)
-
-
-@pytest.fixture(scope="module")
-def mariadb(tmp_path_factory):
-    with MariaDb(tmp_path_factory.mktemp("mariadb")) as server:
-        yield server
 
 
 @pytest.fixture(params=["sqlite", "postgres", "mariadb"])

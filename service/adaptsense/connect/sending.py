@@ -15,6 +15,7 @@ from pydantic_core import to_json
 from adaptsense.client import Client, Predictions, Refused, Unavailable
 from adaptsense.connect.board import Board
 from adaptsense.connect.config import Config
+from adaptsense.connect.emptied import may_remove, with_removals
 from adaptsense.connect.incidents import Incidents
 from adaptsense.connect.reporting import Troubles, cause_of, log, scrubbed
 from adaptsense.connect.splitting import split
@@ -152,14 +153,30 @@ class Sender:
         reply = self.client.send(self.sensor, table.call, rows, key=waiting.key, **options)
         if table.call == "predict" and table.read and waiting.last and reply["predictions"]:
             self.board.post(self.sensor, Predictions.model_validate(reply).predictions, table.read)
-        rejected = [each for each in reply["rejected"] if each["row"] and each["column"] is None]
-        if table.corrects and table.call == "predict" and rejected:
-            # All of them: of long data, only the first line of each time is listed as rejected.
-            reply = self.client.send(
-                self.sensor, "rows", rows, method="PATCH", reason="changed at the source"
-            )
+        if table.corrects and table.call == "predict":
+            reply = self._correct(table, rows, reply)
         what = f"the service rejects {'rows' if table.call == 'predict' else 'results'}"
         if remarks := remarks_of(reply):
             self._rejections.report(what, remarks)
         else:
             self._rejections.end(what)
+
+    def _correct(self, table: Table, rows: list[dict[str, Any]], reply: dict[str, Any]) -> dict[str, Any]:
+        """Returns the reply whose rejections count. Nothing is sent unless a stored row may have changed."""
+        disputed = any(each["row"] and each["column"] is None for each in reply["rejected"])
+        if not disputed and not any(None in row.values() for row in rows):
+            return reply
+        sensor = self.client.sensor(self.sensor)
+        # All rows: of long data, only the first line of each time is listed as rejected.
+        changed = with_removals(rows, sensor)
+        options: dict[str, Any] = table.options
+        patch = partial(self.client.send, self.sensor, "rows", changed, method="PATCH", **options)
+        if disputed:
+            return patch(reason="changed at the source")
+        if may_remove(rows, sensor, table.options.get("zone")):
+            try:
+                patch(reason="emptied at the source")
+            except Refused as refusal:
+                if refusal.status != 422:  # rows without an id or a time, which cannot come again
+                    raise
+        return reply

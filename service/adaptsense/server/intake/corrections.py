@@ -10,6 +10,7 @@ from adaptsense.domain.data import ALWAYS, Json
 from adaptsense.domain.names import name_key
 from adaptsense.domain.problems import BadInput, Conflict, NotFound
 from adaptsense.domain.schema import LastReading, Schema
+from adaptsense.domain.settings.reading import FileOptions
 from adaptsense.domain.times import iso, microseconds, position
 from adaptsense.domain.upload import NewRows, Rejected
 from adaptsense.server.context import Service
@@ -27,11 +28,21 @@ from adaptsense.tables.ingest.limits import MAX_REJECTIONS
 _AUDITED_IDS = 100
 
 
-def correct(service: Service, actor: str, name: str, body: bytes, reason: str, *, dry_run: bool) -> Json:
+def correct(
+    service: Service,
+    actor: str,
+    name: str,
+    body: bytes,
+    reason: str,
+    *,
+    dry_run: bool,
+    options: FileOptions | None = None,
+) -> Json:
     """Put the table's cells in place of the stored ones. An empty cell changes nothing."""
     with service.database.read() as connection:
         read_as = service.sensors.get(connection, name)
-    upload = ingest.read(body, read_as.settings, read_as.schema, expect="corrections")
+    settings = options.over(read_as.settings) if options else read_as.settings
+    upload = ingest.read(body, settings, read_as.schema, expect="corrections")
     table, rejected = upload.rows, list(upload.rejected)
     if len(table) and table.ids is None and not (table.times is not None and read_as.schema.timed):
         raise BadInput(f"name each row to correct by a column {read_as.settings.id!r}, or by its time")

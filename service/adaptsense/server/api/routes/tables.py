@@ -76,11 +76,15 @@ async def _body(request: Request) -> bytes:
     return body.getvalue()
 
 
-async def _receive(request: Request, name: str, call: Call, key: str | None, **flags: bool) -> dict[str, Any]:
-    content_type, actor = request.headers.get("content-type"), key_of(request).actor
-    options = FileOptions.model_validate(
+def _options(request: Request) -> FileOptions:
+    return FileOptions.model_validate(
         {k: v for k, v in request.query_params.items() if k in FileOptions.model_fields}
     )
+
+
+async def _receive(request: Request, name: str, call: Call, key: str | None, **flags: bool) -> dict[str, Any]:
+    content_type, actor = request.headers.get("content-type"), key_of(request).actor
+    options = _options(request)
     delivery = Delivery(call, await _body(request), content_type, actor, key, options=options, **flags)
     return await run_in_threadpool(receiving.receive, service_of(request), name, delivery)
 
@@ -179,13 +183,15 @@ def accept_label(request: Request, name: Name, result: HeldResult) -> Response:
     return Reply(accepting.accept(service, actor, name, result.id, result.time, result.target))
 
 
-@admin.patch("/v1/sensors/{name}/rows", openapi_extra=_TABLE, response_model=ChangedRows)
+@admin.patch("/v1/sensors/{name}/rows", openapi_extra=_OWN_OPTIONS, response_model=ChangedRows)
 async def correct_rows(
     request: Request, name: Name, reason: Reason = "", dry_run: DryRun = False
 ) -> Response:
     """Replace readings of stored rows, named by id or time. An empty cell changes nothing."""
     arguments = service_of(request), key_of(request).actor, name, await _body(request), reason
-    return Reply(await run_in_threadpool(corrections.correct, *arguments, dry_run=dry_run))
+    return Reply(
+        await run_in_threadpool(corrections.correct, *arguments, dry_run=dry_run, options=_options(request))
+    )
 
 
 @admin.delete("/v1/sensors/{name}/rows", response_model=ChangedRows)

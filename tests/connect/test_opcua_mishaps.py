@@ -258,13 +258,18 @@ def test_a_slow_device_holds_back_no_other_tag_or_output(plant, tmp_path, device
     )
     plant.tell(faults=device | {"slow": ["b", "drops.Int16"], "tellRequests": True})
     with Site(tmp_path, plant.url, ["a", "b", "unrecorded"], more).running() as site:
-        until(lambda: "for 'b';" in site.troubles().get("slow nodes", ""), 30)
+        until(lambda: "for 'b';" in site.troubles().get("slow answers", ""), 30)
         site.more_rows()
         assert {(row["a"], row["b"], row["unrecorded"]) for row in site.more_rows(3)} == {(3, BAD, 5)}
         assert len(plant.values("keeps.SByte")) > len(plant.values("drops.SByte"))
         plant.tell(faults={})
-        until(lambda: site.rows()[-1]["b"] == 4 and "slow nodes" not in site.troubles(), 30)
+        until(lambda: site.rows()[-1]["b"] == 4 and "slow answers" not in site.troubles(), 30)
     assert not site.failures and max(plant.values("maxAge")) == 100
+
+
+def test_check_says_when_the_whole_server_is_too_slow(plant, tmp_path):
+    plant.tell(faults={"slow": ["a"], "seconds": 1.1})
+    assert "takes longer than `every`" in Site(tmp_path, plant.url, ["a"]).faults()[0]
 
 
 def test_steady_values_need_one_subscription(plant, tmp_path):

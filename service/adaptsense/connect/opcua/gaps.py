@@ -68,12 +68,15 @@ class Recorder:
         while True:
             reached = self._last
             try:
-                return await self._catch_up(history, end, span)
+                await self._catch_up(history, end, span)
+                break
             except Unanswered:
                 failures = failures + 1 if self._last == reached else 1
                 if failures == _PAST_ATTEMPTS:
                     raise
                 await asyncio.sleep(2**failures / 4)
+        if history.newest:  # a historian that lags may yet get later rows, so those remain a gap
+            self._put([], {self._key: self._last | {"time": history.newest.isoformat()}})
 
     async def fill_gaps(self, session: Session) -> None:
         """Runs beside the live rows, until it is cancelled."""

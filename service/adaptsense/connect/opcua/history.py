@@ -53,6 +53,7 @@ class History:
             source.timeout,
         )
         self.lacking: dict[str, str] = {}  # by tag, why it has no history
+        self.newest: datetime | None = None  # the time of the last row that it gave
         self._rows = _FIRST_ROWS
         self._answered: dict[str, Series] = {}  # is kept while other tags are asked again for the same span
         self._span: tuple[datetime, datetime] | None = None
@@ -71,6 +72,7 @@ class History:
                 at = bisect_right(times, tick)
                 row[name] = cells[at - 1] if at else before.get(name)
             rows.append(row)
+            self.newest = tick
         # The next span must start on the grid, or the changes since the last tick would get no row.
         on_grid = next_tick(through.timestamp() + 1e-6, self._every) - self._every
         return rows, end if through == end or len(self.lacking) == len(self._tags) else on_grid

@@ -171,12 +171,13 @@ class OpcUaLink(Link[OpcUa]):
                 row[name], fault = cell_of(value)
                 if fault or session.node(node) not in reader.slow:  # a slow node's trouble would come and go
                     self._say(f"{name}, {node}", fault)
-            self._say("slow nodes", self._slow(session, reader))
+            self._say("slow answers", self._slow(session, reader))
             await recorder.put_live(session, row, tick.timestamp() + self._pause)
 
     def _slow(self, session: Session, reader: Polled | Subscribed) -> str | None:
         if not reader.slow:
-            return None
+            overran = "a read takes longer than `every`, so rows are missed; raise that, or set `subscribe`"
+            return overran if reader.overran else None
         names = [name for name, node in self.source.tags.items() if session.node(node) in reader.slow]
         return f"the server is slow to answer for {listing(names)}; check their device. The other tags go on"
 

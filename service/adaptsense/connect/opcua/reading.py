@@ -58,6 +58,8 @@ class Polled:
         self.slow: Values = {}  # with the last answer for each
         self._slow_request: asyncio.Task[tuple[Values, float]] | None = None
         self._next_search = 0.0
+        self._longest = max(every.total_seconds(), _PROMPT_SECONDS)
+        self.overran = False  # whether the last request took so long that a row was missed
 
     async def read(self) -> list[ua.DataValue]:
         late = self._slow_values()
@@ -68,6 +70,7 @@ class Polled:
             self.slow |= failing
         elif seconds > self._patience and time.monotonic() > self._next_search:
             self.slow |= {node: values[node] for node in await self._find_slow(prompt)}
+        self.overran = seconds > self._longest
         if self.slow and self._slow_request is None:
             self._slow_request = asyncio.create_task(self._ask(list(self.slow)))
             # If the session ends first, asyncio would log the error as one that nobody saw.
@@ -132,6 +135,7 @@ class Subscribed:
         self._values: Values = {}
         self._ended: str | None = None
         self.slow: Values = {}  # stays empty, since no node waits for another
+        self.overran = False
 
     async def start(self, every: timedelta) -> None:
         client, period = self._session.client, min(every.total_seconds() / 4, 1) * 1000

@@ -13,7 +13,7 @@ from sqlalchemy import make_url, text
 
 from adaptsense.connect.config import Config
 from adaptsense.connect.sources import Finding, Hub, identity
-from adaptsense.connect.sql import SqlLink, database
+from adaptsense.connect.sql import SqlLink, database, link
 from adaptsense.domain.problems import BadInput
 from tests.connect.databases import Lims
 from tests.harness import until
@@ -259,15 +259,19 @@ def test_a_query_that_forgets_the_null_is_reported(lims, caplog):
     assert "add `:since is null or`" in reader.faults()
 
 
-def test_a_cursor_that_is_no_time_stops_nothing(lims, caplog):
+def test_a_cursor_that_is_no_time_stops_nothing(lims, monkeypatch):
+    monkeypatch.setattr(link, "LOOK_AGAIN_SECONDS", 0)
     odd = {"sqlite": "n/a", "postgresql": "infinity", "mariadb": "0000-00-00 00:00:00"}[lims.kind]
     add, reader = readings(lims), Reader(lims.url, f"{ALL} order by ts is not null, ts limit 2")
     add((odd, -1), (odd, -2), (None, -3), (minute(0), 0))
     assert sorted(reader.poll()) == [-3, -2, -1, 0]
     add((minute(1), 1))
     assert reader.poll() == [1]
-    assert "ts is empty or unusable" in caplog.text
+    assert [what for what, *_ in reader.link.troubles.lasting()] == ["rows without a cursor"]
     assert "ts is empty or unusable" in reader.faults()
+    lims("delete from readings where a < 0")
+    assert reader.poll() == []
+    assert reader.link.troubles.lasting() == []
 
 
 def test_a_locked_table_is_named(lims, monkeypatch):

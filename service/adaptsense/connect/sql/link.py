@@ -1,5 +1,6 @@
 """Poll a query for each of its sensors, and say where rows cannot be had."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
@@ -8,7 +9,6 @@ from functools import cache
 from typing import Any
 
 from adaptsense.connect.config import Sql
-from adaptsense.connect.reporting import log
 from adaptsense.connect.sources import Finding, Hub, Link, identity
 from adaptsense.connect.spool import TABLE_CELLS, Sink, Table
 from adaptsense.connect.sql import query_text
@@ -20,6 +20,7 @@ from adaptsense.domain.problems import BadInput
 from adaptsense.domain.settings.reading import zone_of
 
 _CHECK_SECONDS = 10  # for which `--check` follows the cursor
+LOOK_AGAIN_SECONDS = 600
 
 
 class SqlLink(Link[Sql]):
@@ -29,6 +30,7 @@ class SqlLink(Link[Sql]):
         database = Database(source, hub.folder)
         super().__init__(source, hub, f"{database.place} ({source.send})")
         self._pages = Pages(source, database, self.troubles)
+        self._look_again = math.inf
         try:
             self._zone = zone_of(source.options.zone) if source.options.zone else None
         except ValueError as error:
@@ -105,8 +107,23 @@ class SqlLink(Link[Sql]):
             mark, page = reached, read(page.greatest)
         if page.since not in fault_of:
             fault_of[page.since] = self._fault(page, progress, may_be_stuck=page is first)
-        if missed := self._without_cursor(first, page):
-            log.warning("%s: %s", self.name, missed)
+        self._watch_rows_without_cursor(first, page)
+
+    def _watch_rows_without_cursor(self, first: Page, last: Page) -> None:
+        """Only a query from the start shows them, so while there are some it is repeated now and then."""
+        if first.since is not None:
+            if time.monotonic() < self._look_again:
+                return
+            self._look_again = time.monotonic() + LOOK_AGAIN_SECONDS
+            try:
+                first = self._pages.read(None)
+            except BadInput:  # as when the table has grown past what one result may hold
+                return
+        if missed := self._without_cursor(first, last):
+            self.troubles.report("rows without a cursor", missed)
+        else:
+            self.troubles.clear("rows without a cursor")
+        self._look_again = time.monotonic() + LOOK_AGAIN_SECONDS if missed else math.inf
 
     def _goes_on(self, page: Page) -> bool:
         return self._pages.follows_cursor and page.moves

@@ -110,6 +110,17 @@ def test_only_the_odd_readings_of_a_backlog_are_set_aside(service, tmp_path, odd
     assert all(row["a"] == row["b"] for row in rows if row["b"] not in odd)
 
 
+def test_only_the_row_on_which_the_service_fails_is_set_aside(service, tmp_path, monkeypatch):
+    class Failing(httpx.HTTPTransport):
+        def handle_request(self, request):
+            return httpx.Response(500) if b"poison" in request.content else super().handle_request(request)
+
+    monkeypatch.setattr("adaptsense.connect.sending._CRASHES", 1)
+    sensor, tables = trained(service), list(messages({41: {"value": "poison"}}))
+    assert deliver(tmp_path, service.url, sensor, tables, Failing()) == [tables[41].rows[:1]]
+    assert [row["tags"]["b"] for row in live_rows(sensor)] == list(range(100))
+
+
 def test_a_table_that_is_wrong_as_a_whole_stays_one_file(service, tmp_path):
     sensor = trained(service)
     dates = [{"time": f"02/03/2026 08:{minute:02}", "a": 1, "b": 2} for minute in range(60)]

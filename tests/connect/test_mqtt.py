@@ -223,14 +223,15 @@ def test_a_retained_set_point_stands_until_its_device_is_offline(service, tmp_pa
             assert "the link" not in connector.log.read_text()
 
 
-def test_messages_that_the_broker_dropped_are_counted(service, tmp_path):
+def test_a_backlog_loses_only_its_odd_message_and_those_dropped_are_counted(service, tmp_path):
     sensor, start = trained(service, "a"), int(time.time()) - 1600
     broker = Broker(tmp_path)
     broker.file.write_text(broker.file.read_text().replace("persistence true", "persistence false"))
     with broker, device(broker) as plant:
 
         def publish(number):
-            return plant.publish("a", json.dumps({"t": start + number, "a": number}), qos=1)
+            odd = {"quality": 192} if number == 300 else {}
+            return plant.publish("a", json.dumps({"t": start + number, "a": number} | odd), qos=1)
 
         text = source(broker, sensor, 'time = "t"\ntags = {a = "a"}')
         with Connector(tmp_path, service, text) as connector:
@@ -240,7 +241,9 @@ def test_messages_that_the_broker_dropped_are_counted(service, tmp_path):
                 sent.wait_for_publish(30)
             connector.start()
             connector.says("messages were lost at the broker: it dropped 500;")
-            until(lambda: len(live_rows(sensor)) == 1001, 30)
+            until(lambda: len(live_rows(sensor)) == 1000, 30)
+            (file,) = (connector.state / "refused").iterdir()
+            assert [line["value"] for line in json.loads(file.read_text())["rows"]] == [300]
             broker.kill()
             broker.start()
             connector.says("it forgot those that it kept")

@@ -4,12 +4,17 @@ import json
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
+from adaptsense.connect import config
 from adaptsense.connect.mqtt.edge_node import EdgeNode
 from adaptsense.connect.mqtt.payloads import Payload, decoded
 from adaptsense.connect.mqtt.readings import UNKNOWN
+from adaptsense.connect.running import links_of
+from adaptsense.connect.sources import Finding, Hub
 from adaptsense.domain.problems import BadInput
 from tests.connect.parts import NODE, Broker, Connector, Process, live_rows, need, trained
 from tests.harness import until
@@ -124,6 +129,17 @@ def test_a_rebirth_is_asked_for_at_the_start_and_after_a_gap(service, tmp_path):
             shows(sensor, 3, -4, 5)
             broker.kill()
             shows(sensor, None, None, None)
+
+
+def test_a_check_names_a_wrong_metric_and_asks_for_nothing(tmp_path):
+    with Broker(tmp_path) as broker, Edge(broker) as edge, ThreadPoolExecutor() as pool:
+        text = source(broker, SimpleNamespace(name="s"), "rebirth = true").replace("Temp", "Tmp")
+        (tmp_path / "plant.toml").write_text(f'service = "http://127.0.0.1:{broker.port}"\n{text}')
+        (link,) = links_of(Hub(config.load(tmp_path / "plant.toml"), tmp_path, tmp_path))
+        found = pool.submit(list, link.check())
+        until(lambda: edge.be_born(3) or found.done(), 20)
+    assert Finding(False, "the device PLC: it has no metric 'Tmp', but 'Temp', 'Offset'") in found.result()
+    assert Finding(True, "b = -4") in found.result() and "asked" not in edge.said
 
 
 def born():

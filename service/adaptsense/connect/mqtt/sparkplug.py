@@ -60,9 +60,8 @@ class SparkplugLink(BrokerLink[Sparkplug]):
                     True, f"{name}: not tried, since that takes a rebirth request, and a check sends none"
                 )
             else:
-                yield Finding(
-                    False, f"{name}: no good value in {seconds:g} s; {self._doubt(node) or 'see above'}"
-                )
+                cause = self._doubt(node) or "it is absent, null or of bad quality"
+                yield Finding(False, f"{name}: no good value in {seconds:g} s; {cause}")
         if lines := repeated(node.values, self.tick().isoformat()):
             yield Table(self.source.call, lines, shape="long")
 

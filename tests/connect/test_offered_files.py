@@ -59,7 +59,7 @@ def test_the_file_for_mqtt(service, tmp_path):
 def test_the_file_for_opc_ua(service, tmp_path):
     with Plant(tmp_path / "plant") as plant:
         plant.tell(set={"a": 3, "b": 4}, count=False)
-        addresses = {"opc.tcp://plc:4840": plant.url, "ns=2;": "ns=1;"}
+        addresses = {"opc.tcp://plc:4840": plant.url, "nsu=urn:plant;": "ns=1;"}
         addresses['# server_certificate = "server.der"'] = f'server_certificate = "{plant.certificate}"'
 
         def trust_the_connector():

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from tests.life import invariants
+from tests.life.gateway import Gateway
 from tests.life.installation import Installation
 from tests.life.mishaps import Script
 from tests.life.plant import ZONE, Plant
@@ -32,9 +33,11 @@ def live(seed, days, home, database_url, engine):
     life = Life(seed, days, engine)
     with patch("time.time_ns", lambda: int(life.now.timestamp() * 1e6) * 1000):
         life.site = Installation(home, database_url, engine)
+        life.gateway = Gateway(life, np.random.default_rng([seed, 1]), home / "gateway")
         try:
             life.run()
         finally:
+            life.gateway.close()
             life.site.close()
     return life
 
@@ -76,6 +79,7 @@ class Life:
         self.revise({"exclude": []})
         self._work()
         invariants.check_the_end(self)
+        self.gateway.check_the_end()
 
     def check(self, invariant, holds, detail):
         if not holds:
@@ -136,6 +140,7 @@ class Life:
         for start in range(0, len(rows), size):
             self.now = plant.time(rows[start : start + size][-1]) + timedelta(seconds=1)
             self._predict({plant.time(row): plant.readings(row) for row in rows[start : start + size]})
+            self.gateway.tick()
         if together:
             apart = [self.ledger.predictions[plant.time(row)] for row in rows]
             invariants.check_grouping(self, together.json()["predictions"], apart)

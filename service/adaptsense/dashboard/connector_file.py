@@ -7,6 +7,7 @@ from typing import Literal
 from adaptsense.domain.data import Json
 
 Kind = Literal["opcua", "mqtt", "sql"]
+_NODE = "nsu=urn:plant;s="
 
 
 def connector_file(sensor: Json, service: str, kind: Kind) -> str:
@@ -62,9 +63,9 @@ def _opcua(sensor: Json, tags: list[str]) -> list[str]:
         '# user = "adaptsense"',
         '# password = "${OPCUA_PASSWORD}"',
         "",
-        "[source.tags]",
-        *(f"{_text(tag)} = {_text(f'ns=2;s={tag}')}" for tag in tags),
-        *_writes(sensor, {role: f"ns=2;s=*.{role.capitalize()}" for role in (main, "quality", "heartbeat")}),
+        "[source.tags]  # after nsu= comes the URI of the node's namespace",
+        *(f"{_text(tag)} = {_text(_NODE + tag)}" for tag in tags),
+        *_writes(sensor, {role: f"{_NODE}*.{role.capitalize()}" for role in (main, "quality", "heartbeat")}),
     ]
 
 
@@ -74,6 +75,7 @@ def _mqtt(sensor: Json, tags: list[str]) -> list[str]:
         '# user = "adaptsense"',
         '# password = "${MQTT_PASSWORD}"',
         '# time = "timestamp"  # where messages are JSON with a time of their own',
+        "# on_change = true  # where devices publish only changes",
         "",
         "[source.tags]",
         *(f"{_text(tag)} = {_text('plant/' + re.sub('[#+]', '_', tag))}" for tag in tags),

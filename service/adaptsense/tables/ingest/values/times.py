@@ -232,7 +232,10 @@ def _second_pass(times: Ints, shifts: Ints, series: Ints | None) -> tuple[Bools,
 
     `times` has them all in the first pass.
     """
-    steps = np.diff(times[times != NO_TIME])
+    known = times != NO_TIME
+    steps, shift = np.diff(times[known]), np.minimum(shifts[known][1:], shifts[known][:-1])
+    # A long step within the hour may lead from one pass to the other, so it says nothing of the order.
+    steps = steps[(shift == 0) | (2 * np.abs(steps) < shift)]
     newest_first = (steps < 0).sum() > (steps > 0).sum()
     rows = np.flatnonzero(shifts)[:: -1 if newest_first else 1]
     runs: defaultdict[tuple[int, int], list[int]] = defaultdict(list)

@@ -1,4 +1,5 @@
 from datetime import UTC, datetime, timedelta
+from itertools import combinations, pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -119,6 +120,20 @@ def test_the_repeated_hour_loses_no_row(minutes, step):
     assert sorted(iso(load(table(*sorted(clocks)), **BERLIN).rows.times)) == expected
     long = "time,tag,value\n" + "".join(f"{clock},{tag},1\n" for tag in "ab" for clock in clocks[::step])
     assert iso(load(long, **BERLIN).rows.times) == expected
+
+
+@pytest.mark.parametrize("minutes", [10, 15, 30, 60])
+def test_the_repeated_hour_wherever_requests_are_cut(minutes):
+    expected, clocks = autumn(minutes)
+    rows = [{"time": clock, "a": i} for i, clock in enumerate(clocks)]
+    wrong = []
+    for cuts in combinations(range(60 // minutes, 180 // minutes + 1), 2):
+        upload, times = None, []
+        for start, end in pairwise((0, *cuts, len(rows))):
+            upload = load(rows[start:end], upload, "rows", **BERLIN)
+            times += iso(upload.rows.times)
+        wrong += [cuts] * (times != expected)
+    assert wrong == []
 
 
 @pytest.mark.parametrize(("minutes", "size"), [(10, 1), (10, 4), (10, 5), (30, 1), (60, 1)])

@@ -91,7 +91,8 @@ def check_backtest(life):
     for name, lane in errors["strategies"].items():
         for figure in ("mae", "coverage", "good_coverage"):
             ours, theirs = lane[figure], replayed[name][figure]
-            life.check("backtest", ours == theirs, f"{name} has the {figure} {ours}, its backtest {theirs}")
+            same = ours == (pytest.approx(theirs, rel=0.02) if life.imported_when_old else theirs)
+            life.check("backtest", same, f"{name} has the {figure} {ours}, its backtest {theirs}")
 
 
 def check_grouping(life, together, apart):

@@ -16,6 +16,7 @@ from tests.life.plant import ZONE, Plant
 
 NAME = "plant"
 _OLDER_ROWS = 2500  # enough to be a large upload
+_EXACT_REFIT_VERSIONS = 200  # beyond that, an import's model is only nearly the same; see docs/operations.md
 
 
 @dataclass
@@ -51,6 +52,7 @@ class Life:
         self.next_row, self.now = self.plant.history, self.plant.time(self.plant.history)
         self.local_times = self.rng.random() < 0.4  # it sends times without their offset
         self.worker_away, self.exclusions, self.rescalings = False, [], []
+        self.imported_when_old = False
         lane = self.rng.choice(["", "sable-xv-rc", "cumulative"], p=[0.8, 0.15, 0.05])
         self.settings = {
             "targets": self.plant.targets,
@@ -292,6 +294,8 @@ class Life:
     def export_and_import(self):
         self._let_worker_live()
         self.site.processes["api"].statements_left = None
+        lanes = self.call("GET", role="api").json()["lanes"]
+        self.imported_when_old |= lanes["auto"]["version"] > _EXACT_REFIT_VERSIONS
         self.site.export_and_import(NAME)
         self.site.work()
 

@@ -45,6 +45,8 @@ class Link(ABC, Generic[S]):
         """`name` is fit to be logged."""
         self.source, self.hub, self.name = source, hub, name
         self.troubles = Troubles(name)
+        # Only logged. An output is bad through its prediction or another trouble, which the service knows.
+        self._bad_outputs = Troubles(name)
 
     @abstractmethod
     def jobs(self, sink: Sink) -> Sequence[Callable[[], None]]:
@@ -80,9 +82,9 @@ class Link(ABC, Generic[S]):
         output = self.hub.board.output(sensor, write.target, self.hub.config.stale(sensor, write))
         what = f"the output of {sensor}" + (f" for {write.target}" if write.target else "")
         if output.quality == "bad" and output != STARTING:
-            self.troubles.report(what, f"marked bad: {output.reason}")
+            self._bad_outputs.report(what, f"marked bad: {output.reason}")
         else:
-            self.troubles.clear(what)
+            self._bad_outputs.clear(what)
         return output
 
 

@@ -12,7 +12,9 @@ PLANT = column(200)
 
 
 def blas_threads():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    """A build without threads, such as cvxopt's, always has one."""
+    pools = [pool for pool in threadpool_info() if pool.get("threading_layer") != "disabled"]
+    return {pool["num_threads"] for pool in pools if pool["user_api"] == "blas"}
 
 
 def test_blas_has_one_thread_until_the_last_caller_is_done():

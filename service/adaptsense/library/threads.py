@@ -1,4 +1,4 @@
-"""One thread for linear algebra, in a process that has imported numpy before us. See `core.threads`."""
+"""One thread for linear algebra, in a process that has imported numpy before us. See `support.threads`."""
 
 import threading
 from collections.abc import Iterator

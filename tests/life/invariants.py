@@ -91,7 +91,7 @@ def check_backtest(life):
     for name, lane in errors["strategies"].items():
         for figure in ("mae", "coverage", "good_coverage"):
             ours, theirs = lane[figure], replayed[name][figure]
-            same = ours == (pytest.approx(theirs, rel=0.02) if life.imported_when_old else theirs)
+            same = ours == (pytest.approx(theirs, rel=0.02) if life.imported_when_old and theirs else theirs)
             life.check("backtest", same, f"{name} has the {figure} {ours}, its backtest {theirs}")
 
 

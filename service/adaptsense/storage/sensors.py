@@ -198,6 +198,11 @@ def details(connection: Connection, sensor: Sensor, *columns: str) -> Stored:
     return found
 
 
+def troubles_of(connection: Connection, sensor: Sensor) -> dict[str, Any]:
+    """Its latest rejections, bad cells, interrupted jobs and connectors' reports, each under its own key."""
+    return details(connection, sensor, "troubles").troubles or {}
+
+
 @cache
 def _details(columns: tuple[str, ...]) -> Executable:
     return select(*sensors.c[columns]).where(sensors.c.id == bindparam("sensor_id"))

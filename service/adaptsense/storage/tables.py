@@ -81,7 +81,7 @@ sensors = Table(
     Column("comparison", _Json),
     Column("compared", Integer, default=-1),  # the batch that every lane had reached at the comparison
     Column("lab", _Json),  # that of the latest batch
-    Column("troubles", _Json),  # the latest rejections, and counts of bad cells
+    Column("troubles", _Json),  # see sensors.troubles_of
     Column("incidents", _Json),  # by topic, those that alerts are following
     sqlite_autoincrement=True,
 )

@@ -14,7 +14,7 @@ MOST_CONNECTORS = 10
 def report(service: Service, name: str, connector: str, health: ConnectorHealth) -> None:
     with service.database.write() as connection:
         sensor = service.sensors.lock(connection, name)
-        troubles = sensors.details(connection, sensor, "troubles").troubles or {}
+        troubles = sensors.troubles_of(connection, sensor)
         reports: Json = troubles.get("connectors", {}) | {connector: health.model_dump() | {"heard": now()}}
         latest = sorted(reports.items(), key=lambda item: item[1]["heard"])[-MOST_CONNECTORS:]
         sensors.change(connection, sensor, troubles=troubles | {"connectors": dict(latest)})
@@ -24,7 +24,7 @@ def forget(service: Service, actor: str, name: str, connector: str) -> None:
     """For one that is gone for good. One that still runs returns with its next report."""
     with service.database.write() as connection:
         sensor = service.sensors.lock(connection, name)
-        troubles = sensors.details(connection, sensor, "troubles").troubles or {}
+        troubles = sensors.troubles_of(connection, sensor)
         if (gone := troubles.get("connectors", {}).pop(connector, None)) is None:
             raise NotFound(f"no connector with that id has reported for {name}; the sensor lists them")
         sensors.change(connection, sensor, troubles=troubles)

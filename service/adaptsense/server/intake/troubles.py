@@ -23,9 +23,7 @@ def note(
     bad_cells = upload.bad_cells if upload else {}
     if not rejected and not bad_cells:
         return
-    troubles: Json = {"rejected": [], "bad_cells": {}} | (
-        sensors.details(connection, sensor, "troubles").troubles or {}
-    )
+    troubles: Json = {"rejected": [], "bad_cells": {}} | sensors.troubles_of(connection, sensor)
     known = {
         (entry["call"], entry["row"], entry["column"], entry["reason"]) for entry in troubles["rejected"]
     }

@@ -27,7 +27,7 @@ CHECKED_ROWS = 20_000
 def tag_health(service: Service, name: str) -> Json:
     with service.database.snapshot() as connection:
         sensor = service.sensors.get(connection, name)
-        troubles = sensors.details(connection, sensor, "troubles").troubles or {}
+        troubles = sensors.troubles_of(connection, sensor)
         opened, present = _serving(service, connection, sensor), present_time(connection, sensor)
         view, drift = opened.view if opened else sensor.view, latest_drift(connection, sensor, present)
         rows = view.rows(RowReader(connection, sensor.id, sensor.width).latest(HEALTH_ROWS, present))

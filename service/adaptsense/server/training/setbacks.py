@@ -65,7 +65,7 @@ def _count_try(lane: StoredLane, work: str, reason: str) -> int:
         sensor = lane.service.sensors.lock(connection, lane.sensor.name)
         if (stored := lanes.get(connection, lane.id)) is None:
             raise Deleted(f"the lane {lane.name} of {sensor.name} was deleted")
-        troubles = sensors.details(connection, sensor, "troubles").troubles or {}
+        troubles = sensors.troubles_of(connection, sensor)
         own = troubles.setdefault("interrupted", {}).setdefault(lane.name, {})
         before = own.get(work)
         tries = before["tries"] + 1 if before and before["through"] == stored.through else 1

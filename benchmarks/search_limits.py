@@ -1,6 +1,7 @@
 """How far searches overrun their budget, and a worker's memory over 200 searches."""
 
 import time
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -11,7 +12,8 @@ from adaptsense.domain.settings.search import SearchSettings
 from adaptsense.domain.strategy import HISTORY_TRIALS, Trial
 from adaptsense.models.weka.engine import OVERHEAD_MB, Engine
 from adaptsense.online.replay.memory import MemoryLog
-from adaptsense.search.tuning.tables import search_table
+from adaptsense.search.tuning.driver import search_pipelines
+from adaptsense.search.tuning.plain import Plain
 from benchmarks.search_common import history, parser
 
 HEAP_MB, SEARCHES, ROWS, SECONDS = 256, 200, 500, 0.75
@@ -25,7 +27,7 @@ def overruns(folder: Path) -> None:
         table = history(folder, name)
         with Engine(workers=1) as engine:
             began = time.monotonic()
-            search_table(engine, table, SearchSettings(only=only), MemoryLog(), seconds)
+            search_pipelines(partial(Plain, engine, table, SearchSettings(only=only)), MemoryLog(), seconds)
             taken = time.monotonic() - began
         kind = "slow learners" if only else "full space"
         print(f"{name}, {kind}: {taken:.2f} s of {seconds} s ({taken / seconds - 1:+.1%})")
@@ -40,8 +42,8 @@ def memory(folder: Path) -> None:
         for batch in range(SEARCHES):
             rows, log = table[np.sort(rng.choice(len(table), ROWS, replace=False))], MemoryLog(trials)
             began = time.monotonic()
-            result = search_table(
-                engine, rows, SearchSettings(), log, SECONDS, batch=batch, incumbent=incumbent
+            result = search_pipelines(
+                partial(Plain, engine, rows, SearchSettings()), log, SECONDS, batch=batch, incumbent=incumbent
             )
             taken.append(time.monotonic() - began)
             incumbent = engine.catalogue.read(result["best"][0]["pipeline"])

@@ -36,7 +36,9 @@ from adaptsense.online.replay.memory import MemoryLog
 from adaptsense.online.replay.run import record_of
 from adaptsense.search.problem import Scored
 from adaptsense.search.run import search
-from adaptsense.search.tuning.forward import Forward
+from adaptsense.search.tuning.evaluator import Evaluator
+from adaptsense.search.tuning.lagged import Lagged
+from adaptsense.search.tuning.splitters import blocks
 from adaptsense.support.threads import ONE_THREAD
 from benchmarks.auto import simulated
 from benchmarks.field import plant
@@ -78,7 +80,9 @@ def scores(folder, name):
     history = replace(history, examples=history.examples[-400:], features=history.features[-400:])
     cuts = np.linspace(len(history.examples) // 4, len(history.examples), BLOCKS + 1).astype(int).tolist()
     with Engine(workers=1) as engine:
-        cost = Forward(engine, history, step, cuts=cuts)
+        source = Lagged(engine, step, history=history)
+        cost = Evaluator(source)
+        cost.splits = blocks(cuts)
 
         def error(one, block):
             try:
@@ -86,7 +90,7 @@ def scores(folder, name):
             except Failure:
                 return math.inf
 
-        signatures = [Forward(engine, history, step, cuts=cuts[: end + 2]).signature for end in range(BLOCKS)]
+        signatures = [source.signature(split) for split in reversed(cost.splits)]
         return [[error(one, block) for block in range(BLOCKS)] for one in pool()], np.array(
             signatures
         ).tolist()

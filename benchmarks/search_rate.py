@@ -13,7 +13,8 @@ from adaptsense.models.pipelines.table import Table
 from adaptsense.models.weka.engine import Engine
 from adaptsense.online.replay.memory import MemoryLog
 from adaptsense.search.tuning import metrics
-from adaptsense.search.tuning.tables import search_table
+from adaptsense.search.tuning.driver import search_pipelines
+from adaptsense.search.tuning.plain import Plain
 from adaptsense.settings import installation
 from benchmarks.datasets import load
 from benchmarks.search_common import history, parser
@@ -22,7 +23,7 @@ from benchmarks.search_common import history, parser
 def ours(table: Table, settings: SearchSettings, seconds: float, workers: int = 1) -> Json:
     """From a cold start: the JVM's start-up is inside the budget."""
     with Engine(workers=workers, jars=installation().jars) as engine:
-        return search_table(engine, table, settings, MemoryLog(), seconds)
+        return search_pipelines(lambda: Plain(engine, table, settings), MemoryLog(), seconds)
 
 
 def side_by_side(folder, name: str, seconds: float, seed: int) -> None:

@@ -18,8 +18,9 @@ from adaptsense.models.weka.engine import Engine
 from adaptsense.online.replay.memory import MemoryLog
 from adaptsense.search.problem import Scored
 from adaptsense.search.run import search
-from adaptsense.search.tuning.paper import Validation
-from adaptsense.search.tuning.tables import search_table
+from adaptsense.search.tuning.driver import search_pipelines
+from adaptsense.search.tuning.evaluator import Evaluator
+from adaptsense.search.tuning.plain import Plain
 from tests.models.weka.tables import sample
 
 SearchSettings = partial(settings_of.SearchSettings, space="paper")
@@ -46,6 +47,10 @@ class Log(MemoryLog):
 
     def cancelled(self):
         return len(self.trials) >= self.stop_at
+
+
+def search_table(engine, table, settings, log, seconds, **options):
+    return search_pipelines(lambda: Plain(engine, table, settings), log, seconds, **options)
 
 
 def untimed(trials):
@@ -157,7 +162,10 @@ def test_a_heap_too_small_fails_one_trial_visibly():
     table = sample("numeric", 5000)
     with Engine(workers=1, heap_mb=24) as engine:
         hungry = engine.catalogue.read({"predictor": "GaussianProcesses"})
-        space, cost = Space(engine.catalogue, table.shape, settings), Validation(engine, table, settings)
+        space, cost = (
+            Space(engine.catalogue, table.shape, settings),
+            Evaluator(Plain(engine, table, settings)),
+        )
         result = search(space, cost, log := Log(), seconds=0, trials=2, given=[hungry])
     assert [trial.status for trial in log.trials] == ["out of memory", "complete"]
     assert result["best"][0]["pipeline"]["predictor"]["method"] == "LinearRegression"
@@ -233,7 +241,7 @@ def test_a_lane_changes_its_pipeline_only_for_a_clear_gain(engine):
         result = search(space, cost, Log(), seconds=0, trials=2, given=given, hurdle=hurdle)
         return result["best"][0]["pipeline"]["predictor"]["method"]
 
-    space, cost = Space(engine.catalogue, TABLE.shape, SETTINGS), Validation(engine, TABLE, SETTINGS)
+    space, cost = Space(engine.catalogue, TABLE.shape, SETTINGS), Evaluator(Plain(engine, TABLE, SETTINGS))
     assert cost.standard_error(0.1) == pytest.approx((0.1 * 0.9 / 90) ** 0.5)
     assert winner("ZeroR", cost.standard_error) == "Logistic"
     assert winner("ZeroR", lambda error: error) == "ZeroR"

@@ -12,7 +12,8 @@ from adaptsense.models.pipelines.catalogue import Catalogue
 from adaptsense.models.pipelines.space import Space
 from adaptsense.search import evidence
 from adaptsense.search.tuning import metrics
-from adaptsense.search.tuning.paper import Validation
+from adaptsense.search.tuning.evaluator import Evaluator
+from adaptsense.search.tuning.plain import Plain
 from tests.models.weka.tables import sample
 
 FOREST = Catalogue().read({"predictor": "RandomForest"})
@@ -20,8 +21,7 @@ SPACE = Space(Catalogue(), sample().shape, SearchSettings(space="paper"))
 
 
 def folds_of(table, seconds=np.inf, **settings):
-    problem = Validation(None, table, SearchSettings(**settings), seconds, [FOREST])
-    return [problem.fold(FOREST, index) for index in range(problem.folds)]
+    return Evaluator(Plain(None, table, SearchSettings(**settings)), seconds, [FOREST]).splits
 
 
 @given(st.integers(2, 200), st.integers(2, 20))
@@ -46,7 +46,7 @@ def test_time_ordered_folds_learn_only_from_the_past(rows, count):
 def test_a_short_budget_scores_fewer_folds_on_a_sample():
     table = sample(rows=100_000)
     (fold,) = folds_of(table, 5)
-    assert len(fold.table) < 10_000
+    assert len(fold.train) + len(fold.test) < 10_000
     assert not set(fold.train) & set(fold.test)
     assert len(folds_of(table, 5, folds=4)) == 4
 

@@ -3,7 +3,6 @@
 import pytest
 
 from adaptsense.online.strategies import NAMES, PIPELINES, SABLES, make_strategy
-from adaptsense.online.strategies.paper import PaperPipelines
 from adaptsense.plugins.conformance import CHECKS, Case
 
 DEPLOYABLE = [
@@ -15,11 +14,18 @@ CASES = [(name, "regress") for name in DEPLOYABLE] + [
 ]
 
 
+class PaperCase(Case):
+    def run(self, *arguments, **options):
+        search = self.settings.search.model_copy(update={"space": "paper"})
+        self.settings = self.settings.model_copy(update={"search": search})
+        return super().run(*arguments, **options)
+
+
 @pytest.fixture(scope="module", params=CASES, ids="-".join)
 def case(request, engine):
     name, task = request.param
-    make = PaperPipelines if name.startswith("paper ") else make_strategy
-    return Case(make(name.removeprefix("paper "), engine), task)
+    kind = PaperCase if name.startswith("paper ") else Case
+    return kind(make_strategy(name.removeprefix("paper "), engine), task)
 
 
 @pytest.mark.parametrize("check", CHECKS, ids=lambda check: check.__name__)

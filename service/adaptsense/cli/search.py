@@ -166,7 +166,8 @@ def _run(
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
     from adaptsense.online.replay.memory import MemoryLog
-    from adaptsense.search.tuning.tables import search_table
+    from adaptsense.search.tuning.driver import search_pipelines
+    from adaptsense.search.tuning.plain import Plain
 
     began, budget = clock.monotonic(), settings.initial_seconds
     columns = BarColumn(), TimeElapsedColumn(), "{task.description}"
@@ -179,7 +180,7 @@ def _run(
                 done = count if settings.trials else clock.monotonic() - began
                 progress.update(bar, completed=done, description=f"{count:,} tried")
 
-        result = search_table(engine, table, settings, Shown(), budget, held=filled, best=best)
+        result = search_pipelines(lambda: Plain(engine, table, settings, filled), Shown(), budget, best=best)
     del result["history"]
     return {"trials": result["trials"], "seconds": round(clock.monotonic() - began, 2)} | result
 

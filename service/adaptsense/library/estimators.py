@@ -16,7 +16,8 @@ from adaptsense.models.pipelines.commands import command_line
 from adaptsense.models.pipelines.table import Table
 from adaptsense.models.weka.engine import Engine
 from adaptsense.online.replay.memory import MemoryLog
-from adaptsense.search.tuning.tables import search_table
+from adaptsense.search.tuning.driver import search_pipelines
+from adaptsense.search.tuning.plain import Plain
 from adaptsense.settings import installation
 
 _INPUT = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -62,7 +63,7 @@ class _Search(BaseEstimator):  # type: ignore[misc]
             settings = SearchSettings(**given, initial_seconds=seconds, seed=seed, space="paper")
         engine, table = _engine(), Table.of(x, y)
         check_search(settings, engine.catalogue, numeric=not table.states)
-        result = search_table(engine, table, settings, MemoryLog(), seconds)
+        result = search_pipelines(lambda: Plain(engine, table, settings), MemoryLog(), seconds)
         best = engine.catalogue.read(result["best"][0]["pipeline"])
         self.pipeline_, self.summary_ = best.json(), best.summary
         self.command_ = command_line(engine.catalogue, best, numeric=not table.states, seed=seed)

@@ -4,19 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
-from ConfigSpace import ConfigurationSpace, Float
+from ConfigSpace import Configuration, ConfigurationSpace, Float
 from smac.acquisition.function import EI
 from smac.model.random_forest import RandomForest
 
 from adaptsense.domain.data import Floats
 
 _INACTIVE = -1.0  # SMAC's own value for a hyperparameter whose condition does not hold
-
-
-class _Improvement(EI):
-    def of(self, x: Floats) -> Floats:
-        """SMAC's own entry point wants an object for each row, which costs more than the forest."""
-        return self._compute(x).ravel()
 
 
 @lru_cache(16)
@@ -53,11 +47,10 @@ class Forest:
 
     def improvement(self, features: Sequence[Mapping[str, float]], best: float) -> Floats:
         """The expected improvement on the loss `best`."""
-        improvement = _Improvement()
+        improvement, space = EI(), _space(self._width)
         improvement.update(self._model, eta=best)
-        x = self._matrix(features)
         try:
-            return improvement.of(x)
+            return improvement([Configuration(space, vector=row) for row in self._matrix(features)]).ravel()
         except ValueError:  # SMAC raises where rounding takes an improvement below zero
             return np.maximum(best - self.mean(features), 0)
 

@@ -15,7 +15,8 @@ from adaptsense.models.pipelines.jars import load_catalogue
 from adaptsense.models.weka.children import Failure
 from adaptsense.models.weka.engine import Engine
 from adaptsense.online.replay.memory import MemoryLog
-from adaptsense.search.tuning.tables import search_table
+from adaptsense.search.tuning.driver import search_pipelines
+from adaptsense.search.tuning.plain import Plain
 from tests.models.weka.tables import error, sample
 
 SOURCE = """
@@ -52,7 +53,7 @@ def test_a_compiled_predictor_is_searched_fitted_and_loaded(tmp_path):
         with pytest.raises(Failure, match="exit code 7"):
             engine.fit(engine.catalogue.read({"predictor": {"method": "Slope", "crash": True}}), table)
         settings = SearchSettings(trials=1, only={"predictor": ["Slope"]})
-        best = search_table(engine, table, settings, MemoryLog(), 0)["best"][0]
+        best = search_pipelines(lambda: Plain(engine, table, settings), MemoryLog(), 0)["best"][0]
     assert best["pipeline"]["predictor"] == {"method": "Slope", "gain": 0, "crash": False}
     assert best["validation_error"] > 0.6
 

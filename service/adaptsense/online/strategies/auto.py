@@ -31,7 +31,6 @@ _Work = Work[Json | None]
 _Fit = Fit[Json | None]
 _REFIT_AFTER = 100  # new labels, or a tenth of those fitted if that is less
 _SEARCH_FROM = 60  # labels
-_NEAR = 1.1  # a search's winner is tried if its validation error is within this factor of its rival's
 _TO_JOIN, _TO_STAY = 0.08, 0.02  # the weight that a searched pipeline needs, as a mean over the horizons
 
 
@@ -88,7 +87,7 @@ class Auto(Adaptive[Json | None]):
         best = next(iter(result["best"]), None)
         if not (best and work.step.settings.auto.search) or best["pipeline"] == fit.choice:
             return None
-        if best["validation_error"] is None or best["validation_error"] >= _NEAR * result["rival"]:
+        if best["validation_error"] is None:
             return None
         try:
             trial = work.replay(best["pipeline"])
@@ -97,10 +96,18 @@ class Auto(Adaptive[Json | None]):
         return Fit(trial.continuing(fit.state), best["pipeline"]) if trial.share_of_last >= _TO_JOIN else None
 
     def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
-        from adaptsense.search.tuning.forward import search_forward  # serving never needs the search
+        from adaptsense.search.tuning.driver import search_pipelines  # serving never needs the search
+        from adaptsense.search.tuning.lagged import Lagged
 
-        incumbent = self.choice_of(model) if model else None
-        return search_forward(self._engine, step, log, seconds, incumbent=incumbent, rival=True)
+        chosen = self.choice_of(model) if model else None
+        return search_pipelines(
+            lambda: Lagged(self._engine, step),
+            log,
+            seconds,
+            batch=step.through,
+            incumbent=self._engine.catalogue.read(chosen) if chosen else None,
+            smac_only=True,
+        )
 
     def recipe(self, step: Step, pipeline: Json | None, summary: Json) -> Json:
         recipe: Json = {}

@@ -1,99 +1,67 @@
-"""The five strategies as Martin Salvador et al. define them (their Table 2), over plain WEKA pipelines."""
+"""The pipeline lanes in the paper's space (Table 2 of Martin Salvador et al.).
 
-import time
-from typing import Literal
+A version is one WEKA pipeline on the rows as they are. It has no lags, no bias update and no other
+candidates, so it carries nothing from batch to batch but its recipe.
+"""
 
 import numpy as np
 
-from adaptsense.domain.data import Examples, Floats, Json, Window
+from adaptsense.domain.data import Floats, Json, Window
 from adaptsense.domain.problems import Failure
-from adaptsense.domain.settings.sensor import SensorSettings
-from adaptsense.domain.strategy import Estimates, Model, SearchLog, Step, Traits
+from adaptsense.domain.strategy import Estimates, Model, Step
+from adaptsense.models.pipelines.catalogue import Catalogue
 from adaptsense.models.pipelines.parts import Pipeline
 from adaptsense.models.pipelines.recipes import describe
 from adaptsense.models.pipelines.table import HOLD_ROWS, Table, held
 from adaptsense.models.weka.engine import Engine
-from adaptsense.search.tuning.paper import holds
-from adaptsense.search.tuning.tables import default_pipeline, search_table, start_pipeline
-
-FOREST = {"predictor": "RandomForest"}
-"""Takes the place of one of our own learners when a sensor changes to the paper's space."""
+from adaptsense.search.tuning.plain import Plain, default_pipeline, holds, start_pipeline
 
 
-class PaperPipelines:
-    """`baseline`, `batch`, `cumulative`, `batch-smac` or `cumulative-smac`."""
+def plain(catalogue: Catalogue, stored: Json) -> Pipeline:
+    """A forest takes the place of one of our own learners when a sensor changes to the paper's space."""
+    return catalogue.read(stored).plain(catalogue.read({"predictor": "RandomForest"}))
 
-    def __init__(self, name: str, engine: Engine) -> None:
-        self._name, self._engine = name, engine
 
-    def traits(self, settings: SensorSettings) -> Traits:
-        search: Literal["each", "never"] = "each" if self._name.endswith("-smac") else "never"
-        return Traits(initial=True, search=search, adapts=self._name != "baseline")
+def source(engine: Engine, step: Step, *, forgets: bool) -> Plain:
+    """The rows to search on: the new ones if it `forgets`, or else all."""
+    table = _table(step, forgets, hold=False)
+    filled = _table(step, forgets, hold=True) if table.shape.gaps else None
+    return Plain(engine, table, step.settings.search, filled)
 
-    def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
-        began = time.monotonic()
-        table, filled = self._table(step, model), None
-        if table.shape.gaps:
-            filled = self._table(step, model, hold=True)
-        return search_table(
-            self._engine,
-            table,
-            step.settings.search,
-            log,
-            seconds - (time.monotonic() - began),
-            batch=step.through,
-            incumbent=self._pipeline_of(model) if model else None,
-            held=filled,
-            steady=model is not None,
-        )
 
-    def start(self, step: Step) -> Model:
-        return self._fit(step, None, start_pipeline(self._engine.catalogue, step.settings.search))
+def fit(engine: Engine, step: Step, stored: Json | None, *, forgets: bool) -> Model:
+    """Fit the search's winner, or else the `stored` pipeline, or else the one to start from."""
+    catalogue, settings, notes = engine.catalogue, step.settings.search, []
+    if step.found:
+        stored = step.found.result["best"][0]["pipeline"]
+        notes.append(step.found.result.get("note"))
+    pipeline = plain(catalogue, stored) if stored else start_pipeline(catalogue, settings)
+    table = _table(step, forgets, hold=pipeline is not None and holds(pipeline))
+    pipeline = pipeline or default_pipeline(catalogue, table.shape, settings)
+    try:
+        fitted = engine.fit(pipeline, table, seed=settings.seed)
+    except Failure as failure:
+        raise Failure(failure.status, f"{pipeline.summary} could not be fitted: {failure}") from None
+    if fitted.rows < len(table):
+        notes.append(f"To bound time and memory, it learnt from a sample of the {len(table):,} rows.")
+    extra = {"note": " ".join(filter(None, notes))} if any(notes) else {}
+    recipe = describe(catalogue, pipeline, numeric=step.output.numeric, seed=settings.seed)
+    lookback = HOLD_ROWS * holds(pipeline)
+    return Model(recipe | {"rows": fitted.rows} | extra, fitted.arrays, lookback, fitted.matters)
 
-    def adapt(self, model: Model, step: Step) -> Model:
-        if self._name == "baseline" or not len(self._examples(step, model, 0)):
-            return model
-        return self._fit(step, model, self._pipeline_of(model))
 
-    def predict(self, model: Model, window: Window) -> Estimates:
-        predicted = self._engine.predict(model.arrays, _cells(window, hold=model.lookback > 0))
-        if predicted.ndim == 1:
-            return Estimates(predicted)
-        states = model.arrays["states"].tolist()
-        chosen = np.array(states, dtype=object)[predicted.argmax(axis=1)]
-        return Estimates(chosen, probabilities=dict(zip(states, predicted.T, strict=True)))
+def predict(engine: Engine, model: Model, window: Window) -> Estimates:
+    predicted = engine.predict(model.arrays, _cells(window, hold=model.lookback > 0))
+    if predicted.ndim == 1:
+        return Estimates(predicted)
+    states = model.arrays["states"].tolist()
+    chosen = np.array(states, dtype=object)[predicted.argmax(axis=1)]
+    return Estimates(chosen, probabilities=dict(zip(states, predicted.T, strict=True)))
 
-    def _examples(self, step: Step, model: Model | None, lookback: int) -> Examples:
-        forgets = model is not None and self._name.startswith("batch")
-        return step.new(lookback=lookback) if forgets else step.known(lookback=lookback)
 
-    def _table(self, step: Step, model: Model | None, *, hold: bool = False) -> Table:
-        examples = self._examples(step, model, HOLD_ROWS * hold)
-        return Table.of(_cells(examples.window, hold), examples.y, step.tags)
-
-    def _pipeline_of(self, model: Model) -> Pipeline:
-        return self._engine.catalogue.read(model.recipe["pipeline"]).plain(
-            self._engine.catalogue.read(FOREST)
-        )
-
-    def _fit(self, step: Step, model: Model | None, pipeline: Pipeline | None) -> Model:
-        catalogue, settings = self._engine.catalogue, step.settings.search
-        notes = []
-        if step.found:
-            pipeline = catalogue.read(step.found.result["best"][0]["pipeline"]).plain(catalogue.read(FOREST))
-            notes.append(step.found.result.get("note"))
-        table = self._table(step, model, hold=pipeline is not None and holds(pipeline))
-        pipeline = pipeline or default_pipeline(catalogue, table.shape, settings)
-        try:
-            fitted = self._engine.fit(pipeline, table, seed=settings.seed)
-        except Failure as failure:
-            raise Failure(failure.status, f"{pipeline.summary} could not be fitted: {failure}") from None
-        if fitted.rows < len(table):
-            notes.append(f"To bound time and memory, it learnt from a sample of the {len(table):,} rows.")
-        extra = {"note": " ".join(filter(None, notes))} if any(notes) else {}
-        recipe = describe(catalogue, pipeline, numeric=step.output.numeric, seed=settings.seed)
-        lookback = HOLD_ROWS * holds(pipeline)
-        return Model(recipe | {"rows": fitted.rows} | extra, fitted.arrays, lookback, fitted.matters)
+def _table(step: Step, forgets: bool, hold: bool) -> Table:
+    examples = (step.new if forgets else step.known)(lookback=HOLD_ROWS * hold)
+    return Table.of(_cells(examples.window, hold), examples.y, step.tags)
 
 
 def _cells(window: Window, hold: bool) -> Floats:

@@ -8,9 +8,12 @@ from adaptsense.domain.strategy import Estimates, Model, SearchLog, Step, Traits
 from adaptsense.models.designs import NO_TAGS, Design, Estimator
 from adaptsense.models.pipelines import recipes
 from adaptsense.models.weka.engine import Engine
+from adaptsense.online.strategies import paper
 from adaptsense.online.strategies.adaptive import Adaptive, Fit, Progress, Work
-from adaptsense.online.strategies.paper import PaperPipelines
 from adaptsense.search.tuning.designs import WekaEstimator, design_of, first_pipeline, with_dynamics
+from adaptsense.search.tuning.driver import search_pipelines
+from adaptsense.search.tuning.evaluator import Source
+from adaptsense.search.tuning.lagged import Lagged
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,12 @@ class Team:
         return self.beside.get("first pipeline", self.chosen)
 
 
-class PlantPipelines(Adaptive[Team]):
+class PipelineStrategy(Adaptive[Team]):
     """One pipeline with its lags, memory and bias update.
 
-    It gives way to the last lab value where that does better.
+    It gives way to the last lab value where that does better. In the paper's space it is the pipeline alone,
+    refitted on every batch. The settings choose how it learns, and a version predicts in the way that it was
+    made.
     """
 
     search_growth = 1.1
@@ -42,9 +47,10 @@ class PlantPipelines(Adaptive[Team]):
         self._forgets, self._searches = name.startswith("batch"), name.endswith("-smac")
 
     def traits(self, settings: SensorSettings) -> Traits:
-        traits = Traits(
-            gathers=False, incremental=True, initial=True, adapts=self._name != "baseline", keeps_signs=True
-        )
+        traits = Traits(initial=True, adapts=self._name != "baseline")
+        if settings.search.space == "paper":
+            return replace(traits, search="each" if self._searches else "never")
+        traits = replace(traits, gathers=False, incremental=True, keeps_signs=True)
         return replace(traits, search="background") if self._searches else traits
 
     def designs(self, step: Step, team: Team) -> list[Design]:
@@ -86,8 +92,25 @@ class PlantPipelines(Adaptive[Team]):
             chosen = with_dynamics(catalogue, catalogue.read(chosen)).json()
         return Team(chosen, model.recipe.get("beside", {}))
 
+    def start(self, step: Step) -> Model:
+        if step.settings.search.space == "paper":
+            return paper.fit(self._engine, step, None, forgets=False)
+        return super().start(step)
+
     def adapt(self, model: Model, step: Step) -> Model:
-        return model if self._name == "baseline" else super().adapt(model, step)
+        if self._name == "baseline":
+            return model
+        if step.settings.search.space == "plant":
+            return super().adapt(model, step)
+        after = step.after if self._forgets else -1
+        if not len(step.record.labels(step.output, after=after, through=step.through, last=1)):
+            return model
+        return paper.fit(self._engine, step, model.recipe["pipeline"], forgets=self._forgets)
+
+    def predict(self, model: Model, window: Window) -> Estimates:
+        if "progress" in model.recipe:
+            return super().predict(model, window)
+        return paper.predict(self._engine, model, window)
 
     def is_due(self, progress: Progress, step: Step) -> bool:
         """A few more labels hardly change what many have taught."""
@@ -108,18 +131,21 @@ class PlantPipelines(Adaptive[Team]):
         return Fit(work.replay(team, result.get("latest")).continuing(fit.state), team)
 
     def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
-        from adaptsense.search.tuning.forward import search_forward  # serving never needs the search
+        engine, forgets = self._engine, model is not None and self._forgets
+        is_plain, incumbent, latest = step.settings.search.space == "paper", None, None
+        if model and is_plain:
+            incumbent = paper.plain(engine.catalogue, model.recipe["pipeline"])
+        elif model:
+            incumbent = engine.catalogue.read(self.choice_of(model).chosen)
+        if forgets:
+            new = step.record.labels(step.output, after=step.after, through=step.through)
+            latest = max(len(new), step.settings.min_rows)
 
-        latest = None
-        if model and self._forgets:
-            latest = max(
-                len(step.record.labels(step.output, after=step.after, through=step.through)),
-                step.settings.min_rows,
-            )
-        incumbent = self.choice_of(model).chosen if model else None
-        return search_forward(self._engine, step, log, seconds, incumbent=incumbent, latest=latest) | {
-            "latest": latest
-        }
+        def read() -> Source:
+            return paper.source(engine, step, forgets=forgets) if is_plain else Lagged(engine, step, latest)
+
+        result = search_pipelines(read, log, seconds, batch=step.through, incumbent=incumbent)
+        return result if is_plain else result | {"latest": latest}
 
     def recipe(self, step: Step, team: Team, summary: Json) -> Json:
         catalogue, seed = self._engine.catalogue, step.settings.search.seed
@@ -129,28 +155,3 @@ class PlantPipelines(Adaptive[Team]):
         return (
             summary | own | {key: value for key, value in (("note", note), ("beside", team.beside)) if value}
         )
-
-
-class PipelineStrategy:
-    """The settings choose how it learns. A version predicts in the way that it was made."""
-
-    def __init__(self, name: str, engine: Engine) -> None:
-        self._plant, self._paper = PlantPipelines(name, engine), PaperPipelines(name, engine)
-
-    def _under(self, settings: SensorSettings) -> PlantPipelines | PaperPipelines:
-        return self._plant if settings.search.space == "plant" else self._paper
-
-    def traits(self, settings: SensorSettings) -> Traits:
-        return self._under(settings).traits(settings)
-
-    def search(self, model: Model | None, step: Step, log: SearchLog, seconds: float) -> Json:
-        return self._under(step.settings).search(model, step, log, seconds)
-
-    def start(self, step: Step) -> Model:
-        return self._under(step.settings).start(step)
-
-    def adapt(self, model: Model, step: Step) -> Model:
-        return self._under(step.settings).adapt(model, step)
-
-    def predict(self, model: Model, window: Window) -> Estimates:
-        return (self._plant if "progress" in model.recipe else self._paper).predict(model, window)

@@ -3,9 +3,17 @@
 import numpy as np
 
 from adaptsense.domain.data import Floats
-from adaptsense.domain.settings.search import Metric
+from adaptsense.domain.problems import BadInput
+from adaptsense.domain.settings.search import NUMERIC_METRICS, Metric, SearchSettings
 
 _LEAST_PROBABILITY = 1e-6
+
+
+def metric_of(numeric: bool, settings: SearchSettings) -> Metric:
+    metric = settings.metric or ("mae" if numeric else "error-rate")
+    if (metric in NUMERIC_METRICS) != numeric:
+        raise BadInput(f"the metric {metric} is not for {'numbers' if numeric else 'states'}")
+    return metric
 
 
 def loss(metric: Metric, y: Floats, predicted: Floats) -> float:

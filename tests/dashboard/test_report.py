@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 from adaptsense.dashboard.recommendation import recommendation
 from adaptsense.dashboard.report import render
 from adaptsense.domain.data import SECOND
+from adaptsense.online.replay import Dataset
+from adaptsense.online.replay.summary import table_of
 from tests.plants import drifting, run, settings_for
 
 
@@ -15,6 +17,24 @@ def opened(tab, folder, result):
     file = folder / "report.html"
     file.write_text(render(result, title="plant.csv", units={"y": "ppm"}), encoding="utf-8")
     return tab.open(file.as_uri())
+
+
+def test_it_says_which_lanes_only_repeat_the_lab(tab, tmp_path, engine):
+    """The tags are noise and the target wanders, so only `baseline` keeps to its model."""
+    rng = np.random.default_rng(0)
+    wandering = np.repeat([-2.0, 0.0, 2.0, -2.0, 2.0], 40)
+    dataset = Dataset.of_arrays(rng.normal(size=(200, 2)), {"y": wandering})
+    names = ["baseline", "batch", "cumulative", "last-value"]
+    result = run(dataset, settings_for("classify", search={"tune": False}), names, engine, batches=10)
+    lanes = result.errors()["strategies"]
+    assert lanes["batch"]["same_as"] == ["cumulative", "last-value"]
+    assert [round(lane["own_weight"]["state"]) for lane in lanes.values()] == [1, 0, 0, 0]
+    assert "batch, cumulative and last-value had the same errors" in table_of(result.errors())
+
+    opened(tab, tmp_path, result)
+    rows = tab.card("Leaderboard").get_by_role("row")
+    expect(rows.first).to_contain_text("Own model")
+    expect(rows.filter(has_text="same errors as last-value")).to_have_count(2)
 
 
 def test_it_opens_with_the_recommendation_and_shows_each_strategys_models(tab, tmp_path, engine):

@@ -52,7 +52,11 @@ def test_ranks_and_gains_use_the_batches_that_all_lanes_scored():
         "gain": pytest.approx({"baseline": 0.25}),
         "p_value": {"baseline": None},
         "by_target": {},
+        "same_as": [],
+        "own_weight": {},
     }
+    twins = compare({"batch": lane(1, 5), "cumulative": lane(1, 5), "same total": lane(5, 1)})
+    assert [each["same_as"] for each in twins.values()] == [["cumulative"], ["batch"], []]
 
 
 @pytest.mark.parametrize(("batches", "memory"), [(10, 0), (10, 0.5), (100, 0.7)])

@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 
 from adaptsense.domain.data import Floats, Ints, Json
+from adaptsense.models.designs import NO_TAGS
 from adaptsense.online.metrics import Sums, Tally
 
 REFERENCES = ("baseline", "last-value")
@@ -14,9 +15,21 @@ LAST_VALUE = "last-value"
 SIGNIFICANCE = 0.05
 """A gain counts as proven below this p-value, in the verdict and in the recommendation alike."""
 BOUND = "sable-optimal"
-UNCOMPARED: Json = {"rank": None, "compared_rows": 0, "gain": {}, "p_value": {}, "by_target": {}}
+UNCOMPARED: Json = {
+    "rank": None,
+    "compared_rows": 0,
+    "gain": {},
+    "p_value": {},
+    "by_target": {},
+    "same_as": [],
+    "own_weight": {},
+}
 COMPARED_BATCHES = 1000
 """Comparisons use at most this many of the latest batches."""
+_SAME = 1e-6  # errors that differ by less than this share differ only by rounding
+
+Recipes = Mapping[str, Mapping[str, Json]]
+"""Those of the lanes' latest versions, by lane and output."""
 
 
 class RecentLosses:
@@ -47,19 +60,21 @@ class RecentLosses:
         self.batches[lane], self.sums[lane] = numbers[numbers >= first], sums[places[numbers >= first]]
 
 
-def compare(tallies: Mapping[str, Mapping[int, Tally]]) -> dict[str, Json]:
+def compare(tallies: Mapping[str, Mapping[int, Tally]], recipes: Recipes | None = None) -> dict[str, Json]:
     recent = RecentLosses()
     for lane, own in tallies.items():
         recent.update(lane, own)
-    return compare_losses(recent)
+    return compare_losses(recent, recipes or {})
 
 
-def compare_losses(recent: RecentLosses) -> dict[str, Json]:
+def compare_losses(recent: RecentLosses, recipes: Recipes) -> dict[str, Json]:
     """By lane: its average `rank` over batches, and by reference its `gain` and that gain's `p_value`.
 
     The loss is the absolute error where targets are numeric, and otherwise a wrong state. Several targets
     count equally, each relative to the lanes' median error on it. A gain is the share of the reference's
     loss that the lane avoids. Lanes that have scored nothing are left out.
+
+    `same_as` names the lanes that had the same errors in every batch, and `own_weight` is by output.
     """
     lanes = [name for name, sums in recent.sums.items() if name != BOUND and sums[:, 0, 0].any()]
     if not lanes:
@@ -94,6 +109,15 @@ def compare_losses(recent: RecentLosses) -> dict[str, Json]:
                 for target, own in zip(targets, errors, strict=True)
                 if (last := references.get(LAST_VALUE)) is not None
             },
+            "same_as": sorted(
+                other
+                for at, other in enumerate(lanes)
+                if at != lane and np.allclose(sums[:, lane], sums[:, at], rtol=_SAME, atol=0)
+            ),
+            "own_weight": {
+                output: 0.0 if name == LAST_VALUE else _own_weight(recipe)
+                for output, recipe in recipes.get(name, {}).items()
+            },
         }
         for lane, name in enumerate(lanes)
     }
@@ -117,6 +141,18 @@ def p_value(differences: Floats) -> float | None:
     if not variance:
         return 0.0
     return float(2 * stdtr(freedom, -abs(differences.mean()) / np.sqrt(variance / count)))
+
+
+def _own_weight(recipe: Json) -> float:
+    """The share of a version's weight on candidates that read tags. The others only repeat or average labels.
+
+    A model that is no blend has all the weight.
+    """
+    candidates = recipe.get("candidates", []) if "progress" in recipe else []
+    total = sum(each["weight"] for each in candidates)
+    tagless = ("last-value", "mean", NO_TAGS.name)
+    own = sum(each["weight"] for each in candidates if each["name"].partition(" + ")[0] not in tagless)
+    return round(own / total, 3) if total else 1.0
 
 
 def _gain(own: Floats, other: Floats) -> float | None:

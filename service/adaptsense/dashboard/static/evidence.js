@@ -12,7 +12,8 @@ export function leaderboard() {
   const body = el("div");
   const hint =
     "Every strategy predicted each batch before learning from it. A gain is the share of the reference's error " +
-    "avoided; rank 1 is best in every batch.";
+    "avoided; rank 1 is best in every batch. Own model is the latest version's weight on models that read " +
+    "tags; the rest is on past lab values alone.";
   return {
     node: card("Leaderboard", hint, body),
     /** `marked` is the strategy to point out, and `mark` the word for why. */
@@ -41,6 +42,7 @@ export function leaderboard() {
             strategyName(name),
             name === marked && el("span.flag", mark),
             lane.bound && small("a bound: it sees the future"),
+            sameAs(name, lane),
           ],
           ...figures.map(([, text]) => text(lane)),
           ...references.map((reference) =>
@@ -66,7 +68,14 @@ function figureColumns(output) {
     ["Bias", figure("bias")],
     ["R²", (lane) => entry(lane.r2, output.name)?.toFixed(2) ?? NONE],
     ["Wrong states", (lane) => percent(lane.error_rate, 1)],
+    ["Own model", (lane) => percent(entry(lane.own_weight, output.name))],
   ];
+}
+
+/** Where a lane is no different from last-value, that is all there is to say. */
+function sameAs(name, { same_as: others }) {
+  if (name === LAST_VALUE || !others.length) return null;
+  return small(`same errors as ${others.includes(LAST_VALUE) ? LAST_VALUE : others.join(", ")}`);
 }
 
 function gainCell({ gain, p_value: p }) {

@@ -25,7 +25,13 @@ class Result:
 
     def errors(self) -> Json:
         tallies = {name: {s.batch: s.tally for s in lane.scores} for name, lane in self.lanes.items()}
-        return errors_document({name: lane.standing() for name, lane in self.lanes.items()}, compare(tallies))
+        recipes = {
+            name: {output: fit.model.recipe for output, fit in lane.versions[-1].fits.items()}
+            for name, lane in self.lanes.items()
+            if lane.versions
+        }
+        standings = {name: lane.standing() for name, lane in self.lanes.items()}
+        return errors_document(standings, compare(tallies, recipes))
 
 
 def record_of(dataset: Dataset, settings: SensorSettings, plan: Plan) -> MemoryRecord:

@@ -43,6 +43,14 @@ def table_of(document: Json) -> str:
     lines += ["", f"{document['rows']:,} rows in {batches:,} batches, each scored before it was learnt."]
     if any(heading.startswith("vs ") for heading in headings):
         lines.append("vs: the share of that strategy's error that is avoided; * marks p < 0.05.")
+    if any(heading.startswith("own") for heading in headings):
+        lines.append(
+            "own: the latest version's weight on its own models; the rest is on past lab values alone."
+        )
+    for same in dict.fromkeys(frozenset([name, *lane["same_as"]]) for name, lane in lanes.items()):
+        if len(same) > 1:
+            *others, last = (name for name in lanes if name in same)
+            lines.append(f"{', '.join(others)} and {last} had the same errors in every batch.")
     for name, lane in lanes.items():
         if lane["bound"]:
             lines.append(f"{name} sees the future: it is a bound, and cannot be deployed.")
@@ -73,3 +81,5 @@ def _cells(name: str, lane: Json) -> Iterator[tuple[str, str]]:
         yield heading, "" if gain is None or reference == name else f"{gain:+.1%}{mark}"
     if lane["rank"] is not None:
         yield "rank", f"{lane['rank']:.2f}"
+    for output, weight in lane["own_weight"].items():
+        yield f"own {output}" if len(lane["own_weight"]) > 1 else "own", f"{weight:.0%}"

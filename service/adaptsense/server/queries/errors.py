@@ -7,7 +7,7 @@ from adaptsense.online.comparison import COMPARED_BATCHES, compare_losses
 from adaptsense.online.document import Standing, errors_document
 from adaptsense.online.metrics import Tally
 from adaptsense.server.context import Service
-from adaptsense.storage import codec, lanes, sensors
+from adaptsense.storage import codec, lanes, sensors, versions
 
 
 def document(
@@ -48,6 +48,11 @@ def refresh_comparison(service: Service, name: str) -> None:
         if sensors.details(connection, sensor, "compared").compared == reached:
             return
         first = max(reached - COMPARED_BATCHES + 1, 0)
+        recipes = {
+            strategy: {output: fit["recipe"] for output, fit in latest.fits.items()}
+            for strategy, lane in all_lanes.items()
+            for latest in versions.recipes(connection, lane.id, before=None, limit=1)
+        }
         recent = service.losses(tuple(lane.id for lane in all_lanes.values()))
         with recent.lock:
             if recent.cursor > sensor.cursor:  # another thread has seen a later moment, and stores that
@@ -56,7 +61,7 @@ def refresh_comparison(service: Service, name: str) -> None:
             for strategy, lane in all_lanes.items():
                 recent.update(strategy, changed.get(lane.id, {}), first)
             recent.cursor = sensor.cursor
-            comparison = compare_losses(recent)
+            comparison = compare_losses(recent, recipes)
     with service.database.write() as connection:
         sensor = service.sensors.lock(connection, name)
         current = lanes.of_sensor(connection, sensor.id)

@@ -29,6 +29,10 @@ class Comparison(ReplyModel):
     p_value: dict[str, float | None]
     by_target: dict[str, dict[Literal["gain", "p_value"], float | None]]
     """The same against `last-value`, for each numeric target by itself."""
+    same_as: list[str]
+    """The lanes whose errors were the same as this one's in every compared batch."""
+    own_weight: dict[str, float]
+    """By output, the share of the latest version's weight on models that read tags as well as labels."""
 
 
 class StateErrors(Errors):

@@ -2,6 +2,7 @@
 
 import json
 
+import pandas as pd
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -50,6 +51,18 @@ def test_starts_from_auto_wekas_output(invoke, tmp_path):
     text = invoke("plant.csv", "--target", "x0", "--trials", 1, "--start", tmp_path / "out.txt")
     assert "WEKA: weka.classifiers.trees.M5P -M 9" in text
     assert "validation mae" in text
+
+
+def test_rows_with_times_are_validated_in_time_order_unless_told_otherwise(invoke, tmp_path):
+    def result(*options):
+        fixed = "--target", "y", "--trials", 1, "--only", "predictor=IBk", "--json"
+        return json.loads(invoke("timed.csv", *fixed, *options))
+
+    times = pd.date_range("2024-01-01", periods=200, freq="h", name="time")
+    pd.DataFrame({"hours": range(200), "y": range(200)}, times).to_csv(tmp_path / "timed.csv")
+    usual, shuffled = result(), result("--validation", "shuffled")
+    assert shuffled["best"][0]["validation_error"] < usual["best"][0]["validation_error"] / 3
+    assert (usual["validation"], shuffled["validation"]) == ("time-ordered", "shuffled")
 
 
 @pytest.mark.parametrize(

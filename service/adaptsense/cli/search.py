@@ -50,7 +50,8 @@ def search(
     ] = None,
     metric: Annotated[str | None, option(_SPACE, _METRICS, metavar="NAME")] = None,
     validation: Annotated[
-        str | None, option(_SPACE, "By default shuffled.", metavar="shuffled|time-ordered")
+        str | None,
+        option(_SPACE, "By default time-ordered if the rows have times.", metavar="shuffled|time-ordered"),
     ] = None,
     folds: Annotated[int | None, option(_SPACE, "By default 5 shuffled, or 10 time-ordered.")] = None,
     only: Annotated[
@@ -97,7 +98,7 @@ def search(
     )
     if settings.search.space != "paper":
         raise BadInput(
-            "`search` takes rows in any order, so it has no lags; `adaptsense "
+            "`search` takes each row by itself, so it has no lags; `adaptsense "
             "backtest` searches the plant's space"
         )
     settings, table, filled = _tables(file, settings)
@@ -136,7 +137,7 @@ def _by_slot(options: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _tables(file: Path, settings: "SensorSettings") -> tuple["SensorSettings", "Table", "Table"]:
-    """The settings with their task; the labelled rows; and those with gaps filled from earlier rows."""
+    """The settings that the file implies; the labelled rows; and those with gaps filled from earlier rows."""
     import numpy as np
 
     from adaptsense.domain.data import Window
@@ -151,6 +152,10 @@ def _tables(file: Path, settings: "SensorSettings") -> tuple["SensorSettings", "
         reading.tell(note)
     settings = with_task(settings, upload.schema)
     dataset = Dataset.of_uploads(settings, upload)
+    if dataset.timed and "validation" not in settings.search.model_fields_set:
+        # Shuffled folds would let a pipeline copy the labels of a row's neighbours in time.
+        in_order = settings.search.model_copy(update={"validation": "time-ordered"})
+        settings = settings.model_copy(update={"search": in_order})
     if len(settings.outputs) > 1:
         raise BadInput("a pipeline predicts one number: search for each --target by itself")
     (labels,) = dataset.labels(settings).values()
@@ -182,6 +187,7 @@ def _run(
 
         result = search_pipelines(lambda: Plain(engine, table, settings, filled), Shown(), budget, best=best)
     del result["history"]
+    result["validation"] = settings.validation
     return {"trials": result["trials"], "seconds": round(clock.monotonic() - began, 2)} | result
 
 

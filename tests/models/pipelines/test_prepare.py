@@ -8,7 +8,7 @@ from sklearn.neighbors import LocalOutlierFactor
 from sklearn.preprocessing import scale
 
 from adaptsense.domain.data import Rows, Window
-from adaptsense.models.pipelines import filters
+from adaptsense.models.pipelines import decompositions
 from adaptsense.models.pipelines.catalogue import Catalogue
 from adaptsense.models.pipelines.prepare import prepare
 from adaptsense.models.pipelines.table import HOLD_ROWS, Table, held
@@ -36,7 +36,32 @@ def test_pca_and_pls_agree_with_scikit_learn():
 
 def test_outlier_factors_agree_with_scikit_learn():
     theirs = -LocalOutlierFactor(12).fit(scale(X)).negative_outlier_factor_
-    assert filters.outlier_factors(X, 12) == pytest.approx(theirs, rel=1e-6)
+    assert decompositions.outlier_factors(X, 12) == pytest.approx(theirs, rel=1e-6)
+    many = np.random.default_rng(0).normal(size=(3000, 3))
+    many[1] = 20  # not in the sample
+    assert decompositions.outlier_factors(many, 12).argmax() == 1
+
+
+@pytest.mark.parametrize("method", ["independent-components", "pca", "pls"])
+@pytest.mark.parametrize("states", [False, True])
+def test_decompositions_of_degenerate_tables_are_finite(method, states):
+    square = np.tile([[1.0, 1], [1, -1], [-1, 1], [-1, -1]], (5, 1))
+    cases = [
+        (X[:1], Y[:1]),
+        (X[:2], Y[:2]),
+        (X * 0, Y),
+        (X, Y * 0),
+        (X * 1e90, Y * 1e-90),
+        (np.tile(X[:, :1], 4), Y),
+        (square, square[:, 0]),
+        (square, square.prod(axis=1)),
+        (square, square[:, 0] + square.prod(axis=1)),
+    ]
+    slot = "transformation" if method == "independent-components" else "reduction"
+    for x, y in cases:
+        z = prepared(x, (y > 0).astype(str).astype(object) if states else y, **{slot: method})[1]
+        assert z.shape[1] >= 1
+        assert np.isfinite(z).all()
 
 
 def test_independent_components_unmix():

@@ -1,16 +1,10 @@
-"""The mathematics of the preprocessing methods.
-
-They are written in numpy because every WEKA child runs them: importing scikit-learn there would
-double its start-up time. Tests compare them with scikit-learn's. No input has gaps unless it says so.
-"""
+"""The preprocessing methods that need only numpy. No input has gaps unless it says so."""
 
 import numpy as np
-from numpy.random import Generator
 
 from adaptsense.domain.data import Bools, Floats, Ints
 
-_SAMPLE = 2000  # rows on which the iterative and quadratic methods are fitted
-_TINY = 1e-10
+SAMPLE = 2000  # rows on which the iterative and quadratic methods are fitted
 
 
 def spaced(count: int, most: int) -> Ints:
@@ -59,7 +53,7 @@ def expected(x: Floats, mean: Floats, precision: Floats) -> Floats:
 def fit_normal(x: Floats, ridge: float, rounds: int = 8) -> tuple[Floats, Floats]:
     """Mean and precision of rows with gaps, by expectation maximisation."""
     centre, scale = np.nanmean(x, axis=0), spread(x)
-    z = ((x - centre) / scale)[spaced(len(x), _SAMPLE)]
+    z = ((x - centre) / scale)[spaced(len(x), SAMPLE)]
     patterns = _patterns(np.isnan(z))
     mean, precision = np.zeros(z.shape[1]), np.eye(z.shape[1])
     for _ in range(rounds):
@@ -81,26 +75,6 @@ def within_quartiles(x: Floats, factor: float) -> Bools:
     return ((x >= low - reach) & (x <= high + reach)).all(axis=1)
 
 
-def outlier_factors(x: Floats, neighbours: int) -> Floats:
-    """Breunig's local outlier factor of standardised rows, against a sample of them where they are many."""
-    z = (x - x.mean(axis=0)) / spread(x)
-    sample = spaced(len(z), _SAMPLE // 2)
-    count = min(neighbours, len(sample) - 1)
-    own = np.full(len(z), -1)
-    own[sample] = np.arange(len(sample))
-    nearest, distances = np.empty((len(z), count), dtype=int), np.empty((len(z), count))
-    for start in range(0, len(z), 500):
-        rows = slice(start, start + 500)
-        squares = (
-            (z[rows] ** 2).sum(axis=1)[:, None] - 2 * z[rows] @ z[sample].T + (z[sample] ** 2).sum(axis=1)
-        )
-        squares[own[rows] >= 0, own[rows][own[rows] >= 0]] = np.inf
-        nearest[rows] = np.argpartition(squares, count - 1, axis=1)[:, :count]
-        distances[rows] = np.sqrt(np.take_along_axis(squares, nearest[rows], axis=1).clip(0))
-    density = 1 / (np.maximum(distances, distances[sample].max(axis=1)[nearest]).mean(axis=1) + _TINY)
-    return density[sample][nearest].mean(axis=1) / density
-
-
 def haar(columns: int) -> Floats:
     """The Haar wavelet transform of a row that is padded with zeros to a power of two."""
     basis = np.ones((1, 1))
@@ -108,42 +82,3 @@ def haar(columns: int) -> Floats:
         basis = np.vstack([np.kron(basis, [1, 1]), np.kron(np.eye(len(basis)), [1, -1])]) / np.sqrt(2)
     matrix = basis.T[:columns]
     return matrix[:, matrix.any(axis=0)]
-
-
-def principal_axes(z: Floats, variance: float) -> tuple[Floats, Floats]:
-    """The fewest axes of centred rows that hold this share of their variance, and the variance along each."""
-    variances, axes = np.linalg.eigh(z.T @ z / len(z))
-    variances, axes = variances[::-1], axes[:, ::-1]
-    needed = 1 + np.searchsorted(np.cumsum(variances), variance * variances.sum())
-    count = max(1, min(int(needed), int((variances > _TINY * variances[0]).sum())))
-    return axes[:, :count], variances[:count]
-
-
-def independent_axes(z: Floats, iterations: int, rng: Generator) -> Floats:
-    """Symmetric FastICA (Hyvärinen 1999) of centred rows, with the log cosh contrast."""
-    axes, variances = principal_axes(z, 1.0)
-    whitening = axes / np.sqrt(np.maximum(variances, _TINY))
-    white = z[spaced(len(z), _SAMPLE)] @ whitening
-    rotation = np.linalg.qr(rng.normal(size=(len(variances),) * 2))[0]
-    for _ in range(iterations):
-        g = np.tanh(white @ rotation)
-        left, _, right = np.linalg.svd(white.T @ g / len(white) - rotation * (1 - g**2).mean(axis=0))
-        rotation = left @ right
-    return whitening @ rotation
-
-
-def latent_axes(z: Floats, y: Floats, count: int) -> Floats:
-    """Partial least squares: the map from centred rows to at most `count` scores, for the columns of `y`."""
-    gram, cross = z.T @ z, z.T @ (y - y.mean(axis=0))
-    floor = _TINY * np.abs(cross).max()
-    axes, loadings = np.zeros((len(gram), 0)), np.zeros((len(gram), 0))
-    while axes.shape[1] < min(count, len(gram)) and np.abs(cross).max() > floor:
-        weight = np.linalg.svd(cross, full_matrices=False)[0][:, 0]
-        axis = weight - axes @ (loadings.T @ weight)
-        energy = axis @ gram @ axis
-        if energy <= _TINY * len(z):
-            break
-        loading = gram @ axis / energy
-        cross = cross - np.outer(loading, axis @ cross)
-        axes, loadings = np.column_stack([axes, axis]), np.column_stack([loadings, loading])
-    return axes if axes.size else np.eye(len(gram))[:, :1]

@@ -14,6 +14,8 @@ from adaptsense.models.pipelines.table import Table
 
 MOST_CATEGORIES = 100
 """A tag's rarer values count as missing."""
+DECOMPOSITIONS = ("local-outlier-factor", "independent-components", "pca", "pls")
+"""The methods whose fit imports scikit-learn."""
 _LARGEST = 1e100  # squares of it are still finite
 _REACH = 1e6  # readings are clipped this many standard deviations from the mean
 _FILLS: Mapping[str, Callable[..., Floats]] = {
@@ -176,7 +178,9 @@ def _usual(z: Floats, part: Json | None) -> Ints:
     if part["method"] == "interquartile-range":
         usual = filters.within_quartiles(z, part["factor"])
     else:
-        usual = filters.outlier_factors(z, part["neighbours"]) <= part["threshold"]
+        from adaptsense.models.pipelines.decompositions import outlier_factors
+
+        usual = outlier_factors(z, part["neighbours"]) <= part["threshold"]
     return np.flatnonzero(usual) if usual.mean() >= 0.5 else np.arange(len(z))
 
 
@@ -195,16 +199,18 @@ def _affine(
             return z.min(axis=0), 1 / np.maximum(np.ptp(z, axis=0), scale)
         case "wavelet":
             return np.zeros(len(mean)), filters.haar(len(mean))
-        case "independent-components":
-            axes = filters.independent_axes((z - mean) / scale, part["iterations"], rng)
-        case "pca":
-            scale = scale if part["standardise"] else np.ones(len(mean))
-            axes = filters.principal_axes((z - mean) / scale, part["variance"])[0]
-        case "pls":
-            targets = (y[:, None] == np.unique(y)).astype(float) if states else y[:, None]
-            axes = filters.latent_axes((z - mean) / scale, targets, part["components"])
-        case _:
-            return None
+    if part["method"] not in DECOMPOSITIONS:
+        return None
+    from adaptsense.models.pipelines import decompositions
+
+    if part["method"] == "pca":
+        scale = scale if part["standardise"] else np.ones(len(mean))
+        axes = decompositions.principal_axes((z - mean) / scale, part["variance"])[0]
+    elif part["method"] == "pls":
+        targets = (y[:, None] == np.unique(y)).astype(float) if states else y[:, None]
+        axes = decompositions.latent_axes((z - mean) / scale, targets, part["components"])
+    else:
+        axes = decompositions.independent_axes((z - mean) / scale, part["iterations"], rng)
     return mean, axes / scale[:, None]
 
 

@@ -56,7 +56,7 @@ class Child:
             )
         self._poll = select.poll()
         self._poll.register(self._replies, select.POLLIN)
-        self.ready = False
+        self.ready = self._decomposes = False
         self._number = 0
 
     @property
@@ -85,6 +85,10 @@ class Child:
     ) -> tuple[Json, Arrays]:
         """At the deadline or on `stop` the child is interrupted, and killed if that does not help."""
         self.wait_until_ready(stop)
+        if request.get("decomposes") and not self._decomposes:
+            # Importing scikit-learn can take longer than a trial may, so it is a request of its own.
+            self._decomposes = True
+            self.ask({"action": "import"}, {}, _START_SECONDS, None)
         self._number += 1
         with self._watching():
             wire.send(self._requests, request | {"number": self._number, "seconds": seconds}, arrays)

@@ -17,7 +17,7 @@ from adaptsense.models.pipelines.commands import Writer
 from adaptsense.models.pipelines.cost import affordable_rows, estimate
 from adaptsense.models.pipelines.jars import jar_folder, load_catalogue
 from adaptsense.models.pipelines.parts import PREPROCESSING, Pipeline
-from adaptsense.models.pipelines.prepare import Prepared
+from adaptsense.models.pipelines.prepare import DECOMPOSITIONS, Prepared
 from adaptsense.models.pipelines.table import Table
 from adaptsense.models.weka.cache import Cache
 from adaptsense.models.weka.children import ChildPool
@@ -223,6 +223,7 @@ class Engine:
             "states": len(table.states),
             "steps": steps | needs | {"seed": seed},
             "selection": selection,
+            "decomposes": any(part.method in DECOMPOSITIONS for part in pipeline.walk()),
             "learner": writer.learner(pipeline),
         }
 

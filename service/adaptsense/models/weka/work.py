@@ -1,6 +1,7 @@
 """What a child does with each request: fit, score on a fold, or predict."""
 
 import hashlib
+import importlib
 import json
 import time
 import zlib
@@ -45,10 +46,10 @@ class Work:
 
     def answer(self, request: Json, arrays: Arrays) -> tuple[Json, Arrays]:
         """Never raises: a reply holds `failure` and `message`, or `unknown`, or the result."""
-        action = {"fit": self._fit, "score": self._score, "predict": self._predict}[request["action"]]
+        actions = {"fit": self._fit, "score": self._score, "predict": self._predict, "import": self._import}
         try:
             with np.errstate(all="ignore"):
-                return {}, action(request, arrays)
+                return {}, actions[request["action"]](request, arrays)
         except _Unknown:
             return {"unknown": True}, {}
         except Exception as error:
@@ -59,6 +60,10 @@ class Work:
                 self._models.clear()
                 return {"failure": "out of memory", "message": "it needs a larger heap"}, {}
             return {"failure": "failed", "message": " ".join(str(error).split())[:300] or repr(error)}, {}
+
+    def _import(self, request: Json, arrays: Arrays) -> Arrays:
+        importlib.import_module("adaptsense.models.pipelines.decompositions")
+        return {}
 
     def _fit(self, request: Json, arrays: Arrays) -> Arrays:
         training = self._training(_table(request, arrays), request)

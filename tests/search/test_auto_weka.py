@@ -134,9 +134,9 @@ def test_a_lanes_smac_starts_warm_after_kills_a_new_column_and_an_export(tmp_pat
         assert sensor.settle()["strategies"]["cumulative-smac"]["failures"] == []
 
     def check_warm(sensor, *, same_space=True):
+        log, made = smac_logs(folder, runs=4)
         trials = sensor.get("trials", strategy="cumulative-smac")["trials"]
         winner = sensor.get("searches")["searches"][1]["result"]["best"][0]["pipeline"]
-        log, made = smac_logs(folder, runs=4)
         latest = {json.dumps(trial["detail"]["parameters"], sort_keys=True): trial for trial in trials}
         stored = sum(
             len(trial["detail"]["folds"]) + (trial["status"] == "failed") for trial in latest.values()

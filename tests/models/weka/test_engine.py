@@ -218,3 +218,16 @@ def test_predicting_needs_no_heavy_import():
     script = "import sys, adaptsense.online.strategies.pipelines; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"smac", "sklearn", "pandas", "ConfigSpace", "jpype"} & set(loaded.split())
+
+
+def test_only_a_child_that_fits_a_decomposition_loads_scikit_learn():
+    def loaded(job):
+        return any("/sklearn/" in part.path for part in psutil.Process(engine.pids[job][0]).memory_maps())
+
+    table = sample()
+    with Engine(workers=1) as engine:
+        engine.fit(engine.catalogue.read({"predictor": "J48"}), table)
+        assert not loaded("fit")
+        fitted = engine.fit(engine.catalogue.read({"reduction": "pca", "predictor": "J48"}), table)
+        engine.predict(fitted.arrays, table.x)
+        assert (loaded("fit"), loaded("predict")) == (True, False)

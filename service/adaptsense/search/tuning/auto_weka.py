@@ -18,7 +18,7 @@ from adaptsense.models.pipelines.table import Table
 from adaptsense.models.weka import auto_weka
 from adaptsense.models.weka.engine import Engine
 from adaptsense.models.weka.warm_start import Earlier, Parameters
-from adaptsense.search.tuning.paper import metric_of
+from adaptsense.search.tuning.metrics import metric_of
 
 _FOLDS = 10  # Auto-WEKA's
 _MOST_EARLIER = 300  # configurations. SMAC refits its forest on all of them in every round

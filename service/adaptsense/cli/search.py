@@ -187,7 +187,7 @@ def _run(
 
         result = search_pipelines(lambda: Plain(engine, table, settings, filled), Shown(), budget, best=best)
     del result["history"]
-    result["validation"] = settings.validation
+    result["validation"] = "shuffled" if settings.engine == "auto-weka" else settings.validation
     return {"trials": result["trials"], "seconds": round(clock.monotonic() - began, 2)} | result
 
 

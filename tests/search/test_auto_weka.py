@@ -117,7 +117,7 @@ def smac_logs(folder, *, runs):
 
     def read():
         for data in folder.glob("adaptsense-auto-weka-*/*/*/out/autoweka/live-rundata-*.json"):
-            if len(made := list(auto_weka._runs(data.read_text(), 1, 0))) >= runs:
+            if len(made := list(auto_weka._runs(data.read_text()))) >= runs:
                 return next(data.parent.glob("log-run*.txt")).read_text(), [run.parameters for run in made]
         return None
 
@@ -162,6 +162,9 @@ def test_a_lanes_smac_starts_warm_after_kills_a_new_column_and_an_export(tmp_pat
         sensor.post("history", rows[:120])
         assert "warmstart payload" not in smac_logs(folder, runs=4)[0]
         finish(sensor)
+        default = sensor.get("trials", strategy="cumulative-smac")["trials"][0]
+        wrong = [12 * loss for loss in default["detail"]["folds"]]  # a fold has 12 rows
+        assert any(wrong) and wrong == pytest.approx([round(count) for count in wrong])
 
         sensor.post("batches", rows[120:160])
         check_warm(sensor)

@@ -27,8 +27,6 @@ METRICS = {
     "error-rate": "errorRate",
     "kappa": "kappa",
 }
-# SMAC's quality is our loss times a scale, plus an offset: error rates are in per cent, and kappa is negated.
-_UNITS = {"error-rate": (100, 0), "kappa": (1, -1)}
 _SECONDS_A_MINUTE = 50  # that it searches, of its limit
 _WIND_DOWN_SECONDS = 0.2
 # The shell leads a process group. When its input ends, as it also does if we are killed, it ends the group.
@@ -89,7 +87,8 @@ def run(
     """
     deadline = time.monotonic() + seconds - _WIND_DOWN_SECONDS
     command = _command(engine, seconds, metric, seed)
-    outcome, (scale, offset) = Outcome([], 0, False), _UNITS.get(metric, (1, 0))
+    outcome = Outcome([], 0, False)
+    offset = 1 if metric == "kappa" else 0  # its loss is minus kappa, and ours 1 minus kappa
     with TemporaryDirectory(prefix="adaptsense-auto-weka-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         (folder / "table.arff").write_text(_arff(table))
@@ -99,7 +98,7 @@ def run(
                 if (folder / "waiting").exists() and not (folder / "ready").exists():
                     space = ParameterSpace(next(folder.glob("*/*/autoweka.params")).read_text())
                     usable = [
-                        Earlier(each.parameters, [_quality(loss, scale, offset) for loss in each.losses])
+                        Earlier(each.parameters, [None if x is None else x - offset for x in each.losses])
                         for each in history
                         if each.parameters in space
                     ]
@@ -108,15 +107,11 @@ def run(
                     (folder / "ready").touch()
                     outcome = Outcome([], len(usable), challenged)
             for log in folder.glob("*/*/out/autoweka/live-rundata-*.json"):
-                outcome.runs.extend(_runs(log.read_text(errors="replace"), scale, offset))
+                outcome.runs.extend(_runs(log.read_text(errors="replace"), offset))
             if (folder / "ended").exists() and not outcome.runs:
                 output = (folder / "output").read_text(errors="replace")
                 raise Crashed(f"Auto-WEKA failed: {_reason(output)}")
     return outcome
-
-
-def _quality(loss: float | None, scale: float, offset: float) -> float | None:
-    return None if loss is None else loss * scale + offset
 
 
 def _command(engine: Engine, seconds: float, metric: str, seed: int) -> list[str]:
@@ -194,7 +189,7 @@ def _arff(table: Table) -> str:
     return arff.dumps({"relation": "plant", "attributes": attributes, "data": list(zip(*cells, strict=True))})
 
 
-def _runs(text: str, scale: float, offset: float) -> Iterator[Run]:
+def _runs(text: str, offset: float = 0) -> Iterator[Run]:
     """SMAC's log is one JSON value after another, and names a configuration in full only the first time."""
     decoder, known, text = json.JSONDecoder(), {}, text.lstrip()
     while text:
@@ -210,5 +205,6 @@ def _runs(text: str, scale: float, offset: float) -> Iterator[Run]:
                 known[configuration["@pc-id"]] = {name: configuration["pc-settings"][name] for name in active}
             quality = float(entry["r-quality"])
             sound = entry["r-run-result"] == "SAT" and abs(quality) < 1e50
-            loss = (quality - offset) / scale
-            yield Run(known[configuration["@pc-id"]], loss if sound else None, float(entry["r-runtime"]))
+            yield Run(
+                known[configuration["@pc-id"]], quality + offset if sound else None, float(entry["r-runtime"])
+            )

@@ -103,7 +103,7 @@ def _trial(batch: int, number: int, pipeline: Pipeline, runs: Sequence[auto_weka
     failed = len(losses) < len(runs)
     status = "failed" if failed else "complete" if len(losses) >= _FOLDS else "outraced"
     error = None if failed else fmean(losses)
-    detail = {"summary": pipeline.summary, "folds": losses, "estimate": error, "engine": "auto-weka"}
+    detail: Json = {"summary": pipeline.summary, "folds": losses, "estimate": error, "engine": "auto-weka"}
     detail |= {"parameters": runs[0].parameters, "metric": metric}
     return Trial(batch, number, pipeline.json(), status, error, sum(run.seconds for run in runs), detail)
 

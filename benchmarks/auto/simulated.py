@@ -58,6 +58,14 @@ def _cycles(d: Draw, x: Floats) -> Floats:
     return 0.2 * response(x) - age / 100 + d.noise(0.03)
 
 
+def _returning(d: Draw, x: Floats) -> Floats:
+    """Two regimes that want different learners take turns, and the tags' levels show which one it is."""
+    second = np.arange(ROWS) // 375 % 2
+    y = np.where(second, 2.0 * ((x[:, 0] > 0) & (x[:, 1] > -0.5)) - (x[:, 2] > 0.7) + 3, response(x))
+    x[:, 4] += 3 * second
+    return y + d.noise(0.1)
+
+
 def _changing_gains(d: Draw, x: Floats, gains: Floats) -> Floats:
     return (np.column_stack([after(x[:, 0], 6, 3), x[:, 1:3]]) * gains).sum(axis=1) + d.noise()
 
@@ -88,12 +96,13 @@ PLANTS: dict[str, tuple[int, Callable[[Draw, Floats], Floats]]] = {
     "rough spells": (8, lambda d, x: response(x) + d.noise() * (1 + 3 * d.spells(250, 2))),
     "random walk": (8, lambda d, x: d.walk(0.1)),
     "pure noise": (8, lambda d, x: d.noise(1)),
+    "returning regimes": (8, _returning),
 }
 """By name, the number of tags and the target that they give."""
 
 
 def simulate(name: str, seed: int) -> tuple[Floats, Floats]:
     count, target = PLANTS[name]
-    draw = Draw(seed * len(PLANTS) + list(PLANTS).index(name))
+    draw = Draw(seed * 100 + list(PLANTS).index(name))
     x = draw.tags(count)
     return x, target(draw, x)

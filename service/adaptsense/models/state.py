@@ -63,6 +63,10 @@ def candidates_of(designs: Sequence[Design]) -> Ints:
     )
 
 
+def _named_candidates(designs: Sequence[Design]) -> list[tuple[str, int]]:
+    return [(design.name, update) for design in designs for update in design.updates]
+
+
 @dataclass(frozen=True)
 class State:
     panel: Panel
@@ -105,15 +109,21 @@ class State:
         """With the earlier state's record of the blend's real errors, in place of a replay's."""
         return replace(self, track=replace(earlier.track, sums=self.track.sums, mass=self.track.mass))
 
+    def regrouped(self, before: Sequence[Design], after: Sequence[Design]) -> "State":
+        """For `of`: its record of the candidates that `after` still has by name, and a new one of others."""
+        places = {each: place for place, each in enumerate(_named_candidates(before))}
+        earlier = np.array([places.get(each, -1) for each in _named_candidates(after)])
+        return replace(self, evidence=self.evidence.regrouped(earlier), track=self.track.regrouped(earlier))
+
+    @property
+    def shares(self) -> Floats:
+        """Each learner's weight, as a mean over the horizons."""
+        weights = self.evidence.weights[self.evidence.settled].mean(axis=0)
+        return np.bincount(self.candidates[:, 0], weights)
+
     @property
     def lacks_latest_state(self) -> bool:
         return not self.panel.coding.numeric and self.tail.y[-1] not in self.panel.coding.states
-
-    @property
-    def share_of_last(self) -> float:
-        """The last learner's weight, as a mean over the horizons."""
-        own = self.candidates[:, 0] == len(self.panel.learners) - 1
-        return float(self.evidence.weights[self.evidence.settled][:, own].sum(axis=1).mean())
 
     def _residuals(self, tail: Tail) -> Floats:
         residuals = guarded(self.panel.coding.outcomes(tail.y)[:, None] - tail.outcomes, self.panel.jumps)

@@ -1,7 +1,7 @@
 """Nested frozen values of arrays as a model's flat arrays, and back. Each array's name says what it is."""
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from typing import Any, get_args, get_origin
 
 import numpy as np
@@ -27,8 +27,10 @@ def flatten(value: Any, name: str) -> dict[str, NDArray[Any]]:
 
 
 def restore(kind: Any, arrays: Mapping[str, NDArray[Any]], name: str) -> Any:
+    """An array that has a default may be absent, as it is in the models of earlier releases."""
     if isinstance(kind, type) and is_dataclass(kind):
-        return kind(*(restore(field.type, arrays, f"{name}.{field.name}") for field in fields(kind)))
+        stored = (f for f in fields(kind) if f.default_factory is MISSING or f"{name}.{f.name}" in arrays)
+        return kind(**{field.name: restore(field.type, arrays, f"{name}.{field.name}") for field in stored})
     if get_origin(kind) is tuple:
         item = get_args(kind)[0]
         classes = {each.__name__: each for each in get_args(item) or [item]}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaptsense.domain.data import Bools, Floats
+from adaptsense.domain.data import Bools, Floats, Ints
 
 _RECENT = 20  # points that must show a rise
 _POINTS = 200
@@ -28,6 +28,10 @@ class Track:
     @classmethod
     def empty(cls, candidates: int) -> "Track":
         return cls(np.zeros(candidates + 1), np.array(0.0), np.zeros(0), np.array(1.0), np.array(0.0))
+
+    def regrouped(self, earlier: Ints) -> "Track":
+        """As `Evidence.regrouped`. A newcomer starts with the blend's past errors."""
+        return replace(self, sums=self.sums[np.append(earlier, -1)])
 
     @property
     def errors(self) -> Floats:

@@ -1,12 +1,12 @@
 """Candidates' past errors at each horizon, and the weights that would have done best on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
-from adaptsense.domain.data import Floats, Ints
+from adaptsense.domain.data import Bools, Floats, Ints
 from adaptsense.domain.settings.auto import AutoSettings
 
 HORIZONS = (1, 4, 16, 64, 256, 1024)
@@ -20,6 +20,9 @@ _KEPT_ERRORS = 200
 _MANY = 20  # labels that can speak for themselves
 _SPREADING = 15  # independent cases that it takes to tell two candidates apart
 _DOUBT = 1.5  # the share of the loss that chance alone would let a blend gain, times the independent cases
+PROBATION = 10
+"""Later labels on which a newcomer is scored before it gets any weight."""
+_UNPROVEN = 0.5  # until labels say otherwise, a newcomer's loss is taken to exceed the blend's by this share
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Evidence:
     errors: Floats  # a sample of the blend's latest errors; NaN where there is none yet
     disagreements: Floats  # of the learners, on the rows of that sample
     weights: Floats  # by candidate
+    # By candidate, the count of labels at the first horizon until which it has no weight. Empty for none.
+    barred_until: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @classmethod
     def empty(cls, size: int) -> "Evidence":
@@ -47,6 +52,34 @@ class Evidence:
             np.zeros((horizons, _KEPT_ERRORS)),
             np.tile(np.eye(size)[min(LAST_VALUE, size - 1)], (horizons, 1)),
         )
+
+    def regrouped(self, earlier: Ints) -> "Evidence":
+        """For other candidates, given each one's place among these, or -1 for a newcomer.
+
+        A newcomer was chosen on the past labels, so they say nothing about it. It gets the blend's past
+        errors with some of its own added, and only later labels can make it look better than that.
+        """
+        size, new = self.weights.shape[1], earlier < 0
+        products, upper = [], np.triu_indices(len(earlier))
+        for packed, weights in zip(self.products, self.weights, strict=True):
+            past, mixes = _square(packed, size), np.where(new[:, None], weights, np.eye(size)[earlier])
+            own = np.diag(new * _UNPROVEN * (weights @ past @ weights))
+            products.append((mixes @ past @ mixes.T + own)[upper])
+        weights = self.weights[:, earlier] * ~new
+        weights[:, LAST_VALUE] += 1e-12  # in case all that had weight have left
+        barred = self.barred_until[earlier] if len(self.barred_until) else 0
+        return replace(
+            self,
+            products=np.array(products),
+            weights=weights / weights.sum(axis=1, keepdims=True),
+            barred_until=np.where(new, self.counts[0] + PROBATION, barred),
+        )
+
+    @property
+    def barred(self) -> Bools:
+        """By candidate, whether it is still on probation."""
+        until = self.barred_until if len(self.barred_until) else np.zeros(self.weights.shape[1])
+        return until > self.counts[0]
 
     @property
     def settled(self) -> Ints:
@@ -76,16 +109,16 @@ class Evidence:
         self.log_ages[horizon] += recency @ np.log(np.maximum(ages, 1))
 
         # The blend's errors are those of the weights before these labels, unless there were none to speak of.
-        weights = self.weights[horizon].copy()
+        weights, before = self.weights[horizon].copy(), int(self.counts[horizon])
+        self.counts[horizon] += count
         self._reweigh(horizon, made, truth, recency, settings)
-        if not self.counts[horizon] and count >= _MANY:
+        if not before and count >= _MANY:
             weights = self.weights[horizon]
-        sampled = (self.counts[horizon] + np.arange(count)) % _spacing(horizon) == 0
+        sampled = (before + np.arange(count)) % _spacing(horizon) == 0
         # For states, any one number that follows the probabilities' errors will do.
         blended = (weights @ made - truth) @ np.arange(1, truth.shape[1] + 1)
         for sample, new in ((self.errors, blended), (self.disagreements, disagreements)):
             sample[horizon] = np.append(sample[horizon], new[sampled])[-_KEPT_ERRORS:]
-        self.counts[horizon] += count
 
     def _cases(self, horizon: int) -> float:
         """How many independent errors the sums hold. On a random walk, one lasts about two horizons."""
@@ -101,7 +134,7 @@ class Evidence:
     ) -> None:
         """For numbers the weights minimise Huber's loss, by reweighting; for states, the Brier score."""
         count, size, outcomes = made.shape
-        numeric, upper = outcomes == 1, np.triu_indices(size)
+        numeric, upper, free = outcomes == 1, np.triu_indices(size), ~self.barred
         errors = made - (believed(truth, made, 0) if numeric else truth)[:, None]
         earlier, influence, cases = self.products[horizon].copy(), recency, self._cases(horizon)
         for _ in range(3 if numeric and count >= _MANY else 1):
@@ -113,9 +146,14 @@ class Evidence:
                 influence = recency / np.maximum(blended, floor)
             scaled = (errors * np.sqrt(influence)[:, None, None]).transpose(0, 2, 1).reshape(-1, size)
             self.products[horizon] = earlier + (scaled.T @ scaled)[upper]
-            products = np.zeros((size, size))
-            products[upper] = products[upper[::-1]] = self.products[horizon]
-            self.weights[horizon] = _weigh(products, cases, settings)
+            products = _square(self.products[horizon], size)[free][:, free]
+            self.weights[horizon, free] = _weigh(products, cases, settings)
+
+
+def _square(upper_triangle: Floats, size: int) -> Floats:
+    square, upper = np.zeros((size, size)), np.triu_indices(size)
+    square[upper] = square[upper[::-1]] = upper_triangle
+    return square
 
 
 def _spacing(horizon: int) -> int:

@@ -116,12 +116,13 @@ class Adaptive(ABC, Generic[Choice]):
             if step.found and step.found.batch > progress.heard:
                 progress = replace(progress, heard=step.found.batch)
                 if changed := self.considered(work, fit, step.found.result):
-                    fit, progress = changed, replace(progress, fitted=total, replayed=total)
+                    fit, progress = changed, replace(progress, fitted=total)
         except Failure as failure:
             fit = replace(fit, failure=str(failure))
         gathered = total - progress.fitted
         try:
-            if progress.replayed < min(total, MEMORY) / 2:
+            # A replay would judge a newcomer by the labels that it was chosen on.
+            if progress.replayed < min(total, MEMORY) / 2 and not fit.state.evidence.barred.any():
                 progress = replace(progress, fitted=total, replayed=total)
                 fit = replace(fit, state=work.replay(fit.choice).continuing(fit.state))
             elif gathered and (self.is_due(progress, step) or fit.state.lacks_latest_state):
@@ -192,15 +193,15 @@ class Work(Generic[Choice]):
         tail = Tail.of(examples, panel.outcomes(features, examples.window.times, self.strategy.estimator()))
         return State.of(panel, candidates_of(designs), tail, earlier)
 
-    def replay(self, choice: Choice, latest: int | None = None) -> State:
+    def replay(self, choice: Choice) -> State:
         """Live through the later half of the history in blocks, so that weights exist before any batch."""
         history, estimator = self.history, self.strategy.estimator()
         count = len(history.examples)
         cuts = np.unique(np.linspace(max(count // 2, 1), count, _REPLAY_BLOCKS + 1).astype(int)).tolist()
-        state = self.fit(choice, cuts[0], None, latest)
+        state = self.fit(choice, cuts[0], None)
         for first, end in pairwise(cuts):
             features = state.panel.own(history.lags, history.features[first:end])
             state = state.scored(history.examples[first:end], features, estimator, self.step.settings.auto)
-            state = self.fit(choice, end, state, latest)
+            state = self.fit(choice, end, state)
         # Early blocks' intervals hold too much because the learners were still improving. That is over now.
         return replace(state, track=replace(state.track, stretch=np.maximum(state.track.stretch, 1)))

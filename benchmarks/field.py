@@ -26,10 +26,10 @@ from benchmarks.auto import simulated
 from benchmarks.trust.plants import PLANTS, thinned
 
 
-def plant(folder: Path, name: str) -> Dataset:
+def plant(folder: Path, name: str, seed: int = 0) -> Dataset:
     if name in PLANTS:
         return thinned(folder, name)
-    x, y = simulated.simulate(name, 0)
+    x, y = simulated.simulate(name, seed)
     return Dataset.of_arrays(x, {"y": np.where(np.arange(len(y)) % 5 == 4, y, np.nan)})
 
 

@@ -71,9 +71,9 @@ def pool():
     return [replace(one, bias=SPACE.catalogue.part(bias, "bias")) for one in drawn for bias in BIASES]
 
 
-def scores(folder, name):
-    """By pipeline and block, its error; and by block, the data's signature."""
-    dataset, settings = plant(folder, name), SensorSettings(targets=["y"], task="regress")
+def scores(folder, name, seed=0):
+    """By pipeline and block, its error."""
+    dataset, settings = plant(folder, name, seed), SensorSettings(targets=["y"], task="regress")
     record = record_of(dataset, settings, Plan(len(dataset) // 2, batch_size=1))
     step = Step(settings, settings.outputs[0], record, -1, int(record.batches.max()))
     history = History.read(step)
@@ -90,10 +90,7 @@ def scores(folder, name):
             except Failure:
                 return math.inf
 
-        signatures = [source.signature(split) for split in reversed(cost.splits)]
-        return [[error(one, block) for block in range(BLOCKS)] for one in pool()], np.array(
-            signatures
-        ).tolist()
+        return [[error(one, block) for block in range(BLOCKS)] for one in pool()]
 
 
 class Pool:
@@ -136,8 +133,8 @@ class Pool:
 class Cached:
     folds, samples = FOLDS, False
 
-    def __init__(self, errors, signatures, block):
-        self._errors, self._block, self.signature = errors, block, signatures[block - 1]
+    def __init__(self, errors, block):
+        self._errors, self._block = errors, block
 
     def expected(self, one):
         return 0.01, True
@@ -146,50 +143,40 @@ class Cached:
         return Scored(self._errors[one - 1][self._block - 1 - fold], 0.01)
 
 
-def cases(portfolio, table):
+def winner(space, errors, block, seed, *, trials=TRIALS, history=(), given=(), guided=True):
+    """The number of the pipeline that wins on the blocks before this one, and the search's trials."""
+    log, cost = MemoryLog(list(history)), Cached(errors, block)
+    result = search(
+        space, cost, log, seconds=1, trials=trials, seed=seed, batch=block, given=given, guided=guided
+    )
+    return result["best"][0]["pipeline"]["number"], log.trials
+
+
+def later_error(errors, block, number):
+    """Its logarithm."""
+    return math.log(min(errors[number - 1][block], 1e9))
+
+
+def cases(portfolio, errors):
     """By way of searching, the winner's error on each block that can be judged."""
-    errors, signatures = table
-    found, guess = {}, Pool(portfolio)
+    found = {}
     for seed in range(SEEDS):
         blind = Pool([Random(seed).randint(1, len(pool()))])
-
-        def run(space, block, trials, history=(), given=(), guided=True, seed=seed):
-            log, cost = MemoryLog(list(history)), Cached(errors, signatures, block)
-            result = search(
-                space, cost, log, seconds=1, trials=trials, seed=seed, batch=block, given=given, guided=guided
-            )
-            return result["best"][0]["pipeline"]["number"], log.trials
-
-        first, history = run(guess, FOLDS, TRIALS)
-        kept = short = first
-        shorter = list(history)
         for block in range(FOLDS + 1, BLOCKS):
-            kept, trials = run(guess, block, TRIALS, history, [kept])
-            short, fewer = run(guess, block, TRIALS // 3, shorter, [short])
-            history, shorter = history + trials, shorter + fewer
-            winners = {"history": kept, "history, a third of the trials": short, "first winner": first}
-            winners["cold"] = run(guess, block, TRIALS)[0]
-            winners["incumbent"] = alone = run(
-                guess, block, TRIALS, given=[found.get((seed, "incumbent"), first)]
-            )[0]
-            found[seed, "incumbent"] = alone
-            winners["forest"] = run(blind, block, 2 * TRIALS)[0]
-            winners["random"] = run(blind, block, 2 * TRIALS, guided=False)[0]
-            winners["no portfolio"] = run(blind, block, TRIALS)[0]
-            for way, winner in winners.items():
-                found.setdefault(way, {}).setdefault(block, []).append(
-                    math.log(min(errors[winner - 1][block], 1e9))
-                )
-    return {
-        way: [fmean(each) for each in by_block.values()]
-        for way, by_block in found.items()
-        if isinstance(way, str)
-    }
+            winners = {
+                "portfolio": winner(Pool(portfolio), errors, block, seed),
+                "no portfolio": winner(blind, errors, block, seed),
+                "forest": winner(blind, errors, block, seed, trials=2 * TRIALS),
+                "random": winner(blind, errors, block, seed, trials=2 * TRIALS, guided=False),
+            }
+            for way, (number, _) in winners.items():
+                found.setdefault(way, {}).setdefault(block, []).append(later_error(errors, block, number))
+    return {way: [fmean(each) for each in by_block.values()] for way, by_block in found.items()}
 
 
 def portfolio_of(tables, size):
     """Greedily: each next pipeline lowers the mean, over plants, of the best one's logarithmic error."""
-    errors = np.log(np.minimum([np.mean(errors, axis=1) for errors, _ in tables], 1e9))
+    errors = np.log(np.minimum([np.mean(errors, axis=1) for errors in tables], 1e9))
     chosen = []
     for _ in range(size):
         best = errors[:, chosen].min(axis=1, initial=np.inf, keepdims=True)
@@ -216,12 +203,7 @@ def main():
         for one in portfolio:
             print({slot: part for slot, part in pool()[one - 1].json().items() if part})
         results = [] if options.portfolio else list(workers.map(partial(cases, portfolio), tables))
-    pairs = [("forest", "random"), ("cold", "no portfolio"), ("history", "cold"), ("history", "incumbent")]
-    for one, other in [
-        *pairs,
-        ("history", "first winner"),
-        ("history, a third of the trials", "cold"),
-    ] * bool(results):
+    for one, other in [("forest", "random"), ("portfolio", "no portfolio")] * bool(results):
         cells = []
         for part in (results, results[len(simulated.PLANTS) :]):
             gains = [b - a for each in part for a, b in zip(each[one], each[other], strict=True)]

@@ -189,7 +189,7 @@ def test_says_why_there_was_no_search(engine, table, settings, reason):
 class Bowl:
     """A space and a cost that have nothing to do with WEKA: pairs of whole numbers, and their distance."""
 
-    strong, folds, samples, signature = 1, 2, False, ()
+    strong, folds, samples = 1, 2, False
 
     def __contains__(self, point):
         return True

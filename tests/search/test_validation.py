@@ -91,15 +91,6 @@ def test_a_long_history_is_sampled_and_keeps_its_winners():
         for batch in range(20)
         for number in range(100)
     ]
-    earlier = evidence.recall(history, SPACE, ())
+    earlier = evidence.recall(history, SPACE)
     assert len(earlier) == evidence.MOST_EARLIER
-    assert [one.distance for one in earlier if one.leads] == list(range(1, 21))
-
-
-def test_an_old_search_on_data_like_todays_counts_for_more_than_a_later_one():
-    history = [
-        Trial(batch, 0, {"predictor": name}, "complete", 0, 0, {"estimate": 1, "data": [level]})
-        for batch, (name, level) in enumerate([("J48", 5), ("IBk", 1), ("SMO", 0), ("OneR", 2)])
-    ]
-    order = [one.configuration.summary for one in evidence.recall(history, SPACE, [5])]
-    assert order.index("J48") < order.index("SMO")
+    assert sum(one.leads for one in earlier) == 20

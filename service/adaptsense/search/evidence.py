@@ -27,7 +27,6 @@ class Known:
 
     configuration: Configuration
     regret: float
-    distance: float = 0  # of its search's data from today's
     leads: bool = False  # among the best complete ones of an earlier search
 
 
@@ -53,42 +52,21 @@ def ranked(scores: Sequence[TrialScore]) -> list[Known]:
     return [Known(scores[at].configuration, regret[at]) for at in kept]
 
 
-def recall(history: Sequence[Trial], space: Space, signature: Sequence[float]) -> list[Known]:
-    """A bounded sample of a lane's history: the search whose data is most like today's first, and its best
-    first.
-    """
+def recall(history: Sequence[Trial], space: Space) -> list[Known]:
+    """A bounded sample of a lane's history: the latest search first, and its best trials first."""
     useful = (trial for trial in history if trial.status != OUT_OF_TIME)
-    searches = [list(trials) for _, trials in groupby(useful, lambda trial: trial.batch)][::-1]
-    distances = _distances([trials[-1].detail.get("data") for trials in searches], signature)
+    searches = [list(trials) for _, trials in groupby(useful, lambda trial: trial.batch)]
     entries, weakness, rng = [], [], Random(0)
-    for search in np.argsort(distances, kind="stable").tolist():
-        trials, distance = searches[search], float(distances[search])
+    for trials in reversed(searches):
         regret = regrets([trial.detail.get("estimate") for trial in trials])
-        for place, at in enumerate(
-            np.lexsort(np.array([regret, [trial.status != COMPLETE for trial in trials]]))
-        ):
+        order = np.lexsort(np.array([regret, [trial.status != COMPLETE for trial in trials]]))
+        for place, at in enumerate(order):
             leads = place < 3 and trials[at].status == COMPLETE
-            entries.append((trials[at], float(regret[at]), distance, leads))
-            weakness.append(math.sqrt(distance) * (0.02 if leads else rng.random()))
+            entries.append((trials[at], float(regret[at]), leads))
+            weakness.append(0 if leads else rng.random())
     kept = (entries[at] for at in np.sort(np.argsort(weakness, kind="stable")[:MOST_EARLIER]))
     return [
-        Known(score.configuration, regret, distance, leads)
-        for trial, regret, distance, leads in kept
+        Known(score.configuration, regret, leads)
+        for trial, regret, leads in kept
         if (score := TrialScore.of(trial, space))
     ]
-
-
-def _distances(signatures: Sequence[Sequence[float] | None], today: Sequence[float]) -> Floats:
-    """For searches from the latest back.
-
-    Half is age, and half how unlike the data is; 1 is one search ago.
-    """
-    ages = np.arange(1.0, len(signatures) + 1)
-    known = [at for at, own in enumerate(signatures) if own and len(own) == len(today)]
-    if len(known) < 2:
-        return ages
-    table = np.array([signatures[at] for at in known]) - today
-    unlike = np.abs(table / (table.std(axis=0) + 1e-12)).mean(axis=1)
-    ranks = ages.copy()
-    ranks[known] = ages[known][np.argsort(np.argsort(unlike, kind="stable"))]
-    return (ages + ranks) / 2

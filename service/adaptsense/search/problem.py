@@ -60,10 +60,6 @@ class Cost(Protocol):
     def samples(self) -> bool:
         """Whether a slow configuration can first be tried on a part of the first fold."""
 
-    @property
-    def signature(self) -> Sequence[float]:
-        """A few numbers that are alike for data that is alike."""
-
     def expected(self, configuration: Configuration, /) -> tuple[float, bool]:
         """The seconds that one fold should take, without a look at the clock; and whether it could
         be served.

@@ -169,7 +169,7 @@ class Proposer:
         ]
         if not (self._trials or loading_forest().done()):
             return [one for one in candidates if one]
-        features = [self._features(one.configuration) | {"distance": one.distance} for one in known]
+        features = [self._features(one.configuration) for one in known]
         regrets = np.array([one.regret for one in known])
         forest = loading_forest().result().Forest(features, regrets, rng.randrange(2**31))
         self.remembered, leaders = len(self._earlier), self._leaders[:12]
@@ -180,7 +180,7 @@ class Proposer:
         def rank(more: Iterable[Configuration | None]) -> list[Configuration]:
             new = [one for one in dict.fromkeys(more) if one and one not in taken and one not in worth]
             if new := [one for one in new if expected(one) <= limit]:
-                gains = forest.improvement([self._features(one) | {"distance": 0} for one in new], _NEAR_BEST)
+                gains = forest.improvement([self._features(one) for one in new], _NEAR_BEST)
                 costs = np.array([expected(one) for one in new]) + limit / 10
                 worth.update(zip(new, gains / costs**0.25, strict=True))
             return sorted(worth, key=worth.__getitem__, reverse=True)

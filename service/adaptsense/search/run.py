@@ -57,10 +57,10 @@ def search(
     defaults = list(space.defaults()[:1])
     default = (defaults or given)[0]
     budget = budget or (Budget(cost, default) if trials else Timed(space, cost, default, seconds))
-    earlier = recall(log.history(), space, cost.signature)
+    earlier = recall(log.history(), space)
     proposer = Proposer(space, budget, given or defaults, earlier, trials=trials, guided=guided)
     race = Race(cost, budget, constants)
-    running = _Search(space, race, proposer, budget, log, batch, best, f"{seed} {batch}", cost.signature)
+    running = _Search(space, race, proposer, budget, log, batch, best, f"{seed} {batch}")
     resumed = log.resumed()
     running.resume(resumed, [TrialScore.of(trial, space) for trial in resumed])
     threads = ThreadPoolExecutor(workers, "trial")
@@ -95,9 +95,8 @@ class _Search:
         batch: int,
         best: int,
         seed: str,
-        signature: Sequence[float],
     ) -> None:
-        self._space, self._signature = space, [float(f"{value:.4g}") for value in signature]
+        self._space = space
         self._race, self._proposer, self._budget, self._log = race, proposer, budget, log
         self._batch, self._best, self._seed = batch, best, seed
         self._tried: list[Configuration] = []
@@ -233,7 +232,7 @@ class _Search:
 
     def _record(self, scores: Sequence[TrialScore], **when: float) -> None:
         if scores:
-            detail = when | {"history": self._proposer.remembered, "data": self._signature}
+            detail = when | {"history": self._proposer.remembered}
             numbered = enumerate(scores, self._recorded)
             self._log.record(
                 [score.trial(self._space, self._batch, number, detail) for number, score in numbered]

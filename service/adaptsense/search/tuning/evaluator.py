@@ -53,9 +53,6 @@ class Source(Protocol):
     def flat(self, pipeline: Pipeline) -> tuple[Table, Pipeline | None]:
         """One table for Auto-WEKA, and the pipeline whose lags, memory and bias update its winner gets."""
 
-    def signature(self, split: Split) -> Sequence[float]:
-        """As `Cost.signature`."""
-
     def expected(self, pipeline: Pipeline, split: Split) -> tuple[float, bool]:
         """As `Cost.expected`."""
 
@@ -82,7 +79,7 @@ class Evaluator:
             allowed = _SHARE * (_REPRODUCIBLE_SECONDS if settings.trials else seconds)
             self.splits = _sized(source, self.splits, allowed, references, rng)
         first = self.splits[0]
-        self.folds, self.signature = len(self.splits), source.signature(first)
+        self.folds = len(self.splits)
         self.sampled = len(first.train) < whole
         sample = np.random.default_rng(settings.seed).permutation(first.train)
         self._sample = Split(np.sort(sample[: int(len(sample) * _SAMPLE_SHARE)]), first.test)

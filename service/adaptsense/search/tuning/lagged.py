@@ -6,7 +6,6 @@ that the lab would have reported by then.
 
 import threading
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
 
@@ -68,12 +67,6 @@ class Lagged:
             pipeline = replace(pipeline, lags=self.engine.catalogue.part("filtered-lags", "lags"))
         _, x, y = self._fitting(len(self.y)).table(design_of(self.engine, pipeline, self._seed))
         return Table.of(x, y), pipeline
-
-    def signature(self, split: Split) -> Sequence[float]:
-        lags, y = self._history.lags, self.y[split.test]
-        recent = self._history.features[split.test, :12, 0] * lags.scale[:12] + lags.centre[:12]
-        level = [np.median(y), np.ptp(np.quantile(y, [0.1, 0.9]))] if self._step.output.numeric else []
-        return [*level, *recent.mean(axis=0)]
 
     def expected(self, pipeline: Pipeline, split: Split) -> tuple[float, bool]:
         design = design_of(self.engine, pipeline, self._seed)

@@ -2,7 +2,6 @@
 
 import math
 import threading
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -42,9 +41,6 @@ class Plain:
 
     def flat(self, pipeline: Pipeline) -> tuple[Table, None]:
         return self._table, None
-
-    def signature(self, split: Split) -> Sequence[float]:
-        return [len(self.y), self.y.mean(), self.y.std()]
 
     def expected(self, pipeline: Pipeline, split: Split) -> tuple[float, bool]:
         cost = estimate(pipeline, replace(self.shape, rows=len(split.train)))

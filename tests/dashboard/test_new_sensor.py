@@ -63,6 +63,7 @@ def test_from_two_raw_files_to_a_trained_sensor(tab, service):
     tab.card("historian.csv").get_by_label("Decimal mark").select_option(",")
     page.get_by_role("button", name="Run a backtest").click()
     expect(tab.card("Is this sensor worth it?")).to_contain_text("Use auto")
+    expect(tab.card("Is this sensor worth it?")).to_contain_text("With a delay of one sample, auto had")
     page.get_by_label("Low limit of purity").fill("695")
     page.get_by_label("High limit of purity").fill("715")
     create(page)

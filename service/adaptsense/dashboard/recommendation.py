@@ -12,7 +12,7 @@ _NAMES = {LAST_VALUE: "repeating the last lab value", _BASELINE: "the model that
 
 
 def recommendation(errors_document: Json) -> str:
-    """A few sentences of plain text, the first of which is the advice. A bound is never advised."""
+    """A few sentences of plain text, the first of which is the advice. No lane with foresight is advised."""
     lanes = _contenders(errors_document)
     best = best_strategy(errors_document)
     if best is None:
@@ -34,6 +34,8 @@ def recommendation(errors_document: Json) -> str:
         sentences += [
             _against("That", lane["gain"][name], lane["p_value"][name], name) for name in references
         ]
+    if (late := errors_document.get("one_sample_late")) is not None:
+        sentences += _optimism(best, late)
     if LAST_VALUE not in lanes:
         sentences.append("Run last-value too: repeating the last lab value often beats every model.")
     if failed := len({failure["batch"] for failure in lane["failures"]}):
@@ -88,6 +90,19 @@ def _advice(best: str, lanes: Mapping[str, Json]) -> list[str]:
         f"{best} did best, but is not proven better than repeating the last lab value.",
         "Run it beside the lab, or backtest on more batches, before you rely on it.",
     ]
+
+
+def _optimism(best: str, late: Json) -> list[str]:
+    """`late` has the errors by strategy with a delay of one sample."""
+    warning = (
+        "These figures are optimistic: the lab's delay is unknown, so each result counted as known at once."
+    )
+    if best not in late or not late[best]["rows"]:
+        return [warning, "There are too few results to measure a delay of one sample."]
+    figures = f"With a delay of one sample, {best} had {_errors(late[best])}"
+    if best != LAST_VALUE:
+        figures += f"; {_NAMES[LAST_VALUE]} had {_errors(late[LAST_VALUE])}"
+    return [warning, f"{figures}."]
 
 
 def _significant(p_value: float | None) -> bool:

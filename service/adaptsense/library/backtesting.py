@@ -13,7 +13,7 @@ import pandas as pd
 
 from adaptsense.client.frames import errors_frame
 from adaptsense.dashboard import offline, report
-from adaptsense.dashboard.recommendation import recommendation
+from adaptsense.dashboard.recommendation import best_strategy, recommendation
 from adaptsense.domain.data import Json
 from adaptsense.domain.problems import BadInput
 from adaptsense.domain.settings.sensor import SensorSettings
@@ -21,6 +21,7 @@ from adaptsense.library.inputs import Data, frame_of, read, settings_of
 from adaptsense.library.threads import one_thread
 from adaptsense.models.weka.engine import Engine
 from adaptsense.online import replay
+from adaptsense.online.replay.delay import with_delay
 from adaptsense.online.replay.pace import paced
 from adaptsense.online.replay.summary import document_of, table_of
 from adaptsense.online.strategies import check_settings, lanes_of, make_strategy
@@ -156,6 +157,7 @@ def run(
         strategies = {name: make_strategy(name, engine) for name in lanes_of(settings)}
         check_settings(settings, strategies, site.jars)
         result = replay.backtest(dataset, settings, strategies, plan, progress)
+        result = with_delay(result, best_strategy(result.errors()), strategies, plan, progress)
     frame = frame_of(data)
     title, index = (Path(data).name, None) if frame is None else (", ".join(settings.targets), frame.index)
     return Backtest(result, title, schema.units, assumptions, [*notes, *unused, *assumptions], index)

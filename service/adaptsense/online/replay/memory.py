@@ -109,16 +109,21 @@ class MemoryLog:
         return False
 
 
+Searches = dict[tuple[str, str], dict[int, MemoryLog]]
+"""By owner and output, and then by batch."""
+
+
 @dataclass
 class MemoryLane:
     name: str
-    searches: dict[tuple[str, str], dict[int, MemoryLog]]  # by owner and output; shared between the lanes
+    searches: Searches  # shared between the lanes
     inherits: bool = False  # whether its search history starts with the initial search's trials
     versions: list[Version] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
     predictions: list[Predicted] = field(default_factory=list)
     news: list[Mapping[str, Notes]] = field(default_factory=list)  # by batch
     waits_for_searches: bool = True
+    runs_searches: bool = True  # False to skip every search that `searches` lacks
 
     def commit(self, batch: int, outcome: Outcome) -> None:
         if outcome.version:
@@ -167,6 +172,8 @@ class MemoryLane:
     ) -> Found | None:
         logs = self.searches.setdefault((owner, output.name), {})
         if batch not in logs:
+            if not self.runs_searches:
+                return None
             log = logs[batch] = MemoryLog(self.trials(owner, output)[-HISTORY_TRIALS:])
             log.found = Found(batch, run(log))
         return logs[batch].found

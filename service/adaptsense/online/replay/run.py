@@ -12,7 +12,7 @@ from adaptsense.online.comparison import compare
 from adaptsense.online.document import errors_document
 from adaptsense.online.replay.dataset import Dataset
 from adaptsense.online.replay.lab import checked
-from adaptsense.online.replay.memory import MemoryLane, MemoryLog, MemoryRecord
+from adaptsense.online.replay.memory import MemoryLane, MemoryRecord, Searches
 from adaptsense.online.replay.plan import Plan
 from adaptsense.online.step import step
 
@@ -22,6 +22,7 @@ class Result:
     settings: SensorSettings
     record: MemoryRecord
     lanes: Mapping[str, MemoryLane]
+    one_sample_late: Json | None = None  # errors by strategy, where the lab's delay had to be assumed
 
     def errors(self) -> Json:
         tallies = {name: {s.batch: s.tally for s in lane.scores} for name, lane in self.lanes.items()}
@@ -31,7 +32,8 @@ class Result:
             if lane.versions
         }
         standings = {name: lane.standing() for name, lane in self.lanes.items()}
-        return errors_document(standings, compare(tallies, recipes))
+        errors = errors_document(standings, compare(tallies, recipes))
+        return errors if self.one_sample_late is None else errors | {"one_sample_late": self.one_sample_late}
 
 
 def record_of(dataset: Dataset, settings: SensorSettings, plan: Plan) -> MemoryRecord:
@@ -51,17 +53,21 @@ def backtest(
     strategies: Mapping[str, Strategy],
     plan: Plan,
     progress: Callable[[str, int, int], None] = lambda lane, done, steps: None,
+    searched: Searches | None = None,
 ) -> Result:
-    """Run each strategy over the history and then every batch. `settings.task` must be settled."""
+    """Run each strategy over the history and then every batch. `settings.task` must be settled.
+
+    With `searched`, those results stand in for all searches.
+    """
     record = record_of(dataset, settings, plan)
     steps = int(record.batches.max()) + 1
     scored = (record.seen >= 0) & (record.batches >= 0)
     needed = np.full(steps + 1, steps)
     np.minimum.at(needed, record.batches[scored], record.seen[scored])
     needed = np.minimum.accumulate(needed[::-1])[::-1]
-    searches: dict[tuple[str, str], dict[int, MemoryLog]] = {}
+    searches = searched or {}
     lanes = {
-        name: MemoryLane(name, searches, strategy.traits(settings).initial)
+        name: MemoryLane(name, searches, strategy.traits(settings).initial, runs_searches=searched is None)
         for name, strategy in strategies.items()
     }
     for name in lanes:

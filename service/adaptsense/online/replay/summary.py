@@ -53,7 +53,7 @@ def table_of(document: Json) -> str:
             lines.append(f"{', '.join(others)} and {last} had the same errors in every batch.")
     for name, lane in lanes.items():
         if lane["bound"]:
-            lines.append(f"{name} sees the future: it is a bound, and cannot be deployed.")
+            lines.append(f"{name} sees the next batch, so it cannot be deployed.")
         if failures := lane["failures"]:
             lines.append("{}, batch {batch}: {reason} ({} in all)".format(name, len(failures), **failures[0]))
     return "\n".join(lines)

@@ -6,13 +6,14 @@ from typing import Annotated
 from fastapi import Form, Query, Request, Response, UploadFile
 from pydantic import TypeAdapter
 
-from adaptsense.dashboard.recommendation import recommendation
+from adaptsense.dashboard.recommendation import best_strategy, recommendation
 from adaptsense.domain.data import Json
 from adaptsense.domain.outputs import present
 from adaptsense.domain.problems import BadInput, Busy
 from adaptsense.domain.settings.reading import FileOptions
 from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.online.replay import Dataset, Plan, backtest
+from adaptsense.online.replay.delay import with_delay
 from adaptsense.online.replay.pace import paced
 from adaptsense.server.api.common import DryRun, Reply, key_of, router, service_of
 from adaptsense.server.api.replies.onboarding import Onboarded, Outlook
@@ -80,6 +81,8 @@ def _tried(service: Service, settings: SensorSettings, dataset: Dataset) -> tupl
     if not _ONE_BACKTEST.acquire(blocking=False):
         raise Busy("another backtest is running; ask again in a moment")
     try:
-        return recommendation(backtest(dataset, settings, strategies, _QUICK).errors()), assumptions
+        result = backtest(dataset, settings, strategies, _QUICK)
+        result = with_delay(result, best_strategy(result.errors()), strategies, _QUICK)
+        return recommendation(result.errors()), assumptions
     finally:
         _ONE_BACKTEST.release()

@@ -25,7 +25,7 @@ def main() -> None:
         ["Strategy", "Rows", "MAE", "RMSE", "Bias", "R²", "Failed steps"],
         (
             [
-                f"`{name}`" + " (a bound)" * lane["bound"],
+                f"`{name}`" + " (sees the next batch)" * lane["bound"],
                 lane["rows"],
                 *(
                     f"{lane[key][TARGET]:.2f}" if lane["rows"] else ""

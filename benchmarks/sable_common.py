@@ -6,9 +6,9 @@ from pathlib import Path
 
 from adaptsense.domain.data import Json
 from adaptsense.domain.settings.sensor import SensorSettings
-from adaptsense.models.sable import Sable
 from adaptsense.online.replay import Dataset, Plan, backtest
 from adaptsense.online.strategies.last_value import LastValue
+from adaptsense.online.strategies.sable import Sable
 from benchmarks.datasets import load
 
 FORGETTING = {50: 0.5, 100: 0.25, 200: 0.5}

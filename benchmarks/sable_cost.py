@@ -1,4 +1,4 @@
-"""CPU time and stored size per batch of `sable-xv-rc`, on catalyst and on ten catalysts in a row."""
+"""The error of `sable-xv-rc` on catalyst, and its CPU time and stored size per batch."""
 
 import time
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.domain.strategy import Model, Step
-from adaptsense.models.sable import Sable
 from adaptsense.online.replay import Dataset, Plan, backtest
+from adaptsense.online.strategies.sable import Sable
 from adaptsense.support.packing import pack
 from benchmarks.sable_common import catalyst, parser, print_table
 
@@ -29,41 +29,37 @@ class Stored(Sable):
         return self.latest
 
 
-def cost(dataset: Dataset, settings: SensorSettings, repeats: int) -> tuple[float, float, float]:
-    """Seconds and bytes per batch, and the last model's seconds for one row."""
-    results = {target: np.tile(values, repeats) for target, values in dataset.results.items()}
-    stream = Dataset.of_arrays(np.tile(dataset.rows.x, (repeats, 1)), results)
+def cost(dataset: Dataset, settings: SensorSettings) -> list[str]:
+    """The error, the time and size per batch, and the last model's time for one row."""
     strategy = Stored()
     began = time.process_time()
-    result = backtest(stream, settings, {NAME: strategy}, Plan(SIZE, batch_size=SIZE))
+    result = backtest(dataset, settings, {NAME: strategy}, Plan(SIZE, batch_size=SIZE))
     per_batch = (time.process_time() - began) / len(strategy.sizes)
-    if failures := result.errors()["strategies"][NAME]["failures"]:
-        raise SystemExit(str(failures[0]))
-    window = result.record.window(np.array([len(stream) - 1]), 0)
+    errors = result.errors()["strategies"][NAME]
+    if errors["failures"]:
+        raise SystemExit(str(errors["failures"][0]))
+    window = result.record.window(np.array([len(dataset) - 1]), strategy.latest.lookback)
     began = time.process_time()
     for _ in range(PREDICTIONS):
         strategy.predict(strategy.latest, window)
-    return per_batch, float(np.mean(strategy.sizes)), (time.process_time() - began) / PREDICTIONS
+    row = (time.process_time() - began) / PREDICTIONS
+    return [
+        f"{errors['mae']['activity']:.4f}",
+        f"{per_batch:.2f} s",
+        f"{np.mean(strategy.sizes) / 1000:.0f} kB",
+        f"{row * 1000:.2f} ms",
+    ]
 
 
 def main() -> None:
     folder = parser(__doc__).parse_args().folder
-
-    def rows():
-        for label, paper in (("Default", False), ("Paper", True)):
-            dataset, settings = catalyst(folder, SIZE, paper=paper)
-            (seconds, size, row), (later, larger, _) = (cost(dataset, settings, n) for n in (1, 10))
-            growth = (f"{later / seconds - 1:+.0%}", f"{larger / size - 1:+.0%}")
-            yield label, f"{seconds:.3f} s", f"{size / 1000:.0f} kB", *growth, f"{row * 1000:.2f} ms"
-
-    header = [
-        "Settings",
-        "CPU per batch",
-        "Stored per batch",
-        "CPU, 10 times as long",
-        "Stored, 10 times as long",
-    ]
-    print_table([*header, "One-row prediction"], rows())
+    print_table(
+        ["Settings", "MAE", "CPU per batch", "Stored per batch", "One-row prediction"],
+        (
+            [label, *cost(*catalyst(folder, SIZE, paper=paper))]
+            for label, paper in (("Default", False), ("Paper", True))
+        ),
+    )
 
 
 if __name__ == "__main__":

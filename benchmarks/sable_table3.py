@@ -28,8 +28,8 @@ def main() -> None:
     folder = parser(__doc__).parse_args().folder
 
     @cache
-    def measured(name: str, size: int, paper: bool = True) -> float:
-        return mae(*catalyst(folder, size, paper=paper), name, Plan(size, batch_size=size))["activity"]
+    def measured(name: str, size: int) -> float:
+        return mae(*catalyst(folder, size, paper=True), name, Plan(size, batch_size=size))["activity"]
 
     def excess(name: str, size: int) -> float:
         return measured(name, size) / PAPER[name][size] - 1
@@ -38,7 +38,6 @@ def main() -> None:
         for name, paper in PAPER.items():
             cells = (f"{measured(name, n):.4f} ({paper[n]:.3f}, {excess(name, n):+.1%})" for n in SIZES)
             yield f"`{name}`", *cells
-        yield "`sable-xv-rc`, default settings", *(f"{measured('sable-xv-rc', n, False):.4f}" for n in SIZES)
         yield "`last-value`", *(f"{measured('last-value', n):.4f}" for n in SIZES)
 
     print_table(["MAE (paper, difference)", *(f"Batches of {size}" for size in SIZES)], rows())

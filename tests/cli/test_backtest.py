@@ -32,13 +32,13 @@ def test_json_is_the_errors_document(backtest, engine):
     assert document["similarity"]["batch-smac"]["state"]["batches"] == [0, 1, 2, 3]
 
 
-def test_the_table_compares_with_the_reference_and_marks_the_bound(backtest):
+def test_the_table_compares_with_the_reference_and_marks_foresight(backtest):
     done = backtest(
         "--target y --batch-size 40 --strategy last-value --strategy sable-2 --strategy sable-optimal"
     )
-    header, _, sable, bound = done.stdout.splitlines()[:4]
+    header, _, sable, optimal = done.stdout.splitlines()[:4]
     assert "vs last-value" in header
-    assert ("%" in sable, "%" in bound) == (True, False)
+    assert ("%" in sable, "%" in optimal) == (True, False)
     assert "72 rows in 2 batches" in done.stdout
     assert "sable-2" in done.stderr
 

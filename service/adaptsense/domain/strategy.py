@@ -140,9 +140,9 @@ class Step:
         """All examples so far, the new ones included, or the `last` latest by sample time."""
         return self._examples(-1, self.through, last, lookback)
 
-    def future(self) -> Examples:
+    def future(self, *, lookback: int = 0) -> Examples:
         """The next batch. Empty, except in a backtest for a strategy that `foresees`."""
-        return self._examples(self.through, self.through + 1, None, 0)
+        return self._examples(self.through, self.through + 1, None, lookback)
 
     def _examples(self, after: int, through: int, last: int | None, lookback: int) -> Examples:
         return self.examples(

@@ -41,7 +41,7 @@ export function leaderboard() {
           [
             strategyName(name),
             name === marked && el("span.flag", mark),
-            lane.bound && small("a bound: it sees the future"),
+            lane.bound && small("it sees the next batch"),
             sameAs(name, lane),
           ],
           ...figures.map(([, text]) => text(lane)),

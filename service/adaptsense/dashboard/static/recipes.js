@@ -105,7 +105,13 @@ export function blend() {
   };
 }
 
-/** `versions` go oldest first. A version's `kept` judges the choice that was made one version earlier. */
+/** The versions between two adaptations only update the bias, and share their `progress.fitted`. */
+function nextAdapted(versions, at) {
+  const fitted = versions[at].recipe.progress?.fitted;
+  return versions.slice(at + 1).find(({ recipe }) => !recipe.progress || recipe.progress.fitted !== fitted);
+}
+
+/** `versions` go oldest first. A version's `kept` judges the choice that was made one adaptation earlier. */
 export function mechanisms() {
   const plot = chart(280);
   const hint =
@@ -137,7 +143,7 @@ export function mechanisms() {
         trace("Deployed", deployed, { color: colourOf(strategy), size: 9 }),
         trace(
           "Kept in retrospect",
-          points((at) => versions[at + 1]?.recipe.kept),
+          points((at) => nextAdapted(versions, at)?.recipe.kept),
           { color: INK, size: 15, symbol: "circle-open" },
         ),
       ];

@@ -20,7 +20,7 @@ const FAMILIES = {
   "sable-3": ["#882255", "Local experts, with mechanism AM3"],
   "sable-4": ["#44aa99", "Local experts, with mechanism AM4"],
   "sable-retrain": ["#661100", "One expert, made anew from each batch"],
-  "sable-optimal": ["#aa4499", "Sees the future, so it is only a bound"],
+  "sable-optimal": ["#aa4499", "Sees the next batch, so it cannot be deployed"],
 };
 
 const familyOf = (strategy) => FAMILIES[strategy.replace(/-rc$/, "")] ?? ["#555555", ""];

@@ -7,7 +7,7 @@ from adaptsense.domain.settings.base import Settings
 
 class SableSettings(Settings):
     scale: bool = True
-    """Make results independent of units, and guard against wild values. `false` is the paper's method."""
+    """Scale the tags, and add lags, the bias update and intervals. `false` is the paper's method."""
     latent: int | None = Field(None, ge=1, le=100)
     """Latent variables of plain PLS. By default up to 12 and, with `scale`, slopes are shrunk as needed."""
     forgetting: float = Field(0.5, ge=0, le=1)

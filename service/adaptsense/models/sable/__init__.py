@@ -2,7 +2,3 @@
 
 A *table* here is a matrix with one row per example: the inputs, NaN where missing, and then the target.
 """
-
-from adaptsense.models.sable.strategy import Sable
-
-__all__ = ["Sable"]

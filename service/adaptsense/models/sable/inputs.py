@@ -1,20 +1,16 @@
-"""From tags to the numeric inputs of experts."""
+"""From raw tags to the numeric inputs of experts, for the paper's method."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from adaptsense.domain.data import Bools, Examples, Floats, Ints, Tag
-from adaptsense.models.numerics import ROUNDING, divide
+from adaptsense.domain.data import Examples, Floats, Ints, Tag
 
 NUMERIC = -1
 MOST_CATEGORIES = 24
 LARGEST = 1e36
 """A larger reading counts as missing, and one below its inverse as 0, which keeps all sums finite."""
-WILD = 20
-ABSURD = 1000
-REGIME = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,32 +50,3 @@ class Inputs:
 
 def _flushed(values: Floats) -> Floats:
     return np.where(np.abs(values) < 1 / LARGEST, 0, values)
-
-
-def tamed(earlier: Floats, batch: Floats) -> tuple[Floats, Floats]:
-    """Both tables, with wild inputs made missing and the rows of wild labels left out.
-
-    A new label must be wild within its batch too, so that a real jump of the target is learnt at once.
-    """
-    table = np.vstack([earlier, batch])
-    wild = np.column_stack([_wild(column) for column in table.T])
-    wild[len(earlier) :, -1] &= _wild(batch[:, -1])
-    table[wild] = np.nan
-    earlier, batch = (part[~np.isnan(part[:, -1])] for part in np.split(table, [len(earlier)]))
-    return earlier, batch
-
-
-def _wild(column: Floats) -> Bools:
-    """Where a value is WILD times as far from the median as nine in ten of the distinct values are.
-
-    Counting each value once keeps a sentinel from hiding itself, and the rare moves of a set point tame.
-    Far values in a share REGIME of the rows are a way of running the plant, unless ABSURD times as far.
-    """
-    distinct = np.unique(column[~np.isnan(column)])
-    if len(distinct) < 3:
-        return np.zeros(len(column), bool)
-    middle = (distinct[len(distinct) // 2] + distinct[(len(distinct) - 1) // 2]) / 2
-    distances = np.sort(np.abs(distinct - middle))
-    usual = distances[9 * (len(distances) - 1) // 10]
-    far = divide(np.abs(column - middle), usual * (usual > ROUNDING * abs(middle)))
-    return far > (WILD if np.mean((far > WILD) & (far <= ABSURD)) < REGIME else ABSURD)

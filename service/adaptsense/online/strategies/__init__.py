@@ -30,7 +30,7 @@ def make_strategy(name: str, engine: "Engine") -> Strategy:
 
         return PipelineStrategy(name, engine)
     if name in SABLES:
-        from adaptsense.models.sable import Sable
+        from adaptsense.online.strategies.sable import Sable
 
         return Sable(name)
     if name == "auto":

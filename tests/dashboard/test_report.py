@@ -43,7 +43,7 @@ def test_it_opens_with_the_recommendation_and_shows_each_strategys_models(tab, t
     page = opened(tab, tmp_path, result)
     errors = result.errors()
     assert page.locator(".recommendation").inner_text().split() == recommendation(errors).split()
-    expect(tab.card("Leaderboard").get_by_role("row").last).to_contain_text("it sees the future")
+    expect(tab.card("Leaderboard").get_by_role("row").last).to_contain_text("it sees the next batch")
     lines = tab.traces("Error per batch")
     for name, lane in errors["strategies"].items():
         assert np.allclose(lines[name]["y"], [batch["mae"]["y"] for batch in lane["batches"]])

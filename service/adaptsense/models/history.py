@@ -27,13 +27,13 @@ class History:
     signs: Ints  # by channel; 0 for none
 
     @classmethod
-    def read(cls, step: Step) -> "History":
+    def read(cls, step: Step, most: int = MEMORY) -> "History":
         """The latest examples, with lags of up to an eighth of the rows that they span."""
-        keys = step.record.labels(step.output, after=-1, through=step.through, last=MEMORY).keys
+        keys = step.record.labels(step.output, after=-1, through=step.through, last=most).keys
         span = int(np.ptp(keys))
         max_lag = min(step.settings.auto.max_lag, span // 8)
         cells = max(min(span / len(keys), max_lag), 10) * max(len(step.tags), 20)
-        examples = step.known(last=int(np.clip(_CELLS / cells, _LEAST_MEMORY, MEMORY)), lookback=max_lag)
+        examples = step.known(last=int(np.clip(_CELLS / cells, _LEAST_MEMORY, most)), lookback=max_lag)
         lags = Lags.fit(examples.window, step.tags, max_lag)
         signs = np.array([step.signs.get(column, 0) for column in lags.columns.tolist()], np.int64)
         return cls(step.output, examples, lags, lags.features(examples.window), signs)

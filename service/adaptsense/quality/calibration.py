@@ -1,10 +1,11 @@
 """Limits that a plant's own history would pass at one false-alarm rate, and the range of a tag's readings."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from adaptsense.domain.data import Floats, Ints
+from adaptsense.domain.data import Bools, Floats, Ints
 
 Range = tuple[float, float] | None
 
@@ -48,7 +49,7 @@ def rest_limits(rests: Ints, rate: float) -> Floats:
     return np.array([max(2, 1.5 * rare + 0.5), max(3, 2 * usual + 1)])
 
 
-def credible_range(x: Floats, labelled: Floats, *, categorical: bool) -> Range:
+def credible_range(x: Floats, labelled: Floats, *, categorical: bool, by_ratios: bool = True) -> Range:
     """The bulk of a tag's readings, and those further out that lie close to each other. Wild ones do not."""
     values = np.unique(x[~np.isnan(x)])
     if not len(values):
@@ -60,6 +61,10 @@ def credible_range(x: Floats, labelled: Floats, *, categorical: bool) -> Range:
     bulk = bulk if len(bulk) >= 50 else values
     trimmed = max(len(bulk) // 40, 1)
     low, high = bulk[trimmed], bulk[-1 - trimmed]
+    if by_ratios and spans_decades(low, np.median(bulk), high):
+        logs = (np.log(np.where(each > 0, each, np.nan)) for each in (x, labelled))
+        least, most = credible_range(*logs, categorical=False, by_ratios=False) or (0, 0)
+        return float(np.exp(least - 1e-12)), float(np.exp(most + 1e-12))
     width = high / 2 - low / 2
     ends = []
     for edge, outward in ((low, values[values <= low][::-1]), (high, values[values >= high])):
@@ -74,6 +79,14 @@ def credible_range(x: Floats, labelled: Floats, *, categorical: bool) -> Range:
             usual = float(np.median(labelled[beyond]))
             ends[side] = usual if abs(usual / 2 - ends[side] / 2) < 200 * width else ends[side]
     return ends[0], ends[1]
+
+
+def spans_decades(low: Any, middle: Any, high: Any) -> Bools:
+    """Whether readings with this range and median go by ratios, as a trace gas does. A flow that
+    sometimes falls near zero does not."""
+    return np.logical_and.reduce(
+        [low > 0, high / 10 > low, middle / 2 < low / 2 + high / 10, middle / 2 > low]
+    )
 
 
 def bounds_of(ranges: Sequence[Range]) -> Floats:

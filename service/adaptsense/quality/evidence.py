@@ -30,6 +30,8 @@ def examined(model: CheckedModel, source: RowSource, new: Labels, times: Ints, l
     `times` are those of the labels' rows, and `lab` is the lab's state before them.
     """
     watch, before = model.watch, model.watch.notes
+    if before.never_negative and (new.y < 0).any():
+        watch = replace(watch, notes=(before := replace(before, never_negative=False)))
     counted, later = before.labels + len(new), times > before.through
     if not later.any():
         return replace(watch, notes=replace(before, labels=counted))

@@ -26,6 +26,7 @@ It is well below 1, since the size of a fault is only estimated.
 """
 MATTERS = 0.15
 """A tag matters if its ordinary movements move the prediction by this share of the half-width."""
+_FAR_BELOW = 2  # half-widths under zero, from which the value 0 is in doubt
 _UNFAMILIAR = 3  # times the usual interval
 _ABOUT_A_TAG = re.compile(f"(.*) (?:is|was recently) (?:{'|'.join(WORDS.values())})", re.DOTALL)
 
@@ -71,7 +72,8 @@ def answer(effects: Effects, output: Output, settings: SensorSettings, lab: LabS
     screened, at, made = effects.screened, effects.at, effects.made
     faulty = screened.faults.any()
     noise = np.sqrt((effects.noise**2).sum(axis=1)) if faulty else np.zeros(len(at))
-    estimates, clipped = _finished(made, noise, output, settings)
+    least = 0 if effects.checked.watch.notes.never_negative else -np.inf
+    estimates, clipped = _finished(made, noise, output, settings, least)
     answers = Answers(estimates, np.zeros(len(at), np.int64), [[] for _ in range(len(at))])
     running = screened.rows.running[at]
     answers.flag(~running, BAD, "the plant is not running")
@@ -149,27 +151,39 @@ def reasons_of(outputs: Iterable[list[str]]) -> list[str]:
 
 
 def _finished(
-    made: Estimates, noise: Floats, output: Output, settings: SensorSettings
+    made: Estimates, noise: Floats, output: Output, settings: SensorSettings, least: float
 ) -> tuple[Estimates, Bools]:
-    """With intervals that allow for estimated readings, all within `plausible`; and which were clipped."""
+    """With intervals that allow for estimated readings, all within `plausible` and not below `least`; and
+    which predictions lay beyond that."""
     if not output.numeric:
         return made, np.zeros(len(noise), dtype=bool)
-    plausible, coverage = settings.plausible.get(output.name, (-np.inf, np.inf)), settings.auto.coverage
-    y = np.clip(made.y, *plausible)
+    (floor, ceiling), coverage = (
+        settings.plausible.get(output.name, (-np.inf, np.inf)),
+        settings.auto.coverage,
+    )
+    implausible = (made.y < floor) | (made.y > ceiling)
+    floor = max(floor, least) if ceiling > least else floor
+    y = np.clip(made.y, floor, ceiling)
     if made.low is None or made.high is None:
-        return replace(made, y=y), y != made.y
-    widths = np.hypot((made.high - made.low) / 2, NormalDist().inv_cdf((1 + coverage) / 2) * noise)
-    low, high = np.clip(y - widths, *plausible), np.clip(y + widths, *plausible)
-    return Estimates(
-        y, low, high, output.limits and _chances(y, widths, output.limits, coverage)
-    ), y != made.y
+        return replace(made, y=y), implausible
+    more = NormalDist().inv_cdf((1 + coverage) / 2) * noise
+    down, up = np.hypot(made.y - made.low, more), np.hypot(made.high - made.y, more)
+    chances = None
+    if output.limits:
+        low, high = output.limits  # no value can pass a limit that lies on the floor
+        chances = _chances(y, down, up, (low if low > floor else -np.inf, high), coverage)
+    finished = Estimates(y, np.maximum(y - down, floor), np.minimum(y + up, ceiling), chances)
+    return finished, implausible | (made.y + _FAR_BELOW * up < least)
 
 
-def _chances(y: Floats, widths: Floats, limits: tuple[float, float], coverage: float) -> dict[str, Floats]:
-    """Errors are taken to follow the Laplace distribution that agrees with the interval."""
-    scale = np.maximum(widths / -np.log1p(-coverage), 1e-300)
+def _chances(
+    y: Floats, down: Floats, up: Floats, limits: tuple[float, float], coverage: float
+) -> dict[str, Floats]:
+    """Errors to each side are taken to follow the Laplace distribution that agrees with the interval."""
+    offsets = np.array(limits)[:, None] - y
+    scales = np.maximum(np.where(offsets < 0, down, up) / -np.log1p(-coverage), 1e-300)
     with np.errstate(over="ignore"):
-        low, high = (np.array(limits)[:, None] - y) / scale
+        low, high = offsets / scales
     below = np.where(low <= 0, np.exp(-np.abs(low)) / 2, 1 - np.exp(-np.abs(low)) / 2)
     above = np.where(high >= 0, np.exp(-np.abs(high)) / 2, 1 - np.exp(-np.abs(high)) / 2)
     return dict(zip(LEVELS, (below, np.maximum(1 - below - above, 0), above), strict=True))

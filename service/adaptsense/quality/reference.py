@@ -1,6 +1,6 @@
 """The reference model of a plant's tags: what each should read, given the others and the row before."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from adaptsense.quality.calibration import (
     means,
     quantiles,
     rest_limits,
+    spans_decades,
 )
 
 LEVEL_KEPT = 0.75
@@ -61,6 +62,9 @@ class Reference:
     lasting_spread: Floats  # the same, as it adds up over many rows
     jump_limit: Floats
 
+    # The tags that span decades. Their standard units are logarithmic, and `scale` holds at their centre.
+    by_ratio: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+
     @classmethod
     def fit(cls, rows: Rows, categorical: Bools, between: int) -> "Reference":
         """Suspect readings must be missing already. The lab reports about every `between` rows."""
@@ -68,8 +72,11 @@ class Reference:
         gaps = np.diff(rows.times)
         spacing = np.quantile(gaps[gaps > 0], 0.5, method="lower") if (gaps > 0).any() else 1
         x = np.clip(np.where(rows.running[:, None], rows.x, np.nan), -1e150, 1e150)
-        centre, scale = _units(x, categorical)
-        z, running = np.clip((x - centre) / scale, -_FARTHEST, _FARTHEST), np.flatnonzero(rows.running)
+        low, centre, high = quantiles(x, [0.025, 0.5, 0.975])
+        by_ratio = np.flatnonzero(spans_decades(low, centre, high) & ~categorical)
+        even = _evened(x, by_ratio, centre)
+        centre, scale = _units(even, categorical)
+        z, running = np.clip((even - centre) / scale, -_FARTHEST, _FARTHEST), np.flatnonzero(rows.running)
         samples = x[running[np.linspace(0, len(running) - 1, min(_SAMPLES, len(running))).astype(int)]]
         follows = (gaps <= detectors.GAP * spacing)[:, None]
         (step,) = quantiles(np.where(follows, np.abs(np.diff(z, axis=0)), np.nan), [0.75])
@@ -91,6 +98,7 @@ class Reference:
             limits,
             **_fit_levels(z, whole, own, rate),
             **_fit_surprises(z[1:][both], z[:-1][both], own[0], np.isinf(limits[0]), rate),
+            by_ratio=by_ratio,
         )
 
     @cached_property
@@ -103,7 +111,22 @@ class Reference:
 
     def standard(self, x: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            return np.minimum(np.maximum((x - self.centre) / self.scale, -1e100), 1e100)
+            z = (_evened(x, self.by_ratio, self.centre) - self.centre) / self.scale
+        return np.minimum(np.maximum(z, -1e100), 1e100)
+
+    def readings(self, z: Floats) -> Floats:
+        """The reverse of `standard`."""
+        x, tags = self.centre + z * self.scale, self.by_ratio
+        if len(tags):
+            x[..., tags] = self.centre[tags] * np.exp(np.minimum(x[..., tags] / self.centre[tags] - 1, 100))
+        return x
+
+    def change(self, x: Floats, z: Floats) -> Floats:
+        """How far these readings move when they move by `z` in standard units."""
+        if not len(self.by_ratio):
+            return z * self.scale
+        start = np.nan_to_num(self.standard(x))
+        return self.readings(start + z) - self.readings(start)
 
     @cached_property
     def to_residuals(self) -> Floats:
@@ -120,6 +143,15 @@ class Reference:
 
 def rests_in(z: Floats, flat: Floats) -> Ints:
     return detectors.rests(np.zeros(len(flat), np.int64), np.full((2, len(flat)), np.nan), z, flat)[0]
+
+
+def _evened(x: Floats, by_ratio: Ints, centre: Floats) -> Floats:
+    """With logarithms for these tags, stretched so that nothing changes near their centre."""
+    if not len(by_ratio):
+        return x
+    x, centre = x.copy(), centre[by_ratio]
+    x[..., by_ratio] = centre * (1 + np.log(np.maximum(x[..., by_ratio] / centre, 1e-12)))
+    return x
 
 
 def _units(x: Floats, categorical: Bools) -> tuple[Floats, Floats]:

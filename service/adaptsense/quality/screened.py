@@ -116,8 +116,8 @@ def recalled(rows: Rows, watch: Watch, *, missing_stays: bool) -> tuple[Screened
         lost = (faults >= Fault.FAR) & reference.checked
         z = np.nan_to_num(reference.standard(x + errors * (faults >= Fault.STEP)))
         z, spreads, anchors = estimated(reference, anchors, rows.times, z, lost | missing & reference.checked)
-        x[lost] = (reference.centre + z * reference.scale)[lost]
-        errors[lost] = (spreads * reference.scale)[lost]
+        x[lost] = reference.readings(z)[lost]
+        errors[lost] = reference.change(x, spreads)[lost]
     return Screened(with_readings(rows, x), faults, errors, np.zeros(len(rows), bool)), anchors
 
 

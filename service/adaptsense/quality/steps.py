@@ -93,7 +93,7 @@ def first_turn(
         new_unit = units is not None and units[row, tag]
         if not repaired[row, tag] and (new_unit or ((jumps | undone)[row, tag] and not over)):
             after = float(surprises.x[row, tag])
-            before = after - float(size * reference.scale[tag])
+            before = after + float(reference.change(surprises.x[row], np.full(len(sizes), -size))[tag])
             kept.append(Finding("unit" if new_unit else "step", tag, time, None, before, after))
     # One that has ended unconfirmed corrects nothing, and is of no further use.
     return Turn(row, chosen, tuple(f for f in kept if f.end is None or f.votes))
@@ -104,7 +104,8 @@ def _sizes(reference: Reference, findings: Sequence[Finding], kinds: Sequence[st
     sizes = np.zeros(len(reference.scale))
     for finding in findings:
         if finding.is_in_doubt and finding.kind in kinds and reference.checked[finding.tag]:
-            sizes[finding.tag] = (finding.after - finding.before) / reference.scale[finding.tag]
+            ends = np.repeat([[finding.before], [finding.after]], len(sizes), axis=1)
+            sizes[finding.tag] = np.diff(reference.standard(ends)[:, finding.tag])[0]
     return np.clip(sizes, -1e100, 1e100)
 
 

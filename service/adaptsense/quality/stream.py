@@ -89,7 +89,9 @@ def resume(watch: Watch, earlier: Rows, time: int) -> tuple[Stream, Screened]:
         readings,
         rests,
         mended[-1:].sum(axis=0),
-        np.nan_to_num(lost * screened.errors[-1:] / reference.scale)[0] if lost.any() else None,
+        np.nan_to_num(lost * (reference.standard(x[-1:] + screened.errors[-1:]) - mended[-1:]))[0]
+        if lost.any()
+        else None,
         anchors,
         level[-1:].sum(axis=0),
         level[-1:].sum(axis=0),
@@ -114,7 +116,7 @@ def _usual_surprises(reference: Reference, mended: Floats, usual: Floats) -> Flo
 def checkpoint(stream: Stream, watch: Watch) -> Notes:
     """The watch's notes, with what `resume` cannot tell from the rows before. Findings are not touched."""
     assert watch.reference is not None
-    means, scales = (watch.reference.centre + stream.means * watch.reference.scale), watch.reference.scale
+    means, scales = watch.reference.readings(stream.means), watch.reference.scale
     suspected = drift_of(watch.reference, stream.means, stream.strayed, SUSPECTED)
     surprising = np.flatnonzero(np.abs(stream.usual_surprise) > watch.reference.surprise_spread / 2).tolist()
     return replace(
@@ -179,9 +181,11 @@ def _advance(watch: Watch, stream: Stream, rows: Rows) -> tuple[Stream, Screened
         faults[rests >= reference.rest_limits[1]] = Fault.FROZEN
         faults[missing] = Fault.NONE
         replaced = (faults >= Fault.FAR) | (missing & reference.checked & ~reference.gappy)
-        estimates = reference.centre + mended * reference.scale
+        estimates = reference.readings(mended)
         x = np.where(replaced, estimates, x)
-        errors = np.where(lost, np.nan_to_num(np.hypot(spreads * reference.scale, estimates - x)), errors)
+        errors = np.where(
+            lost, np.nan_to_num(np.hypot(reference.change(estimates, spreads), estimates - x)), errors
+        )
     if missing.any():
         faults[missing & ~reference.gappy & ~np.isnan(watch.bounds[0])] = Fault.MISSING
     if outside.any():
@@ -199,7 +203,7 @@ def _advance(watch: Watch, stream: Stream, rows: Rows) -> tuple[Stream, Screened
     means = detectors.smoothed(stream.means, mended * counted, float(reference.drift_kept))
     ordinary = np.abs(means @ reference.to_residuals) <= STRAYED * reference.drift_limit
     if (np.abs(level) > reference.level_limit).any():
-        _mark_disagreements(reference, stream, level, residuals, faults, errors)
+        _mark_disagreements(reference, stream, x, level, residuals, faults, errors)
     usual, measured = _surprises(reference, stream, rows, gaps, stopped, mended, residuals, spreads)
     surprises = steps.Surprises(rows, stream.time, x, *measured, lost, far, mended, stream.lost_odds)
     later = Stream(
@@ -284,12 +288,18 @@ def _surprises(
 
 
 def _mark_disagreements(
-    reference: Reference, stream: Stream, level: Floats, residuals: Floats, faults: Faults, errors: Floats
+    reference: Reference,
+    stream: Stream,
+    x: Floats,
+    level: Floats,
+    residuals: Floats,
+    faults: Faults,
+    errors: Floats,
 ) -> None:
     """In place. What was so at the latest label already, the model has learnt."""
     since = level - stream.learnt_level
     news = np.where(np.abs(since) < np.abs(level), since, level) * (faults <= Fault.OUTSIDE)
     tags = detectors.culprits(news, reference.unexplained, reference.level_limit, reference.to_residuals)
     cells = np.flatnonzero(tags >= 0), tags[tags >= 0]
-    errors[cells] = ((stream.learnt_level - residuals) * reference.scale)[cells]
+    errors[cells] = reference.change(x, stream.learnt_level - residuals)[cells]
     faults[cells] = np.where(faults[cells], Fault.OUTSIDE, Fault.DISAGREES)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaptsense.domain.data import ALWAYS, Ints, Labels, Rows, Tag, Window
+from adaptsense.domain.data import ALWAYS, Floats, Ints, Labels, Rows, Tag, Window
 from adaptsense.domain.outputs import Output
 from adaptsense.domain.strategy import Record
 from adaptsense.quality.calibration import credible_range, union
@@ -16,6 +16,7 @@ from adaptsense.support.sharing import digest, shared
 MOST_FINDINGS = 60
 _LABELS = 5000  # whose rows give the ranges
 _ROWS, _CELLS = 20_000, 600_000  # that are read at once, at most
+_SIGN_FROM = 5  # labels
 _REACH = 45, 1000  # rows
 
 
@@ -66,6 +67,7 @@ def survey(record: Record, output: Output, through: int, notes: Notes | None = N
         for c, tag in enumerate(record.tags)
     )
     notes = replace(notes, ranges=ranges, reach=reach, surveyed=notes.labels)
+    notes = replace(notes, never_negative=output.numeric and _stops_at_zero(labels.y))
     reference = _reference(record, recent, between, notes)
     if first and len(recent):
         rests = rests_in(reference.standard(recent.x), reference.flat)
@@ -92,6 +94,11 @@ def is_due(watch: Watch, record: Record) -> bool:
 
 def row_limit(tags: int) -> int:
     return min(_ROWS, _CELLS // max(tags, 1))
+
+
+def _stops_at_zero(y: Floats) -> bool:
+    """No label is negative, and the lowest is nearer to zero than to the highest."""
+    return bool(len(y) >= _SIGN_FROM and 0 <= y.min() < y.max() / 2)
 
 
 def _recent(record: Record, labels: Labels) -> tuple[Rows, int, int]:

@@ -65,6 +65,7 @@ class Notes:
     blind: int = 0  # how many of those came in a row, up to now
     miss: float = 0  # the latest label's error, in half-widths
     proving: int = 0  # labels that must still be met before predictions are good again
+    never_negative: bool = False  # of a target that comes near zero
     labels: int = 0  # how many there have been
     surveyed: int = 0  # and how many when the reference was fitted
     mends: bool = True  # False for a model that takes readings as they are, like those of release 0.1.0
@@ -81,13 +82,20 @@ class Watch:
 
     @cached_property
     def far_bounds(self) -> Floats:
-        """Half the range's width further out. A tag that is not checked is never far."""
-        low, high = self.bounds
+        """Half the range's width further out, or half its ratio if it spans decades.
+
+        A tag that is not checked is never far.
+        """
+        (low, high), reference = self.bounds, self.reference
         margin = high / 2 - low / 2
-        if self.reference is not None:
-            margin = np.where(self.reference.checked, margin, np.inf)
-        with np.errstate(over="ignore"):
-            return np.array([low - margin, high + margin])
+        if reference is not None:
+            margin = np.where(reference.checked, margin, np.inf)
+        with np.errstate(all="ignore"):
+            far = np.array([low - margin, high + margin])
+            if reference is not None:
+                tags = reference.by_ratio[low[reference.by_ratio] > 0]
+                far[:, tags] = self.bounds[:, tags] * (high / low)[tags] ** np.array([[-0.5], [0.5]])
+        return far
 
     def with_news(self, later: Notes | None) -> "Watch":
         """With what later labels showed about the instruments. What the model has learnt from stays."""

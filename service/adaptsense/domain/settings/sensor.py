@@ -14,7 +14,7 @@ from adaptsense.domain.settings.search import SearchSettings
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 JUDGEMENTS = (
     *("targets", "limits", "plausible", "missing", "tags", "ignore", "running", "label_tolerance"),
-    *("aliases", "rescale", "exclude", "formulas", "signs"),
+    *("aliases", "rescale", "exclude", "formulas", "signs", "scale"),
 )
 """The settings that decide what models see. A change to one holds for all stored data."""
 
@@ -26,6 +26,8 @@ class SensorSettings(ReadingSettings):
     """How long before a sample its row may be. By default 10 minutes, or the rows' spacing if longer."""
     signs: dict[str, dict[str, Literal["+", "-"]]] = Field(default_factory=dict, max_length=20)
     """By target and tag, the sign of the tag's steady-state gain."""
+    scale: dict[str, Literal["linear", "log"]] = Field(default_factory=dict, max_length=2000)
+    """By target or tag, whether models learn it or its logarithm. By default, whichever fits better."""
     ramp: Annotated[int, Field(ge=0, le=10**9)] | Duration | None = None
     """The time, or the rows, over which a step from a new bias or model is spread in the served value."""
     min_rows: int = Field(30, ge=1, le=1_000_000)

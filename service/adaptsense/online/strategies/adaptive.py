@@ -20,6 +20,7 @@ from adaptsense.models.designs import Design, Estimator
 from adaptsense.models.forecast import Forecast
 from adaptsense.models.history import MEMORY, History
 from adaptsense.models.panel import Panel
+from adaptsense.models.scales import Scales, find_scales
 from adaptsense.models.state import State, Tail, candidates_of, predictors_of
 from adaptsense.models.storage import flatten, restore
 from adaptsense.models.summary import describe
@@ -27,7 +28,7 @@ from adaptsense.models.summary import describe
 Choice = TypeVar("Choice")
 """What searches have decided about a lane's learners. It is stored in the recipe."""
 _REPLAY_BLOCKS = 5
-_RESTORED: WeakKeyDictionary[Model, tuple[Panel, bool, Forecast]] = WeakKeyDictionary()
+_RESTORED: WeakKeyDictionary[Model, tuple[Panel, bool, Forecast, Scales]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -90,10 +91,11 @@ class Adaptive(ABC, Generic[Choice]):
     def start(self, step: Step) -> Model:
         return self._begin(step, self.first_choice(step))
 
-    def _begin(self, step: Step, choice: Choice) -> Model:
+    def _begin(self, step: Step, choice: Choice, scales: Scales | None = None) -> Model:
         count = len(step.record.labels(step.output, after=-1, through=step.through))
         progress = Progress(count, count, count, asked=count if step.found else 0)
-        work = Work(self, step)
+        scales = scales or find_scales(step, Scales())
+        work = Work(self, scales.step(step), scales)
         return self._model(work, Fit(work.replay(choice), choice), progress)
 
     def adapt(self, model: Model, step: Step) -> Model:
@@ -103,13 +105,16 @@ class Adaptive(ABC, Generic[Choice]):
         choice = self.choice_of(model)
         if "progress" not in model.recipe:  # the model can predict, but holds nothing to learn on from
             return self._begin(replace(step, found=None), choice)
-        before, work = State.read(model.arrays), Work(self, step)
+        before, scales = State.read(model.arrays), Scales.read(model.recipe)
         designs = self.designs(step, choice)
         if not np.array_equal(before.candidates, candidates_of(designs)):  # the settings have changed
             return self._begin(replace(step, found=None), choice)
         progress = Progress(**model.recipe["progress"])
         progress = replace(progress, labels=(total := progress.labels + len(labels)))
-        new = step.examples(labels[-MEMORY:], model.lookback)
+        if self.is_due(progress, step) and (found := find_scales(step, scales)) != scales:
+            return self._begin(replace(step, found=None), choice, found)
+        work = Work(self, scales.step(step), scales)
+        new = work.step.examples(replace(labels, y=scales.labels(labels.y))[-MEMORY:], model.lookback)
         features = before.panel.lags.features(new.window)
         fit = Fit(before.scored(new, features, self.estimator(), step.settings.auto), choice)
         try:
@@ -136,13 +141,15 @@ class Adaptive(ABC, Generic[Choice]):
         if (restored := _RESTORED.get(model)) is None:
             panel, relearnt = predictors_of(model.arrays)
             forecast = restore(Forecast, model.arrays, "forecast")
-            restored = _RESTORED[model] = panel.knowing(relearnt), bool(relearnt), forecast
-        (panel, relearns, forecast), times = restored, window.times
-        blend, bias = forecast.blended(panel.predict(window, self.estimator()), times), np.zeros(1)
+            scales = Scales.read(model.recipe)
+            restored = _RESTORED[model] = panel.knowing(relearnt), bool(relearnt), forecast, scales
+        (panel, relearns, forecast, scales), times = restored, window.times
+        outcomes = panel.predict(scales.window(window), self.estimator())
+        blend, bias = forecast.blended(outcomes, times), np.zeros(1)
         if relearns and panel.process:
             place, process = panel.process
             bias = blend.shares[:, place] * panel.coding.slopes.item() * process.bias(times)
-        return blend.estimates(panel.coding.states, bias)
+        return scales.restored(blend.estimates(panel.coding.states, bias))
 
     def _model(self, work: "Work[Choice]", fit: Fit[Choice], progress: Progress) -> Model:
         step, state, designs = work.step, fit.state, self.designs(work.step, fit.choice)
@@ -154,7 +161,7 @@ class Adaptive(ABC, Generic[Choice]):
         recipe = self.recipe(step, fit.choice, describe(state, forecast, step.tags, designs))
         lags = state.panel.lags
         return Model(
-            recipe | {"progress": asdict(progress)},
+            recipe | work.scales.recipe() | {"progress": asdict(progress)},
             state.arrays() | flatten(forecast, "forecast"),
             lags.lookback,
             tuple(np.unique(lags.columns).tolist()),
@@ -176,7 +183,8 @@ class Work(Generic[Choice]):
     """The fits of one step, which read the history once. All raise Failure."""
 
     strategy: Adaptive[Choice]
-    step: Step
+    step: Step  # on the scales
+    scales: Scales
 
     @cached_property
     def history(self) -> History:

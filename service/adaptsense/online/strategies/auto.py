@@ -81,7 +81,7 @@ class Auto(Searching):
 
         chosen = self.choice_of(model).leading if model else None
         return search_pipelines(
-            lambda: Lagged(self._engine, step),
+            lambda: Lagged(self._engine, self.scaled(step, model)),
             log,
             seconds,
             batch=step.through,

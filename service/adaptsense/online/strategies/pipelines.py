@@ -105,7 +105,9 @@ class PipelineStrategy(Searching):
             latest = self.remembers(step, len(new))
 
         def read() -> Source:
-            return paper.source(engine, step, forgets=forgets) if is_plain else Lagged(engine, step, latest)
+            if is_plain:
+                return paper.source(engine, step, forgets=forgets)
+            return Lagged(engine, self.scaled(step, model), latest)
 
         best = FINALISTS if model and not is_plain else 1
         result = search_pipelines(read, log, seconds, batch=step.through, incumbent=incumbent, best=best)

@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 
 from adaptsense.domain.data import Json
 from adaptsense.domain.problems import Failure
-from adaptsense.domain.strategy import Step
+from adaptsense.domain.strategy import Model, Step
 from adaptsense.models.designs import Design, Estimator
 from adaptsense.models.pipelines import recipes
+from adaptsense.models.scales import Scales, find_scales
 from adaptsense.models.state import State
 from adaptsense.models.weka.engine import Engine
 from adaptsense.online.strategies.adaptive import Adaptive, Fit, Work
@@ -60,6 +61,11 @@ class Searching(Adaptive[Team]):
 
     def estimator(self) -> Estimator | None:
         return WekaEstimator(self._engine)
+
+    @staticmethod
+    def scaled(step: Step, model: Model | None) -> Step:
+        """For a search: on the scales on which its winner will learn."""
+        return (Scales.read(model.recipe) if model else find_scales(step, Scales())).step(step)
 
     def team_designs(self, step: Step, team: Team) -> list[Design]:
         engine, seed = self._engine, step.settings.search.seed

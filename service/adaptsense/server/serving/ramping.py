@@ -69,6 +69,8 @@ def ramp(
     for name, each in answers.items():
         made, plausible = each.estimates, sensor.settings.plausible.get(name, (-np.inf, np.inf))
         y = np.clip(made.y + left * state["steps"].get(str(slots[name]), 0), *plausible)
+        if made.low is not None:  # an interval that stops at zero, or above it, may be one that must
+            y = np.where(made.low >= 0, np.maximum(y, 0), y)
         # The truth lies around the model's own value, so the interval keeps that and takes in the served one.
         low, high = (
             (None, None)

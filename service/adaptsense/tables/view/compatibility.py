@@ -66,6 +66,10 @@ def misfits(view: View, *, timed: bool | None) -> list[tuple[str, str]]:
                 ("critical", f"{name!r} is no tag; there are {listing([tag.name for tag in view.tags])}")
             )
     numeric = [tag.name for tag in view.tags if not tag.categorical]
+    scalable = numeric + (settings.targets if settings.task != "classify" else [])
+    for name in getattr(settings, "scale", ()):
+        if name_key(name) not in map(name_key, scalable):
+            found.append(("scale", f"{name!r} is no target or tag of numbers; there are {listing(scalable)}"))
     for name in (name for signs in getattr(settings, "signs", {}).values() for name in signs):
         if name_key(name) not in map(name_key, numeric):
             found.append(("signs", f"{name!r} is no tag of numbers; there are {listing(numeric)}"))

@@ -102,7 +102,10 @@ def _value(key: str, text: str) -> Any:
         return value if value is None or isinstance(value, list) else [text]
     return (
         text
-        if (key in ("time", "id", "sheet") or key.startswith(("aliases.", "formulas.", "sample_points.")))
+        if (
+            key in ("time", "id", "lot", "sheet")
+            or key.startswith(("aliases.", "formulas.", "sample_points."))
+        )
         and value is not None
         else value
     )

@@ -35,7 +35,9 @@ def with_removals(rows: Rows, sensor: dict[str, Any]) -> Rows:
 
 def _tag_columns(rows: Rows, sensor: dict[str, Any]) -> list[str]:
     """A long table has none."""
-    tags = set(map(name_key, [*(sensor["tags"] or ()), *sensor["aliases"]]))
+    tags = set(
+        map(name_key, [*(sensor["tags"] or ()), *sensor["aliases"], *filter(None, [sensor.get("lot")])])
+    )
     return [name for name in rows[0] if name_key(name) in tags]
 
 

@@ -13,6 +13,7 @@ _NODE = "nsu=urn:plant;s="
 def connector_file(sensor: Json, service: str, kind: Kind) -> str:
     seconds = sensor["spacing"]
     tags = [tag for tag in sensor["tags"] or () if tag not in sensor["formulas"]] or ["TI101"]
+    tags += [sensor["lot"]] if sensor.get("lot") else []
     lines = [
         "# Put in your plant's addresses, and try them with: adaptsense connect plant.toml --check",
         f"service = {_text(service)}",

@@ -1,6 +1,6 @@
 """Tags, rows and labels as strategies see them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -47,12 +47,26 @@ class Rows:
     times: Ints
     x: Floats  # one column per tag; every cell is finite or NaN
     running: Bools
+    starts: Ints | None = None  # with the setting `lot`, the time of the first row of each one's lot
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        """One after the other."""
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        arrays: list[Any] = [None if own[0] is None else np.concatenate(own) for own in columns]
+        return cls(*arrays)
+
+    @classmethod
+    def merged(cls, parts: Sequence["Rows"]) -> "Rows":
+        together = cls.joined(parts)
+        return together[np.lexsort((together.keys, together.times))]
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __getitem__(self, index: slice | Ints | Bools) -> "Rows":
-        return Rows(self.keys[index], self.times[index], self.x[index], self.running[index])
+        starts = None if self.starts is None else self.starts[index]
+        return Rows(self.keys[index], self.times[index], self.x[index], self.running[index], starts)
 
     def in_parts(self) -> Iterator["Rows"]:
         count = rows_at_once(self.x.shape[1])
@@ -118,6 +132,11 @@ class Window:
     @property
     def times(self) -> Ints:
         return self.rows.times[self.at] if self.moments is None else self.moments
+
+    @property
+    def starts(self) -> Ints | None:
+        """As in Rows."""
+        return None if self.rows.starts is None else self.rows.starts[self.at]
 
 
 @dataclass(frozen=True)

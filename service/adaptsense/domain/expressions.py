@@ -10,6 +10,9 @@ from adaptsense.domain.names import name_key
 
 MAX_CHARACTERS = 500
 MAX_DEPTH = 60
+MAX_ROWS_BACK = 10_000
+LOOKING_BACK = {"lag": (2, 2), "moving_mean": (2, 2), "total": (1, 2)}
+"""The functions that read earlier rows. The second argument says how many."""
 ARGUMENTS = {
     **dict.fromkeys(("abs", "sqrt", "exp", "log", "ln", "log10", "log2", "sin", "cos", "tan"), (1, 1)),
     **dict.fromkeys(("asin", "acos", "atan", "tanh", "floor", "ceil", "sign"), (1, 1)),
@@ -18,6 +21,7 @@ ARGUMENTS = {
     "pow": (2, 2),
     "clip": (3, 3),
     "where": (3, 3),
+    **LOOKING_BACK,
 }
 """The functions, with the least and the most arguments that each takes."""
 
@@ -143,6 +147,11 @@ class _Lists(ast.NodeTransformer):
         return either if isinstance(node.ops[0], ast.In) else ast.UnaryOp(ast.Not(), either)
 
 
+def _is_count_of_rows(node: ast.expr) -> bool:
+    count = getattr(node, "value", None)
+    return isinstance(count, float) and count.is_integer() and 1 <= count <= MAX_ROWS_BACK
+
+
 def _check(node: ast.AST, depth: int) -> None:
     if depth > MAX_DEPTH:
         raise ValueError(f"it is nested more than {MAX_DEPTH} deep; split it into several formulas")
@@ -157,5 +166,9 @@ def _check(node: ast.AST, depth: int) -> None:
         least, most = ARGUMENTS[name]
         if not least <= len(node.args) <= most:
             raise ValueError(f"{name} cannot take {len(node.args)} arguments")
+        if name in LOOKING_BACK and not all(map(_is_count_of_rows, node.args[1:])):
+            raise ValueError(
+                f"{name} takes a whole number of rows up to {MAX_ROWS_BACK:,}, as in {name}(a, 3)"
+            )
     for child in ast.iter_child_nodes(node):
         _check(child, depth + 1)

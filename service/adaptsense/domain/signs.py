@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from adaptsense.domain.data import Tag
 from adaptsense.domain.expressions import parse_formula
+from adaptsense.domain.lots import LotTag, total_name
 from adaptsense.domain.names import name_key
 from adaptsense.domain.outputs import Output
 from adaptsense.domain.settings.sensor import SensorSettings
@@ -22,6 +23,9 @@ def signed_tags(
         name_key(name): set(map(name_key, parse_formula(text).words))
         for name, text in settings.formulas.items()
     }
+    inputs |= {name_key(tag.name): {name_key(tag.of)} for tag in tags if isinstance(tag, LotTag) and tag.of}
+    # What more of a tag does now, more of it earlier in the lot does too.
+    given |= {name_key(total_name(key)): sign for key, sign in given.items() if settings.lot}
     reached = set(given)
     while more := {name for name, words in inputs.items() if words & reached} - reached:
         reached |= more

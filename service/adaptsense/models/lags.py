@@ -88,7 +88,7 @@ class Lags:
     def features(self, window: Window) -> Floats:
         """Finite means by wanted row, channel and band.
 
-        Lags count usual steps of time, and stop at a gap or at a row that is not running. A band
+        Lags count usual steps of time, and stop at a gap, a lot's start or a row that is not running. A band
         without a reading takes the next newer band's mean, or else the next older one's, or else 0.
         """
         single, mean = window.spread()
@@ -134,6 +134,8 @@ class Lags:
         """By wanted row and edge: one past the newest row that is at least that lag old."""
         spacing, oldest = int(self.spacing), at - self.lookback
         breaks = (rows.times[1:] - rows.times[:-1] > GAP * spacing) | ~(rows.running[:-1] & rows.running[1:])
+        if rows.starts is not None:
+            breaks |= rows.starts[1:] != rows.starts[:-1]
         if breaks.any():
             starts = np.append(0, np.maximum.accumulate(np.where(breaks, np.arange(1, len(rows)), 0)))
             oldest = np.maximum(starts[at], oldest)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from adaptsense.domain.data import Floats, Ints, Json, Labels, Rows, Tag, Window
+from adaptsense.domain.data import Floats, Ints, Json, Labels, Tag, Window
 from adaptsense.domain.names import name_key
 from adaptsense.domain.outputs import Output
 from adaptsense.domain.strategy import Estimates, Record, Step
@@ -53,7 +53,7 @@ class Scales:
         rows, x = window.rows, window.rows.x.copy()
         for column, floor in self.tags:
             x[:, column] = np.log(np.maximum(x[:, column], floor))
-        return replace(window, rows=Rows(rows.keys, rows.times, x, rows.running))
+        return replace(window, rows=replace(rows, x=x))
 
     def labels(self, y: Floats) -> Floats:
         return np.log(np.maximum(y, self.target)) if self.target else y

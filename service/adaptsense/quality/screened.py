@@ -61,15 +61,16 @@ class Screened:
 
 
 def joined(parts: Sequence[Screened]) -> Screened:
-    arrays = [(*vars(each.rows).values(), each.faults, each.errors, each.lining_out) for each in parts]
-    keys, times, x, running, *others = map(np.concatenate, zip(*arrays, strict=True))
-    return Screened(Rows(keys, times, x, running), *others)
+    arrays = [(each.faults, each.errors, each.lining_out) for each in parts]
+    return Screened(
+        Rows.joined([each.rows for each in parts]), *map(np.concatenate, zip(*arrays, strict=True))
+    )
 
 
 def with_readings(rows: Rows, x: Floats) -> Rows:
     """With these in place of its first tags' readings. Tags that came later stay as they are."""
     wide = x if x.shape == rows.x.shape else np.hstack([x, rows.x[:, x.shape[1] :]])
-    return Rows(rows.keys, rows.times, wide, rows.running)
+    return Rows(rows.keys, rows.times, wide, rows.running, rows.starts)
 
 
 def span_of(finding: Finding, times: Ints) -> tuple[slice, int]:

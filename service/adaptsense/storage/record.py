@@ -134,7 +134,7 @@ class StoredRecord:
     def window(self, keys: Ints, lookback: int) -> Window:
         def read(reader: RowReader) -> Window:
             stored = reader.window(reader.read(keys.tolist()), keys, lookback, self.stored.rows)
-            return (self.inherited or self.view).window(stored)
+            return Window(reader.seen(self.inherited or self.view, stored.rows, self.stored.rows), stored.at)
 
         return self._rows(("window", keys.tobytes(), lookback), read)
 
@@ -145,7 +145,9 @@ class StoredRecord:
         """Lanes ask for different counts. Reading somewhat more lets them share one query."""
         view, arrived = self.inherited or self.view, self.stored.rows
         read = -(-count // _ROWS_TOGETHER) * _ROWS_TOGETHER
-        rows = self._rows(("until", time, read), lambda r: view.rows(r.before(time + 1, -1, read, arrived)))
+        rows = self._rows(
+            ("until", time, read), lambda r: r.seen(view, r.before(time + 1, -1, read, arrived), arrived)
+        )
         return rows[max(len(rows) - count, 0) :]
 
     def between(self, after: int, through: int) -> Iterator[Rows]:
@@ -154,7 +156,8 @@ class StoredRecord:
         def page(*place: int) -> Rows:
             time, key, count = place
             return self._rows(
-                ("after", *place, through), lambda r: view.rows(r.after(time, key, count, through, arrived))
+                ("after", *place, through),
+                lambda r: r.seen(view, r.after(time, key, count, through, arrived), arrived),
             )
 
         return in_pages(page, after, self.stored.tags)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from sqlalchemy import BigInteger, Connection, FromClause, bindparam, select, tuple_, union_all
@@ -11,6 +12,7 @@ from adaptsense.domain.timing import within_lookback
 from adaptsense.storage.database import Stored, chunks
 from adaptsense.storage.rows import decode
 from adaptsense.storage.tables import former_rows, published, published_part, rows
+from adaptsense.tables.view.rows import View
 
 _NAMES = ("sensor_id", "key", "time", "running", "x")
 
@@ -66,7 +68,7 @@ class RowReader:
     def read(self, keys: Sequence[int]) -> Rows:
         """These rows, in order of time."""
         parts = [self._rows(self._found("by_key", keys=list(chunk))) for chunk in chunks(keys)]
-        return merged([self._rows([]), *parts])
+        return Rows.merged([self._rows([]), *parts])
 
     def before(self, time: int, key: int, count: int, arrived: int = ALWAYS[1]) -> Rows:
         """The rows just before that place, among those whose key is below `arrived`."""
@@ -105,9 +107,13 @@ class RowReader:
                 order = np.lexsort((others, times))
                 near = within_lookback(len(order), np.flatnonzero(order < len(wanted)), lookback)
                 parts.append(self.read(others[order[near & (order >= len(wanted))]].tolist()))
-            held = merged(parts)
+            held = Rows.merged(parts)
         by_key = np.argsort(held.keys)
         return Window(held, by_key[np.searchsorted(held.keys, keys, sorter=by_key)])
+
+    def seen(self, view: View, stored: Rows, arrived: int = ALWAYS[1]) -> Rows:
+        """Stored rows, in order of time, through a view that may need the rows before them."""
+        return view.rows(stored, partial(self.before, arrived=arrived))
 
     def _found(self, query: str, **values: object) -> Sequence[Stored]:
         statement = getattr(_NOW if self.batch is None else _THEN, query)
@@ -133,10 +139,3 @@ def in_pages(read: Callable[[int, int, int], Rows], after: int, width: int) -> I
         if len(page) < count:
             return
         place = int(page.times[-1]), int(page.keys[-1])
-
-
-def merged(parts: Sequence[Rows]) -> Rows:
-    keys, times, x, running = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("keys", "times", "x", "running")
-    )
-    return Rows(keys, times, x, running)[np.lexsort((keys, times))]

@@ -82,6 +82,8 @@ class ReadingSettings(Settings):
     """The time column. By default, the one whose name or cells show that it holds times."""
     id: str = "id"
     """The column that identifies rows."""
+    lot: str | None = Field(None, max_length=256)
+    """The column that names the lot, in a batch process."""
     tags: list[str] | None = Field(None, max_length=2000)
     """The input columns. By default, every suitable column."""
     ignore: list[str] = Field(default_factory=list, max_length=2000)
@@ -188,6 +190,13 @@ class ReadingSettings(Settings):
     def _columns_have_one_role(self) -> Self:
         roles: dict[str, str] = {}
         named = {"targets": self.targets, "tags": self.tags or [], "time": [self.time] if self.time else []}
+        named["lot"] = [] if self.lot is None else [self.lot]
+        if self.lot is not None:  # it is never a tag, so a list of tags may go on naming it
+            named["tags"] = [name for name in named["tags"] if name_key(name) != name_key(self.lot)]
+            if name_key(self.lot) == name_key(self.id):
+                raise ValueError(
+                    f"{self.lot!r} identifies rows, so it cannot name the lot; set `id` to another name"
+                )
         for role, names in named.items():
             for name in names:
                 key = name_key(name)
@@ -197,12 +206,12 @@ class ReadingSettings(Settings):
                     raise ValueError(f"{name!r} is named twice: in {roles[key]} and in {role}")
                 roles[key] = role
         for name in self.ignore:
-            if name_key(name) in roles:
+            if roles.get(name_key(name), "lot") != "lot":
                 raise ValueError(f"{name!r} is named both in {roles[name_key(name)]} and in ignore")
         for name in compared_names(self.running or ""):
-            if roles.get(name_key(name), "tags") != "tags":
+            if roles.get(name_key(name), "tags") not in ("tags", "lot"):
                 raise ValueError(f"running must compare tags, and {name!r} is none")
-        self._check_new_names({key: role for key, role in roles.items() if role != "tags"})
+        self._check_new_names({key: role for key, role in roles.items() if role not in ("tags", "lot")})
         for name, (low, high) in self.plausible.items():
             if low > high:
                 raise ValueError(f"the plausible range of {name!r} must be given low first, then high")

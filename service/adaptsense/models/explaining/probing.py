@@ -25,6 +25,7 @@ def variants(checked: CheckedModel, window: Window, readings: Sequence[Floats]) 
             (rows.times + step * turns).ravel(),
             np.vstack(some),
             np.tile(rows.running, len(some)),
+            None if rows.starts is None else np.tile(rows.starts, len(some)),
         )
         stacked = Window(
             copies, (window.at + len(rows) * turns).ravel(), moments=np.tile(window.times, len(some))

@@ -50,7 +50,7 @@ class Dataset:
         refuse(misfits(view, timed=schema.timed))
         keys = np.arange(len(new))
         order = keys if new.times is None else np.argsort(new.times, kind="stable")
-        rows = replace(view.rows(new.as_rows())[order], keys=keys)
+        rows = replace(view.rows(new.as_rows()[order]), keys=keys)
         position, timed = np.argsort(order), new.times is not None
         joined = {
             target: _Joined(view, target, rows, schema.numeric.get(target, True))

@@ -9,6 +9,7 @@ from adaptsense.domain.data import Json
 from adaptsense.server.admin.rejudging import Rejudged
 from adaptsense.storage import rows
 from adaptsense.storage.sensors import Sensor
+from adaptsense.storage.windows import RowReader
 from adaptsense.tables.view.rows import differing
 
 _LABEL_COUNTS = ("before", "after", "added", "removed", "changed")
@@ -47,9 +48,10 @@ def _rows(connection: Connection, old: Sensor, new: Sensor, shared: list[str]) -
     """`changed` counts the rows that differ in `running`, or in a tag that both revisions have."""
     counts = Counter({"total": 0, "changed": 0, "not_running_before": 0, "not_running_after": 0})
     places = [[[tag.name for tag in each.view.tags].index(name) for name in shared] for each in (old, new)]
+    reader = RowReader(connection, old.id, old.width)
     for records in rows.every(connection, old.id):
         stored = rows.as_rows(records, old.width)
-        before, after = old.view.rows(stored), new.view.rows(stored)
+        before, after = reader.seen(old.view, stored), reader.seen(new.view, stored)
         changed = differing(
             replace(before, x=before.x[:, places[0]]), replace(after, x=after.x[:, places[1]])
         )

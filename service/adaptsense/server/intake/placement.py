@@ -99,6 +99,8 @@ def _merged(sensor: Sensor, table: NewRows, placed: Placed) -> Placed:
     x[at], stated[at] = merged.x, had | (has & (taken | ~differs))
     changed = taken.any(axis=1) | (table.partial & ~corrected & (stated[at] != had).any(axis=1))
     filled = differing(view.rows(old[changed]), view.rows(merged[changed]))
+    if view.looks_back:  # a reading may then show in later rows only
+        filled |= (taken & view.believed(merged))[changed].any(axis=1)
     known_by = "id" if table.ids else "time"
     reason = f"a row with this {known_by} is already stored with other values, which are kept"
     return replace(

@@ -3,6 +3,7 @@
 from sqlalchemy import Connection
 
 from adaptsense.domain.data import ALWAYS, DAY, SECOND, Json
+from adaptsense.domain.lots import LotTag
 from adaptsense.domain.times import iso, position
 from adaptsense.online.comparison import UNCOMPARED
 from adaptsense.online.metrics import Tally
@@ -59,7 +60,8 @@ def _describe(service: Service, connection: Connection, sensor: Sensor) -> Json:
     described = {
         "name": sensor.name,
         **sensor.settings.model_dump(mode="json"),
-        "tags": [tag.name for tag in sensor.view.tags if sensor.width] or sensor.settings.tags,
+        "tags": [tag.name for tag in sensor.view.tags if sensor.width and not isinstance(tag, LotTag)]
+        or sensor.settings.tags,
         "strategies": list(all_lanes),
         "serve": sensor.serve,
         "units": {

@@ -21,6 +21,7 @@ from adaptsense.server.context import Service
 from adaptsense.server.serving import answering
 from adaptsense.storage import codec, pages, rows
 from adaptsense.storage.sensors import Sensor
+from adaptsense.storage.windows import RowReader
 from adaptsense.tables.view.labels import are_plausible, are_sentinels
 
 _MOMENT = TypeAdapter(datetime)
@@ -68,8 +69,9 @@ def stored_rows(service: Service, name: str, selection: Selection, *, raw: bool)
         found = pages.rows_after(
             connection, sensor.id, selection.span(sensor), selection.place, selection.limit, served=False
         )
-    stored = rows.as_rows(found, sensor.width)
-    seen, excluded = sensor.view.rows(stored), sensor.view.excluded(stored.times)
+        stored = rows.as_rows(found, sensor.width)
+        seen = RowReader(connection, sensor.id, sensor.width).seen(sensor.view, stored)
+    excluded = sensor.view.excluded(stored.times)
     tags = sensor.schema.columns if raw else sensor.view.tags
     items = [
         {

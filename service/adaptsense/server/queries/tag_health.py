@@ -30,7 +30,8 @@ def tag_health(service: Service, name: str) -> Json:
         troubles = sensors.troubles_of(connection, sensor)
         opened, present = _serving(service, connection, sensor), present_time(connection, sensor)
         view, drift = opened.view if opened else sensor.view, latest_drift(connection, sensor, present)
-        rows = view.rows(RowReader(connection, sensor.id, sensor.width).latest(HEALTH_ROWS, present))
+        reader = RowReader(connection, sensor.id, sensor.width)
+        rows = reader.seen(view, reader.latest(HEALTH_ROWS, present))
         if not len(rows):
             return {"rows": 0, "tags": [], "rejected": troubles.get("rejected", [])}
         recent, matters, ranges = rows.x, np.zeros(len(view.tags), bool), dict[int, Range]()
@@ -83,7 +84,7 @@ def trends(service: Service, name: str, tags: list[str], selection: Selection) -
         view = opened.view if opened else sensor.view
         drift = latest_drift(connection, sensor, present_time(connection, sensor))
         _, keys = reader.places(*selection.span(sensor))
-        rows = view.rows(reader.read(keys[:: 1 + len(keys) // CHECKED_ROWS].tolist()))
+        rows = reader.seen(view, reader.read(keys[:: 1 + len(keys) // CHECKED_ROWS].tolist()))
         checked, faults, found = len(keys) < CHECKED_ROWS, np.zeros(rows.x.shape, np.int8), {}
         if opened and checked and len(rows):
             for own in (opened.screened(connection, sensor, name, rows).faults for name in opened.models):

@@ -8,8 +8,9 @@ import numpy as np
 from sqlalchemy import Connection
 
 from adaptsense.domain.data import Rows
+from adaptsense.server.serving.latest_rows import earlier_than, stored_before
 from adaptsense.storage.sensors import Sensor
-from adaptsense.storage.windows import RowReader, in_pages, merged
+from adaptsense.storage.windows import RowReader, in_pages
 from adaptsense.tables.view.rows import View
 
 
@@ -27,11 +28,20 @@ class LiveRows:
         if self.sent is not None:
             end = int(self.sent.times.searchsorted(time, side="right"))
             rows = self._with(rows, self.sent[max(end - count, 0) : end])[-count:]
-        return self.view.rows(rows)
+        return self._seen(rows)
 
     def between(self, after: int, through: int) -> Iterator[Rows]:
         for rows in self._between(after, through):
-            yield from map(self.view.rows, rows.in_parts())
+            yield from map(self._seen, rows.in_parts())
+
+    def _seen(self, rows: Rows) -> Rows:
+        return self.view.rows(rows, self._before)
+
+    def _before(self, time: int, key: int, count: int) -> Rows:
+        rows = stored_before(self._reader, self.sensor, time, key, count)
+        if self.sent is None:
+            return rows
+        return self._with(rows, earlier_than(self.sent, time, key)[-count:])[-count:]
 
     def _between(self, after: int, through: int) -> Iterator[Rows]:
         sent = self.sent
@@ -53,4 +63,4 @@ class LiveRows:
 
     def _with(self, stored: Rows, sent: Rows) -> Rows:
         assert self.sent is not None
-        return merged([stored[~np.isin(stored.keys, self.sent.keys)], sent])
+        return Rows.merged([stored[~np.isin(stored.keys, self.sent.keys)], sent])

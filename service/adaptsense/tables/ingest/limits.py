@@ -32,6 +32,8 @@ MAX_NAME_CHARACTERS = 256
 """Names, ids, categories and states."""
 MAX_CATEGORIES = 1_000
 """Categories of a tag, and states of a target. Further ones are bad cells."""
+MAX_LOTS = 1_000_000
+"""The same for a column that names lots."""
 MAX_REJECTIONS = 1_000
 """Rejections that are listed one by one; the rest are counted."""
 

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from adaptsense.domain.data import Floats, Ints, Json, Tag, Values
+from adaptsense.domain.lots import LotTag
 from adaptsense.domain.names import name_key
 from adaptsense.domain.outputs import present
 from adaptsense.domain.schema import Schema
@@ -61,8 +62,9 @@ def preview(
     upload = _as_seen(upload, view)
     rows, targets = upload.rows, parsing.settings.targets if expect != "rows" else []
     order = np.arange(len(rows)) if rows.times is None else np.argsort(rows.times, kind="stable")
-    seen = view.rows(rows.as_rows())
-    tags = list(enumerate(view.tags)) if len(rows) else []
+    seen = view.rows(rows.as_rows()[order])[order.argsort()]
+    read = [place for place, tag in enumerate(view.tags) if not isinstance(tag, LotTag)]
+    tags = [(place, view.tags[place]) for place in read] if len(rows) else []
     columns = [
         *({"name": name, "role": role} for name, role in parsing.roles.items()),
         *(_target(upload, target) for target in targets),
@@ -86,7 +88,9 @@ def preview(
         "columns": [
             _BLANK_COLUMN | column | {"bad": upload.bad_cells.get(column["name"], {})} for column in columns
         ],
-        "suspicious": _suspicious(parsing, upload, view.tags, seen.x),
+        "suspicious": _suspicious(
+            parsing, upload, tuple(view.tags[place] for place in read), seen.x[:, read]
+        ),
         "rejected": [asdict(rejection) for rejection in upload.rejected],
         "notes": [*upload.notes, *absent],
     }

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from adaptsense.domain.lots import LotTag
 from adaptsense.domain.names import listing, name_key, word_key
 from adaptsense.domain.problems import BadInput
 from adaptsense.domain.schema import Schema
@@ -53,6 +54,7 @@ def misfits(view: View, *, timed: bool | None) -> list[tuple[str, str]]:
         found += [("formulas", f"in {name!r}, {text}") for text in view.formulas[name_key(name)].problems]
         if name_key(name) in stored:
             found.append(("formulas", f"{name!r} is a column already; choose another name"))
+    found += _looking_back(view, names)
     for alias, tag in settings.aliases.items():
         places = view.sources.get(name_key(tag), [])
         if not places:
@@ -88,6 +90,29 @@ def misfits(view: View, *, timed: bool | None) -> list[tuple[str, str]]:
         if any(isinstance(end, datetime) != timed for end in ends):
             kind = "times, so give times" if timed else "no times, so give row numbers"
             found.append((setting, f"the sensor's rows have {kind} as `from` and `to`"))
+    return found
+
+
+def _looking_back(view: View, names: str) -> list[tuple[str, str]]:
+    """The misfits of `lot`, and of the formulas that read earlier rows."""
+    settings, found = view.settings, []
+    if settings.lot and not view.lot:
+        found.append(("lot", f"{settings.lot!r} is no stored column; there are {names}"))
+    for tag in view.tags:
+        if isinstance(tag, LotTag) and name_key(tag.name) in view.known:
+            found.append(("lot", f"it adds the tag {tag.name!r}, and a column or formula has that name"))
+    for name in settings.formulas:
+        if view.formulas[name_key(name)].totals_lot and not settings.lot:
+            found.append(("formulas", f"in {name!r}, `total` needs `lot`, or rows as in total(a, 60)"))
+    used = [view.condition] if view.condition else []
+    for formula in used:  # the list grows by the formulas that these rest on
+        used += [
+            view.formulas[key]
+            for key in formula.inputs
+            if key in view.formulas and view.formulas[key] not in used
+        ]
+    if any(formula.looks_back for formula in used):
+        found.append(("running", "it goes by each row alone, so it cannot rest on lag, moving_mean or total"))
     return found
 
 

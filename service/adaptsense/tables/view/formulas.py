@@ -13,8 +13,9 @@ import numpy as np
 from simpleeval import SimpleEval
 
 from adaptsense.domain.data import Floats, Tag
-from adaptsense.domain.expressions import Expression
+from adaptsense.domain.expressions import LOOKING_BACK, Expression
 from adaptsense.domain.names import listing, name_key, word_key
+from adaptsense.tables.view.memory import Memory
 
 _CONSTANTS = {"true": 1.0, "false": 0.0, "pi": np.pi}
 
@@ -71,19 +72,29 @@ class Formula:
         """`tags` goes by the keys of all their names. A word that cannot be used is missing in every row."""
         self.inputs: set[str] = set()  # keys of the tags' own names
         self.problems: list[str] = []
+        self.reach = 0  # at least as many rows as it looks back
+        self.totals_lot = False  # whether it looks back to the lot's start
         self._words, self._tags = expression.words, tags
         self._tree = self._bound(expression.tree)
-        self._evaluator = SimpleEval(_OPERATORS, _FUNCTIONS)
+        self._evaluator = SimpleEval(_OPERATORS, dict(_FUNCTIONS))
         self._turn = threading.Lock()
 
-    def __call__(self, columns: Mapping[str, Floats], rows: int) -> Floats:
+    def __call__(self, columns: Mapping[str, Floats], rows: int, memory: Memory | None = None) -> Floats:
         """`columns` has each of the inputs. What is no finite number, such as 1 / 0, is missing."""
         with self._turn, np.errstate(all="ignore"):
             self._evaluator.names = columns
+            if self.looks_back:
+                self._evaluator.functions |= {
+                    name: _looking_back(memory, name, rows) for name in LOOKING_BACK
+                }
             result = np.broadcast_to(self._evaluator.eval("", self._tree), rows).astype(float)
             self._evaluator.names = {}
         result[np.isinf(result)] = np.nan
         return result
+
+    @property
+    def looks_back(self) -> bool:
+        return bool(self.reach or self.totals_lot)
 
     def _word(self, node: ast.expr) -> str | None:
         return self._words[int(node.id[1:])] if isinstance(node, ast.Name) else None
@@ -107,6 +118,9 @@ class Formula:
             case ast.IfExp(test, body, otherwise):
                 return _call("where", *map(self._bound, (test, body, otherwise)))
             case ast.Call(ast.Name(name), arguments):
+                if name in LOOKING_BACK:
+                    self.reach += sum(int(ast.literal_eval(rows)) for rows in arguments[1:])
+                    self.totals_lot |= len(arguments) == 1
                 return _call(name, *map(self._bound, arguments))
             case ast.Compare(first, signs, others):
                 return _call("and", *map(self._comparison, (first, *others), signs, others))
@@ -155,6 +169,15 @@ class Formula:
                 if tag and tag.categorical and self._code(tag, part) not in (None, -1):
                     parts[place] = ast.Compare(before.left, [ast.Eq()], [part])
         return parts
+
+
+def _looking_back(memory: Memory | None, name: str, rows: int) -> Callable[..., Any]:
+    def call(values: Any, *counts: float) -> Any:
+        values = np.broadcast_to(values, rows).astype(float)
+        values[np.isinf(values)] = np.nan
+        return getattr(memory, name)(values, *map(int, counts)) if memory else np.nan
+
+    return call
 
 
 def _call(name: str, *arguments: ast.expr) -> ast.expr:

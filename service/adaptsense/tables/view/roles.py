@@ -9,16 +9,17 @@ from adaptsense.domain.settings.reading import ReadingSettings
 
 AS_TEXT = " (as text)"
 """Ends the name of a column of fault texts, once a numeric column has taken its name."""
+NAMES_THE_LOT = "it names the lot"
 
 
 def mentioned(settings: ReadingSettings) -> frozenset[str]:
-    """The keys of the names in `running` and in the formulas."""
-    return _mentioned(settings.running or "", *settings.formulas.values())
+    """The keys of the names in `lot`, `running` and the formulas."""
+    return _mentioned(settings.lot, settings.running or "", *settings.formulas.values())
 
 
 @lru_cache(maxsize=256)
-def _mentioned(condition: str, *formulas: str) -> frozenset[str]:
-    names = compared_names(condition)
+def _mentioned(lot: str | None, condition: str, *formulas: str) -> frozenset[str]:
+    names = compared_names(condition) + ([lot] if lot else [])
     for text in (condition, *formulas):
         with suppress(ValueError):
             names += parse_formula(text).words
@@ -34,7 +35,8 @@ class Roles:
         self._ignored = set(map(name_key, settings.ignore))
         self._named = None if settings.tags is None else set(map(self.tag_of, map(name_key, settings.tags)))
         self._mentioned = set(map(self.tag_of, mentioned(settings)))
-        self._all_are_tags = self._named is None and not (self._aliases or self._ignored)
+        self.lot = self.tag_of(name_key(settings.lot)) if settings.lot else None
+        self._all_are_tags = self._named is None and not (self._aliases or self._ignored or self.lot)
 
     def tag_of(self, key: str) -> str:
         """The tag that the column feeds."""
@@ -53,6 +55,8 @@ class Roles:
         spellings = {tag, split_unit(tag)[0]}  # `purity` also names the column `purity (%)`
         if spellings & self._targets:
             return "it is a target"
+        if tag == self.lot:
+            return NAMES_THE_LOT
         if spellings & self._ignored:
             return "it is among `ignore`"
         if self._named is not None:

@@ -1,27 +1,34 @@
 """Stored rows to the rows that models see."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from graphlib import TopologicalSorter
 
 import numpy as np
 
-from adaptsense.domain.data import Bools, Floats, Ints, Rows, Tag, Window
+from adaptsense.domain.data import Bools, Floats, Ints, Rows, Tag, rows_at_once
 from adaptsense.domain.expressions import parse_condition, parse_formula
+from adaptsense.domain.lots import AGE, LotTag, total_name
 from adaptsense.domain.names import name_key, word_key
 from adaptsense.domain.schema import StoredTag
 from adaptsense.domain.settings.periods import Period
 from adaptsense.domain.settings.reading import ReadingSettings
 from adaptsense.tables.view.formulas import Formula
+from adaptsense.tables.view.memory import Memory
 from adaptsense.tables.view.roles import Roles
+
+Before = Callable[[int, int, int], Rows]
+"""Takes a time, a key and a count, and gives so many stored rows from just before that place."""
+_FIRST_READ = 256  # rows
 
 
 class View:
-    """One revision's way to see a sensor's columns. Each row is derived from that stored row alone.
+    """One revision's way to see a sensor's columns.
 
     In order: `missing`, `rescale`, `plausible`, `exclude`, `aliases`, `formulas`, `running`.
     Calculated tags come first in `tags`, so that a tag keeps its place when the sensor gains columns.
+    With `lot`, the lot's age comes before all, and each tag of numbers is followed by its total.
     """
 
     def __init__(self, settings: ReadingSettings, columns: Sequence[StoredTag]) -> None:
@@ -45,7 +52,11 @@ class View:
             for key, (first, *_) in self.sources.items()
             if self.roles.why_no_tag(self._keys[first], columns[first].left_out) is None
         ]
+        self.lot = self.roles.lot if self.roles.lot in self.sources else None
+        """The key of the column that names the lot, once the sensor has it."""
         self.tags = tuple(self.known[key] for key in self._shown)
+        if settings.lot:
+            self.tags = (LotTag(AGE), *(each for tag in self.tags for each in _with_total(tag)))
 
         self.formulas = {
             name_key(name): Formula(parse_formula(text), self.known)
@@ -58,7 +69,10 @@ class View:
             if key in self.formulas
         ]
         formulas = filter(None, (*self.formulas.values(), self.condition))
-        needed = {*self._shown, *(key for formula in formulas for key in formula.inputs)}
+        needed = {*self._shown, *(key for formula in formulas for key in formula.inputs), self.lot or ""}
+        self._reach = sum(formula.reach for formula in self.formulas.values())
+        self.looks_back = bool(settings.lot or self._reach)
+        """Whether a row's tags rest on earlier rows. Whether it is running never does."""
         self.used = sorted(place for key in needed for place in self.sources.get(key, ()))
         """The columns that anything in this view rests on."""
         self._slots = {place: slot for slot, place in enumerate(self.used)}
@@ -66,31 +80,70 @@ class View:
         self._rescalings = _Periods(settings.rescale)
         self._exclusions = _Periods(settings.exclude)
 
-    def rows(self, stored: Rows) -> Rows:
-        """Where `running` cannot be told from the readings, the stored rows' own flag stands."""
+    def rows(self, stored: Rows, before: Before | None = None) -> Rows:
+        """Without `before`, the rows are taken to be all that the sensor has."""
+        if not (before and self.looks_back and len(stored)):
+            return self._consecutive(stored)[0]
+        parts, count = list[Rows](), _FIRST_READ
+        while len(stored):  # from the newest back, one stretch at a time
+            count = max(count, min(len(stored), rows_at_once(stored.x.shape[1])))
+            earlier = before(int(stored.times[-1]), int(stored.keys[-1]), count)
+            is_all = len(earlier) < count
+            among = stored[0 if is_all else stored.times.searchsorted(earlier.times[0]) :]
+            seen, whole = self._consecutive(Rows.merged([earlier[~np.isin(earlier.keys, among.keys)], among]))
+            seen = seen[0 if is_all else whole :]
+            if len(found := seen[np.isin(seen.keys, stored.keys)]):
+                parts.append(found)
+                stored = stored[: -len(found)]
+            else:
+                count *= 4
+        return Rows.joined(parts[::-1])
+
+    def lot_names(self, stored: Rows) -> Floats:
+        """The lot's column, which holds numbers or the codes of categories."""
+        return self._merged(self.lot, self._judged(stored)) if self.lot else np.full(len(stored), np.nan)
+
+    def _judged(self, stored: Rows) -> Floats:
         x = self._readings(stored)
         for index, within in self._exclusions.among(stored.times):
             x[np.ix_(within, self._excluded_slots(index))] = np.nan
+        return x
+
+    def _consecutive(self, stored: Rows) -> tuple[Rows, int]:
+        """The rows as seen, and the first of them that earlier rows would not change.
+
+        Where `running` cannot be told from the readings, the stored rows' own flag stands.
+        """
+        x = self._judged(stored)
         running = np.ones(len(stored), dtype=bool)
         if self._is_plain:
-            return replace(stored, x=x, running=running)
+            return replace(stored, x=x, running=running), 0
         values = {
             key: self._merged(key, x) for key, places in self.sources.items() if places[0] in self._slots
         }
+        names = values.get(self.lot or "", np.full(len(stored), np.nan)) if self.settings.lot else None
+        memory = Memory(stored, names) if self.looks_back else None
         for key in self._order:
-            result = values[key] = self.formulas[key](values, len(stored))
+            result = values[key] = self.formulas[key](values, len(stored), memory)
             low, high = self._plausible.get(key, (-np.inf, np.inf))
             result[(result < low) | (result > high) | self.excluded(stored.times, key)] = np.nan
         if self.condition:
             truth = self.condition(values, len(stored))
             running = np.where(np.isnan(truth), stored.running, truth != 0)
-        shown = np.empty((len(stored), len(self._shown)))
-        for column, key in enumerate(self._shown):
-            shown[:, column] = values[key]
-        return replace(stored, x=shown, running=running)
-
-    def window(self, stored: Window) -> Window:
-        return Window(self.rows(stored.rows), stored.at)
+        columns, starts = [values[key] for key in self._shown], None
+        if memory and names is not None:
+            columns, starts, running = [memory.ages], memory.starts, running & ~np.isnan(names)
+            with np.errstate(over="ignore", invalid="ignore"):
+                for key in self._shown:
+                    columns += [
+                        values[key],
+                        *([] if self.known[key].categorical else [memory.total(values[key])]),
+                    ]
+        shown = np.empty((len(stored), len(columns)))
+        for column, own in enumerate(columns):
+            shown[:, column] = own
+        seen = Rows(stored.keys, stored.times, shown, running, starts)
+        return seen, memory.whole_from(self._reach) if memory else 0
 
     def believed(self, stored: Rows) -> Bools:
         """By stored cell: whether it is used, and is neither missing nor a sentinel nor implausible."""
@@ -130,7 +183,7 @@ class View:
 
     @cached_property
     def _is_plain(self) -> bool:
-        return not (self.formulas or self.condition or self.settings.aliases)
+        return not (self.formulas or self.condition or self.settings.aliases or self.settings.lot)
 
     def _readings(self, stored: Rows) -> Floats:
         """The used columns after `missing`, `rescale` and `plausible`. The stored array is never changed."""
@@ -205,6 +258,10 @@ class View:
                 newer = _recoded(x[:, self._slots[place]], self.columns[place], self.columns[first])
                 values = np.where(np.isnan(newer), values, newer)
         return values
+
+
+def _with_total(tag: Tag) -> tuple[Tag, ...]:
+    return (tag,) if tag.categorical else (tag, LotTag(total_name(tag.name), of=tag.name))
 
 
 def differing(one: Rows, other: Rows) -> Bools:

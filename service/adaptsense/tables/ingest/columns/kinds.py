@@ -16,6 +16,9 @@ _ID_NAME = re.compile(
     r"(?:.*[ .-])?(?:id|no\.?|nr\.?|number|ref|serial|#)|(?:sample|lab|lims|batch|lot) ?(?:id|no|name)?|"
     r"index|row|unnamed: \d+"
 )
+LOT_NAME = re.compile(
+    r"(?:.*[ .-])?(?:lot|batch|run|charge|campaign|heat) ?(?:id|no\.?|nr\.?|number|name|#)?"
+)
 _REMARK_NAME = re.compile(r"(?:comment|remark|note|annotation)s?")
 _NO_VALUE = (Kind.BLANK, Kind.FAULT, Kind.WITHDRAWN)
 _SURE_ROWS = 10  # fewer rows than this settle nothing for good
@@ -56,7 +59,7 @@ def mostly_numbers(numbers: Floats, words: int) -> bool:
     return len(numbers) >= words or bool((numbers % 1).any())
 
 
-def encode_words(column: Column, known: list[str], times: Ints | None) -> Floats:
+def encode_words(column: Column, known: list[str], times: Ints | None, most: int = MAX_CATEGORIES) -> Floats:
     """Each cell's index in `known`, or NaN. New words are appended to it in time order."""
     numbered = np.flatnonzero(~np.isnan(column.numbers))
     numbers, number_codes = np.unique(column.numbers[numbered], return_inverse=True)
@@ -70,13 +73,15 @@ def encode_words(column: Column, known: list[str], times: Ints | None) -> Floats
     used, firsts = np.unique(
         codes if times is None else codes[np.argsort(times, kind="stable")], return_index=True
     )
-    places = {word_key(word): place for place, word in enumerate(known)}
+    places = {word_key(word): place for place, word in enumerate(known[-1:], len(known) - 1)}
+    if any(word is not None and word_key(word) not in places for word in words):  # seldom, for a lot's name
+        places = {word_key(word): place for place, word in enumerate(known)}
     meanings = np.full(len(words) + 1, np.nan)
     for code in used[np.argsort(firsts)].tolist():
         word = words[code] if code < len(words) else None
         if word is None or len(word) > MAX_NAME_CHARACTERS:
             continue
-        if word_key(word) not in places and len(known) < MAX_CATEGORIES:
+        if word_key(word) not in places and len(known) < most:
             places[word_key(word)] = len(known)
             known.append(word)
         meanings[code] = places.get(word_key(word), np.nan)

@@ -10,6 +10,7 @@ from adaptsense.domain.schema import StoredTag
 from adaptsense.domain.upload import NewRows
 from adaptsense.tables.ingest.columns.kinds import (
     LAB_RESULT,
+    LOT_NAME,
     encode_words,
     evidence,
     mostly_numbers,
@@ -18,7 +19,7 @@ from adaptsense.tables.ingest.columns.kinds import (
     why_no_reading,
 )
 from adaptsense.tables.ingest.columns.names import is_unit
-from adaptsense.tables.ingest.limits import MAX_TAGS, enforce
+from adaptsense.tables.ingest.limits import MAX_CATEGORIES, MAX_LOTS, MAX_TAGS, enforce
 from adaptsense.tables.ingest.table import Parsing
 from adaptsense.tables.ingest.values.cells import Kind, parse
 from adaptsense.tables.ingest.values.scan import Column
@@ -43,6 +44,11 @@ class Tags:
         self._former_targets = set(map(name_key, parsing.schema.targets)) - self._targets
         self._spellings = {name_key(name): name for name in settings.tags or ()}
         self._nominal = set(map(name_key, (*settings.categorical, *nominal)))
+        if self._roles.lot:
+            self._nominal |= {
+                self._roles.lot,
+                *(k for k in map(name_key, settings.aliases) if self.names_lot(k)),
+            }
         self._units = {name_key(name): unit for name, unit in settings.units.items()}
 
     def _places(self) -> dict[str, int]:
@@ -57,6 +63,9 @@ class Tags:
         """Whether models see the column, or will once it has readings."""
         return self._roles.is_used(key, self._left_out(key))
 
+    def names_lot(self, key: str) -> bool:
+        return self._roles.tag_of(key) == self._roles.lot
+
     def is_lab_result(self, key: str) -> bool:
         """Whether a column that stands beside tags holds another analyte's results."""
         return self._left_out(key) == LAB_RESULT or (key in self._former_targets and key not in self.places)
@@ -64,7 +73,8 @@ class Tags:
     def stores(self, key: str, name: str) -> bool:
         """Whether a column's readings are worth reading. Records why it is no tag."""
         if key not in self._targets and (why := self._roles.why_no_tag(key, self._left_out(key))):
-            self._parsing.left_out[name] = "only `running` or a formula uses it" if self.uses(key) else why
+            aside = self.uses(key) and not self.names_lot(key)
+            self._parsing.left_out[name] = "only `running` or a formula uses it" if aside else why
         if key in self.places or self.uses(key):
             return True
         return key not in self._targets and not self._left_out(key) and len(self.all) < MAX_TAGS
@@ -151,8 +161,10 @@ class Tags:
 
     def _values(self, tag: StoredTag, column: Column, times: Ints | None) -> tuple[StoredTag, Floats]:
         if tag.categories is not None:
-            categories = list(tag.categories)
-            values = encode_words(column, categories, times)
+            categories, key = list(tag.categories), name_key(tag.name)
+            # Also where `lot` may be set later, or set again: a name that is not stored is lost for good.
+            lots = self.names_lot(key) or LOT_NAME.fullmatch(key) or len(categories) > MAX_CATEGORIES
+            values = encode_words(column, categories, times, MAX_LOTS if lots else MAX_CATEGORIES)
             return replace(tag, categories=tuple(categories)), values
         values = column.numbers.copy()
         if column.texts:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adaptsense.domain.data import Bools, Floats, Ints, rows_at_once
+from adaptsense.domain.data import ALWAYS, Bools, Floats, Ints, rows_at_once
+from adaptsense.domain.names import name_key
 from adaptsense.domain.schema import LastReading
 from adaptsense.domain.times import microseconds
 from adaptsense.tables.ingest.table import Parsing
@@ -70,6 +71,8 @@ def _hold(parsing: Parsing, keys: Sequence[str], new: Readings, rows: Ints, poll
     step = microseconds(parsing.settings.interval) if parsing.settings.interval else 0
     polled = np.minimum(step + _MISSED * paces, longest).astype(np.int64)
     expires = times + np.where(streaks < _PROOF, longest, polled)
+    if parsing.settings.lot and (lot := name_key(parsing.settings.lot)) in keys:
+        expires[tags == keys.index(lot)] = ALWAYS[1]  # a lot's name is sent once, and holds until the next
     latest = np.full((len(rows) + 1, len(keys)), -1)  # by row and tag, the reading that it shows
     np.maximum.at(latest, (rows.searchsorted(times), tags), np.arange(len(times)))
     latest = np.maximum.accumulate(latest[:-1])

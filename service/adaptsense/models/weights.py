@@ -18,6 +18,7 @@ _HALF_LIFE = 100  # labels, or
 _HALF_LIFE_HORIZONS = 16  # this many horizons, if that is longer
 _KEPT_ERRORS = 200
 _MANY = 20  # labels that can speak for themselves
+_FEW = 40  # scored labels
 _SPREADING = 15  # independent cases that it takes to tell two candidates apart
 _DOUBT = 1.5  # the share of the loss that chance alone would let a blend gain, times the independent cases
 PROBATION = 10
@@ -147,7 +148,7 @@ class Evidence:
             scaled = (errors * np.sqrt(influence)[:, None, None]).transpose(0, 2, 1).reshape(-1, size)
             self.products[horizon] = earlier + (scaled.T @ scaled)[upper]
             products = _square(self.products[horizon], size)[free][:, free]
-            self.weights[horizon, free] = _weigh(products, cases, settings)
+            self.weights[horizon, free] = _weigh(products, cases, settings, few=self.counts[0] < _FEW)
 
 
 def _square(upper_triangle: Floats, size: int) -> Floats:
@@ -168,7 +169,7 @@ def believed(truth: Floats, made: Floats, margin: float) -> Floats:
     return np.clip(truth, low - reach, high + reach)
 
 
-def _weigh(products: Floats, cases: float, settings: AutoSettings) -> Floats:
+def _weigh(products: Floats, cases: float, settings: AutoSettings, *, few: bool) -> Floats:
     """Weights that are not negative and sum to 1. Little evidence spreads them over the good candidates."""
     losses = np.diag(products)
     weights = np.zeros(len(products))
@@ -179,16 +180,22 @@ def _weigh(products: Floats, cases: float, settings: AutoSettings) -> Floats:
     elif settings.weighting == "best":
         weights[losses.argmin()] = 1
     else:
-        # With v = w / (w' P w), the least w' P w on the simplex is a non-negative least squares problem.
-        root = np.sqrt(losses / losses.max() + 1e-14)
-        correlations = products / losses.max() / np.outer(root, root)
-        factor = np.linalg.cholesky(correlations + (_SPREADING / cases + 1e-6) * np.eye(len(losses)))
-        target = solve_triangular(factor, root.min() / root, lower=True)
-        weights = nnls(factor.T, target, maxiter=100 * len(losses))[0] / root
-        weights /= weights.sum()
-        # Shrink towards the last value, as James and Stein do, by the part of the gain that may be chance.
+        # Shrink towards a guess without tags, as James and Stein do, by the gain that may be chance.
+        fallback, weights = np.eye(len(losses))[LAST_VALUE], _least_loss(products, cases)
+        if few:  # the last value is then no safer than the mean
+            fallback[:2] = _least_loss(products[:2, :2], cases)
         loss = weights @ products @ weights
-        doubt = _DOUBT * loss / cases
-        weights *= 1 - doubt / max(products[LAST_VALUE, LAST_VALUE] - loss, doubt, 1e-300)
-        weights[LAST_VALUE] += max(1 - weights.sum(), 0)
+        doubt = (_DOUBT / 2 if few else _DOUBT) * loss / cases
+        weights += (fallback - weights) * doubt / max(fallback @ products @ fallback - loss, doubt, 1e-300)
+    return np.maximum(weights, 0) / weights.sum()
+
+
+def _least_loss(products: Floats, cases: float) -> Floats:
+    """With v = w / (w' P w), the least w' P w on the simplex is a non-negative least squares problem."""
+    losses = np.diag(products)
+    root = np.sqrt(losses / losses.max() + 1e-14)
+    correlations = products / losses.max() / np.outer(root, root)
+    factor = np.linalg.cholesky(correlations + (_SPREADING / cases + 1e-6) * np.eye(len(losses)))
+    target = solve_triangular(factor, root.min() / root, lower=True)
+    weights = nnls(factor.T, target, maxiter=100 * len(losses))[0] / root
     return weights / weights.sum()

@@ -105,6 +105,7 @@ def _value(key: str, text: str) -> Any:
         if (
             key in ("time", "id", "lot", "sheet")
             or key.startswith(("aliases.", "formulas.", "sample_points."))
+            or (key.startswith("analysers.") and key.endswith(".tag"))
         )
         and value is not None
         else value
@@ -116,6 +117,10 @@ def _assign(fields: dict[str, Any], key: str, value: Any) -> None:
         ("limits.", "plausible.", "units.", "declared.", "aliases.", "formulas.", "sample_points.")
     )  # names may hold dots
     *groups, last = key.split(".", 1 if by_column else 2 if key.startswith("signs.") else 8)
+    if key.startswith("analysers."):  # a target's name may hold dots too
+        target, _, part = key.removeprefix("analysers.").rpartition(".")
+        is_part = target and part in ("tag", "delay")
+        *groups, last = ("analysers", target, part) if is_part else key.split(".", 1)
     for group in groups:
         fields = fields.setdefault(group, {})
         if not isinstance(fields, dict):

@@ -41,6 +41,7 @@ class Estimates:
     )
     good: Bools | None = None  # whether each row's quality is good. Strategies leave this to the checks
     bias: Floats | None = None  # the part of `y` that comes from the latest labels and not from tags
+    disputed: Bools | None = None  # the analyser has contradicted the model for longer than a calibration
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,8 @@ class Step:
     signs: Mapping[int, int] = field(
         default_factory=dict
     )  # by tag, 1 or -1: the sign that its gain must have
+    # The column of the output's analyser, and a record that has its readings. `record` hides them.
+    analyser: tuple[int, Record] | None = None
 
     @property
     def tags(self) -> tuple[Tag, ...]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import cast
 
+from adaptsense.domain.analysers import analyser_columns, analyser_of
 from adaptsense.domain.outputs import Output
 from adaptsense.domain.problems import UnreadableModel
 from adaptsense.domain.signs import signed_tags
@@ -181,7 +182,10 @@ class _Fitting:
         signs, hidden = signed_tags(settings, self.output, self.record.tags)
         if not self.traits.keeps_signs:
             signs, hidden = {}, (*hidden, *signs)
-        return Step(settings, self.output, Believed(self.record, watch, hidden), after, through, signs=signs)
+        believed = Believed(self.record, watch, (*hidden, *analyser_columns(settings, self.record.tags)))
+        column = analyser_of(settings, self.output.name, self.record.tags)
+        analyser = None if column is None else (column, self.record)
+        return Step(settings, self.output, believed, after, through, signs=signs, analyser=analyser)
 
     def search(self, owner: str, model: Model | None, step: Step) -> Found | None:
         budget = step.settings.search

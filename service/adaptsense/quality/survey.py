@@ -1,11 +1,14 @@
 """Learn from the history what is credible, and give strategies only what is believed."""
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
+from adaptsense.domain.analysers import analyser_columns
 from adaptsense.domain.data import ALWAYS, Floats, Ints, Labels, Rows, Tag, Window
 from adaptsense.domain.outputs import Output
+from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.domain.strategy import Record
 from adaptsense.quality.calibration import credible_range, union
 from adaptsense.quality.reference import Reference, rests_in
@@ -45,7 +48,12 @@ class Believed:
         return replace(window, rows=rows)
 
 
-def survey(record: Record, output: Output, through: int, notes: Notes | None = None) -> Watch:
+class Surveyed(Record, Protocol):
+    @property
+    def settings(self) -> SensorSettings: ...
+
+
+def survey(record: Surveyed, output: Output, through: int, notes: Notes | None = None) -> Watch:
     """A watch from the labels through that batch. With earlier `notes`, its ranges only widen."""
     labels = record.labels(output, after=-1, through=through, last=_LABELS)
     recent, between, reach = _recent(record, labels)
@@ -80,7 +88,7 @@ def survey(record: Record, output: Output, through: int, notes: Notes | None = N
     return Watch(notes, reference)
 
 
-def restored(record: Record, output: Output, through: int, notes: Notes) -> Watch:
+def restored(record: Surveyed, output: Output, through: int, notes: Notes) -> Watch:
     """The watch that a survey gave with these notes."""
     recent, between, _ = _recent(record, record.labels(output, after=-1, through=through, last=_LABELS))
     return Watch(notes, _reference(record, recent, between, notes))
@@ -109,13 +117,15 @@ def _recent(record: Record, labels: Labels) -> tuple[Rows, int, int]:
     return record.window(labels.keys[-count:], reach).rows, between, reach
 
 
-def _reference(record: Record, recent: Rows, between: int, notes: Notes) -> Reference:
+def _reference(record: Surveyed, recent: Rows, between: int, notes: Notes) -> Reference:
     tags = record.tags[: len(notes.ranges)]
     rows = without_estimates(recent, Watch(notes))
     rows = replace(rows, x=rows.x[:, : len(tags)])
     # A drift must not become the new usual, until it has lasted for half of these rows.
     if notes.drifting is not None and (sound := rows.times.searchsorted(notes.drifting)) > len(rows) / 2:
         rows = rows[:sound]
-    categorical = np.array([tag.categorical for tag in tags], dtype=bool)
-    key = "reference", between, digest(rows.times, rows.x, rows.running, categorical)
-    return shared(key, lambda: Reference.fit(rows, categorical, between))
+    # An analyser has checks of its own, and its calibration gas must cast no doubt on other tags.
+    analysers = analyser_columns(record.settings, tags)
+    unchecked = np.array([tag.categorical or at in analysers for at, tag in enumerate(tags)], dtype=bool)
+    key = "reference", between, digest(rows.times, rows.x, rows.running, unchecked)
+    return shared(key, lambda: Reference.fit(rows, unchecked, between))

@@ -10,7 +10,7 @@ import { errorTile, latestTile, servingTile } from "adaptsense/sensor.js";
 import { drawTrend } from "adaptsense/trend.js";
 
 const JUDGEMENTS =
-  "limits plausible lot running critical signs ramp exclude rescale aliases formulas missing ignore".split(" ");
+  "limits plausible lot running critical signs analysers sample_window ramp exclude rescale aliases formulas missing ignore".split(" ");
 const { made, sensor, errors, series, scored, health, revisions, responses, equations } = JSON.parse(
   document.getElementById("data").textContent,
 );

@@ -4,7 +4,7 @@ import re
 from datetime import timedelta, timezone, tzinfo
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -14,6 +14,7 @@ from adaptsense.domain.names import name_key, word_key
 from adaptsense.domain.settings.base import Settings
 from adaptsense.domain.settings.duration import Duration
 from adaptsense.domain.settings.periods import Exclusion, Period, Rescaling
+from adaptsense.domain.settings.sampling import Analyser
 
 _Ranges = dict[str, tuple[float, float]]
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
@@ -113,6 +114,8 @@ class ReadingSettings(Settings):
     long: LongColumns = LongColumns()
     sample_points: dict[str, str] = Field(default_factory=dict, max_length=100)
     """By target, the sample point whose results count, where the lab reports several."""
+    analysers: dict[str, Analyser] = Field(default_factory=dict, max_length=20)
+    """By target, the instrument that measures it too: often, late, and less truly than the lab."""
     retracted: list[str] = Field(default_factory=list, max_length=100)
     """Further statuses by which the lab takes a result back."""
     quality: Literal["opc-ua", "opc-da", "ip21", "aveva"] | None = None
@@ -158,11 +161,11 @@ class ReadingSettings(Settings):
             raise ValueError(f"{error.args[1][0]!r} is calculated from itself") from None
         return formulas
 
-    @field_validator("limits", "plausible")
+    @field_validator("analysers", "limits", "plausible")
     @classmethod
-    def _spelled_like_targets(cls, ranges: _Ranges, info: ValidationInfo) -> _Ranges:
+    def _spelled_like_targets(cls, by_name: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
         spellings = {name_key(target): target for target in info.data.get("targets", ())}
-        return {spellings.get(name_key(name), name): bounds for name, bounds in ranges.items()}
+        return {spellings.get(name_key(name), name): value for name, value in by_name.items()}
 
     @field_validator("zone")
     @classmethod
@@ -205,6 +208,11 @@ class ReadingSettings(Settings):
                 if key in roles:
                     raise ValueError(f"{name!r} is named twice: in {roles[key]} and in {role}")
                 roles[key] = role
+        for target, analyser in self.analysers.items():
+            if target not in self.targets or self.task == "classify":
+                raise ValueError(f"analysers name {target!r}, which is not a target whose value is predicted")
+            if roles.get(name_key(analyser.tag), "tags") != "tags":
+                raise ValueError(f"the analyser of {target!r} must be a tag, and {analyser.tag!r} is none")
         for name in self.ignore:
             if roles.get(name_key(name), "lot") != "lot":
                 raise ValueError(f"{name!r} is named both in {roles[name_key(name)]} and in ignore")

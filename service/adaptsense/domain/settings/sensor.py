@@ -9,12 +9,13 @@ from adaptsense.domain.settings.auto import AutoSettings
 from adaptsense.domain.settings.duration import Duration
 from adaptsense.domain.settings.reading import ReadingSettings
 from adaptsense.domain.settings.sable import SableSettings
+from adaptsense.domain.settings.sampling import SampleWindow
 from adaptsense.domain.settings.search import SearchSettings
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 JUDGEMENTS = (
     *("targets", "limits", "plausible", "missing", "tags", "ignore", "running", "label_tolerance"),
-    *("aliases", "rescale", "exclude", "formulas", "signs", "lot", "scale"),
+    *("aliases", "rescale", "exclude", "formulas", "signs", "lot", "scale", "analysers", "sample_window"),
 )
 """The settings that decide what models see. A change to one holds for all stored data."""
 
@@ -24,6 +25,8 @@ class SensorSettings(ReadingSettings):
     """How long after its sample a label counts as known in backtests and backfills: rows, or a duration."""
     label_tolerance: Duration | None = None
     """How long before a sample its row may be. By default 10 minutes, or the rows' spacing if longer."""
+    sample_window: SampleWindow | None = None
+    """How far from its logged time a sample may be drawn."""
     signs: dict[str, dict[str, Literal["+", "-"]]] = Field(default_factory=dict, max_length=20)
     """By target and tag, the sign of the tag's steady-state gain."""
     scale: dict[str, Literal["linear", "log"]] = Field(default_factory=dict, max_length=2000)
@@ -54,6 +57,8 @@ class SensorSettings(ReadingSettings):
         for target in self.signs:
             if target not in self.targets or self.task == "classify":
                 raise ValueError(f"signs name {target!r}, which is not a target whose value is predicted")
+        if self.sample_window and self.task == "classify":
+            raise ValueError("sample_window needs targets whose value is predicted, and not their states")
         return self
 
     @property

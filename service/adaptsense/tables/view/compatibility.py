@@ -75,6 +75,15 @@ def misfits(view: View, *, timed: bool | None) -> list[tuple[str, str]]:
     for name in (name for signs in getattr(settings, "signs", {}).values() for name in signs):
         if name_key(name) not in map(name_key, numeric):
             found.append(("signs", f"{name!r} is no tag of numbers; there are {listing(numeric)}"))
+    for analyser in settings.analysers.values():
+        if name_key(analyser.tag) not in map(name_key, numeric):
+            found.append(
+                ("analysers", f"{analyser.tag!r} is no tag of numbers; there are {listing(numeric)}")
+            )
+        if timed is False and analyser.delay:
+            found.append(("analysers", "the sensor's rows have no times, so leave the delay out"))
+    if timed is False and getattr(settings, "sample_window", None):
+        found.append(("sample_window", "the sensor's rows have no times"))
     if timed is False and isinstance(getattr(settings, "ramp", None), timedelta):
         found.append(("ramp", "the sensor's rows have no times, so give a number of rows"))
     for rescaling in settings.rescale:

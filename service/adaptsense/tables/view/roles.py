@@ -36,7 +36,9 @@ class Roles:
         self._named = None if settings.tags is None else set(map(self.tag_of, map(name_key, settings.tags)))
         self._mentioned = set(map(self.tag_of, mentioned(settings)))
         self.lot = self.tag_of(name_key(settings.lot)) if settings.lot else None
-        self._all_are_tags = self._named is None and not (self._aliases or self._ignored or self.lot)
+        self._analysers = {name_key(analyser.tag) for analyser in settings.analysers.values()}
+        special = self._aliases or self._ignored or self.lot or self._analysers
+        self._all_are_tags = self._named is None and not special
 
     def tag_of(self, key: str) -> str:
         """The tag that the column feeds."""
@@ -45,7 +47,9 @@ class Roles:
     def is_named(self, key: str) -> bool:
         """Whether the settings ask for this column, whatever its cells look like."""
         tag = self.tag_of(key)
-        return key in self._aliases or tag in self._mentioned or tag in (self._named or ())
+        return key in self._aliases or any(
+            tag in names for names in (self._mentioned, self._analysers, self._named or ())
+        )
 
     def why_no_tag(self, key: str, left_out: str | None) -> str | None:
         """None if models see it. `left_out` is what the column's cells said against it."""
@@ -57,6 +61,8 @@ class Roles:
             return "it is a target"
         if tag == self.lot:
             return NAMES_THE_LOT
+        if self.tag_of(key) in self._analysers:
+            return None
         if spellings & self._ignored:
             return "it is among `ignore`"
         if self._named is not None:

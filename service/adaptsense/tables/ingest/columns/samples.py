@@ -134,7 +134,8 @@ class Samples:
         if len(found) > 1:
             raise BadInput(
                 f"The results for {target!r} are from several sample points: {listing([*found.values()])}. "
-                f"Choose one in the setting `sample_points`, or put {column!r} in `ignore` if they are one.",
+                f"Choose one in the setting `sample_points`, or put {column!r} in `ignore` if they are one. "
+                "If one is an analyser, send its values as a tag, and name that in `analysers`.",
                 column=column,
             )
         if found:

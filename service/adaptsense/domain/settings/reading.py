@@ -79,6 +79,10 @@ class ReadingSettings(Settings):
     """By default `regress` for numeric targets and `classify` for text."""
     limits: _Ranges = Field(default_factory=dict)
     """By target, the values below and above which its state is `low` and `high`."""
+    grade: str | None = Field(None, min_length=1, max_length=256)
+    """The tag that names the grade being made. Its cells are categories even where they are numbers."""
+    grade_limits: dict[str, _Ranges] = Field(default_factory=dict, max_length=1000)
+    """By grade and target, the limits that hold in place of `limits`."""
     time: str | None = None
     """The time column. By default, the one whose name or cells show that it holds times."""
     id: str = "id"

@@ -15,6 +15,7 @@ from adaptsense.domain.settings.search import SearchSettings
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
 JUDGEMENTS = (
     *("targets", "limits", "plausible", "missing", "tags", "ignore", "running", "label_tolerance"),
+    *("grade", "grade_limits"),
     *("aliases", "rescale", "exclude", "formulas", "signs", "lot", "scale", "analysers", "sample_window"),
 )
 """The settings that decide what models see. A change to one holds for all stored data."""

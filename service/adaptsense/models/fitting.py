@@ -11,6 +11,7 @@ from adaptsense.models.coding import Coding
 from adaptsense.models.designs import Design
 from adaptsense.models.feature_selection import MOST_CHANNELS, Selection, choose
 from adaptsense.models.gaussian import MOST_EXAMPLES, Process, fit_process
+from adaptsense.models.grades import remembered
 from adaptsense.models.lags import Lags
 from adaptsense.models.learners import Outside, Regression, each_channel, grouped, parts, present, rounded
 from adaptsense.models.regression import Memory, intercept, ridge, trailing_mean
@@ -133,13 +134,16 @@ class Fitting:
 
     def _process(self, design: Design, warp: Warp) -> Process:
         choice, count = self._choice, min(self._remembered(design), MOST_EXAMPLES)
-        features, y = (part[-count:] for part in self._all)
+        grades, kept = self.lags.grades(self.examples.window), np.arange(len(self.examples))[-count:]
+        if grades is not None and self.latest is None and design.memory.half_life is None:
+            kept = remembered(grades, count)
+        features, y = (part[kept] for part in self._all)
         wide = self._many_channels
         terms, curved = (self._wide(part)[wide] for part in (choice.terms, choice.curved))
         bands = max(choice.bands, _LEAST_BANDS)
         if design.lags == "present":
             bands, terms, curved = 1, terms[..., :0], curved[..., :0]
-        times = self.examples.window.times[-count:]
+        times = self.examples.window.times[kept]
         process = fit_process(features[:, wide], times, y[:, 0], self.lags.edges, bands, terms, curved, warp)
         reads = np.zeros((*self.features.shape[1:], process.reads.shape[2]))
         reads[wide] = process.reads
@@ -147,11 +151,11 @@ class Fitting:
 
     @cached_property
     def _many_channels(self) -> Ints:
-        """The chosen channels, and of the others those that go best with the labels' changes."""
+        """The chosen channels, the grades', and those that go best with the labels' changes."""
         features, y = self._all
         x, y = (np.diff(part[-1000:], axis=0, prepend=0) for part in (features[:, :, 0], y[:, 0]))
         fits = np.abs(y[1:] @ x[1:]) / (np.linalg.norm(x[1:], axis=0) + 1e-9)
-        fits[self._choice.channels] = np.inf
+        fits[self._choice.channels] = fits[self.lags.columns == self.lags.grade] = np.inf
         ranked = np.argsort(-fits, kind="stable")
         return np.sort(ranked[self.signs[ranked] == 0][:MOST_CHANNELS])
 

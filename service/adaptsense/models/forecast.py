@@ -1,6 +1,6 @@
 """The blend of all candidates, reduced to the few numbers that a prediction needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from adaptsense.domain.data import Floats, Ints, Values
 from adaptsense.domain.strategy import Estimates
+from adaptsense.models.grades import widening_of
 from adaptsense.models.intervals import disagreement
 
 _WIDENING = 20  # times the fixed part, at most
@@ -50,6 +51,7 @@ class Forecast:
     growth: Floats  # the power of the age with which errors grow
     residuals: Floats  # each learner's last
     apart: Floats  # how far the learners usually disagree
+    by_grade: Floats = field(default_factory=lambda: np.zeros(0))  # see `GradeRecord.widening`
 
     def at(self, table: Floats, times: Ints) -> Floats:
         """Rows of a table by `ages`, interpolated to these times."""
@@ -61,16 +63,15 @@ class Forecast:
     def blend(self, outcomes: Floats, times: Ints) -> Floats:
         return self.blended(outcomes, times).outcomes
 
-    def half_widths(self, outcomes: Floats, times: Ints) -> Floats:
-        return self.blended(outcomes, times).half_widths
-
-    def blended(self, outcomes: Floats, times: Ints) -> Blend:
+    def blended(self, outcomes: Floats, times: Ints, grades: Floats | None = None) -> Blend:
         """Given the learners' outcomes."""
         learners, table = self.shares.shape[1], self.at(self._table, times)
         shares, offsets, fixed, slope = table[:, :learners], table[:, learners:-2], table[:, -2], table[:, -1]
         # Past the longest horizon that was scored, the fixed part goes on growing as errors did up to it.
         beyond = np.minimum(np.maximum(np.abs(times - self.origin) / self.ages[-1], 1), _REACH)
         least, most = fixed * beyond**self.growth, _WIDENING * fixed
+        if grades is not None and len(self.by_grade):
+            least = least * widening_of(self.by_grade, grades)
         return Blend(
             (shares[..., None] * outcomes).sum(axis=1) + offsets,
             least + np.minimum(slope * disagreement(outcomes + self.residuals), most),

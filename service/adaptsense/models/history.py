@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from adaptsense.domain.data import Examples, Floats, Ints
+from adaptsense.domain.grades import grade_column
 from adaptsense.domain.outputs import Output
 from adaptsense.domain.strategy import Step
 from adaptsense.models.fitting import Fitting
+from adaptsense.models.grades import remembered
 from adaptsense.models.lags import Lags
 from adaptsense.support.sharing import digest
 
@@ -29,12 +31,16 @@ class History:
     @classmethod
     def read(cls, step: Step, most: int = MEMORY) -> "History":
         """The latest examples, with lags of up to an eighth of the rows that they span."""
-        keys = step.record.labels(step.output, after=-1, through=step.through, last=most).keys
-        span = int(np.ptp(keys))
+        labels = step.record.labels(step.output, after=-1, through=step.through, last=most)
+        span = int(np.ptp(labels.keys))
         max_lag = min(step.settings.auto.max_lag, span // 8)
-        cells = max(min(span / len(keys), max_lag), 10) * max(len(step.tags), 20)
-        examples = step.known(last=int(np.clip(_CELLS / cells, _LEAST_MEMORY, most)), lookback=max_lag)
-        lags = Lags.fit(examples.window, step.tags, max_lag)
+        cells = max(min(span / len(labels), max_lag), 10) * max(len(step.tags), 20)
+        count = int(np.clip(_CELLS / cells, _LEAST_MEMORY, most))
+        grade, chosen = grade_column(step.settings.grade, step.tags), labels[-count:]
+        if grade is not None and count < len(labels):
+            chosen = labels[remembered(step.examples(labels, 0).x[:, grade], count)]
+        examples = step.examples(chosen, max_lag)
+        lags = Lags.fit(examples.window, step.tags, max_lag, grade)
         signs = np.array([step.signs.get(column, 0) for column in lags.columns.tolist()], np.int64)
         return cls(step.output, examples, lags, lags.features(examples.window), signs)
 
@@ -47,4 +53,12 @@ class History:
     def _digest(self) -> bytes:
         """Of all that a fit reads."""
         examples, output = self.examples, np.array(repr(self.output))
-        return digest(output, self.features, examples.y, examples.window.times, self.lags.edges, self.signs)
+        return digest(
+            output,
+            self.features,
+            examples.y,
+            examples.window.times,
+            self.lags.edges,
+            self.lags.grade,
+            self.signs,
+        )

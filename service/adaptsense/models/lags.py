@@ -1,13 +1,14 @@
 """Tags as scaled channels, and each channel's means over bands of earlier rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from adaptsense.domain.data import Floats, Ints, Rows, Tag, Window
 from adaptsense.domain.timing import within_lookback
+from adaptsense.models.grades import MOST_GRADES
 from adaptsense.quality.detectors import GAP
 
 EDGES = np.array(
@@ -43,9 +44,10 @@ class Lags:
     bounds: Floats  # the usual range in standard units, as rows of lows and highs
     edges: Ints
     spacing: Ints  # the usual step between rows, as a scalar
+    grade: Ints = field(default_factory=lambda: np.array(-1))  # the tag that names the grade, if any
 
     @classmethod
-    def fit(cls, window: Window, tags: Sequence[Tag], max_lag: int) -> "Lags":
+    def fit(cls, window: Window, tags: Sequence[Tag], max_lag: int, grade: int | None = None) -> "Lags":
         """Channels for every tag that varies, and bands up to `max_lag`."""
         rows = window.rows[within_lookback(len(window.rows), window.at, max_lag)]
         running = np.flatnonzero(rows.running)
@@ -53,7 +55,8 @@ class Lags:
         channels = []
         for column, tag in enumerate(tags):
             values = x[~np.isnan(x[:, column]), column]
-            for code in _frequent(values) if tag.categorical else [np.nan] * bool(len(values)):
+            most = MOST_GRADES if column == grade else CATEGORIES
+            for code in _frequent(values, most) if tag.categorical else [np.nan] * bool(len(values)):
                 channel = (values == code).astype(float) if tag.categorical else values
                 low, high = usual_range(channel)
                 if 1e-12 * max(abs(low), abs(high)) < high / 2 - low / 2 < 1e150:
@@ -67,12 +70,23 @@ class Lags:
         spacing = np.quantile(steps[steps > 0], 0.5, method="lower") if (steps > 0).any() else 1
         edges = np.append(EDGES[max_lag >= EDGES], max_lag + 1)
         return cls(
-            columns.astype(np.int64), codes, centres, scales, np.array(bounds), edges, np.array(spacing)
+            columns.astype(np.int64),
+            codes,
+            centres,
+            scales,
+            np.array(bounds),
+            edges,
+            np.array(spacing),
+            np.array(-1 if grade is None else grade),
         )
 
     @property
     def lookback(self) -> int:
         return int(self.edges[-1]) - 1
+
+    def grades(self, window: Window) -> Floats | None:
+        """By wanted row, its grade's code."""
+        return None if self.grade < 0 else window.rows.x[window.at, int(self.grade)]
 
     def narrowed(self, channels: Ints, bands: int) -> "Lags":
         return replace(
@@ -147,9 +161,9 @@ class Lags:
         return ends
 
 
-def _frequent(codes: Floats) -> list[float]:
+def _frequent(codes: Floats, most: int) -> list[float]:
     values, counts = np.unique(codes, return_counts=True)
-    return values[np.argsort(-counts, kind="stable")[:CATEGORIES]].tolist()
+    return values[np.argsort(-counts, kind="stable")[:most]].tolist()
 
 
 def _running_sums(values: Ints) -> Ints:

@@ -17,7 +17,7 @@ _JUDGED = 1500  # the latest labels
 _TARGET_SPAN, _TAG_SPAN = 4, 10  # the ratio of high to low values, below which the scale hardly matters
 _BELOW = 0.03  # of the lowest usual value. Anything under that, such as 0, counts as that much
 _MEMORY = Memory(0.5, 24)
-_CLEARLY = 0.8  # the share of the present scales' loss that others must stay under
+_CLEARLY = 0.87  # the share of the present scales' loss that others must stay under
 
 
 @dataclass(frozen=True)
@@ -126,10 +126,16 @@ def _floors(values: Floats, given: str | None, span: float) -> list[float | None
 
 
 def _loss(scales: Scales, step: Step) -> float:
-    """The mean error on held-out labels, in the target's unit at its geometric mean (Box and Cox)."""
+    """Of a linear model: the geometric mean of its plain error, and of its held-out error as Box and Cox
+    compare scales. By the second alone, a few large misses would count for too little."""
     history = History.read(scales.step(step), _JUDGED)
     features, y = history.features, history.examples.y[:, None]
     choice = choose(features, y)
     x = np.tensordot(features, choice.widened(choice.terms, features.shape[1:]))
-    loss = quick_ridge(np.column_stack([x, np.zeros(len(x))]), y, _MEMORY)[1]
-    return loss * float(np.exp(y.mean())) if scales.target else loss
+    x = np.column_stack([x, np.zeros(len(x))])  # nothing may have been chosen
+    coefficients, held_out = quick_ridge(x, y, _MEMORY)
+    misses = _MEMORY.detrended(y - x @ coefficients)
+    misses -= np.median(misses)
+    if scales.target:
+        held_out, misses = held_out * float(_exp(y.mean())), _exp(y[1:]) - _exp(y[1:] - misses)
+    return float(np.sqrt(held_out) * np.sqrt(np.abs(misses).mean()))

@@ -17,6 +17,7 @@ from adaptsense.models.bias import NEEDED, RELEARNT, biases, guarded
 from adaptsense.models.designs import Arrays, Design, Estimator
 from adaptsense.models.forecast import Forecast
 from adaptsense.models.gaussian import MOST_RELEARNT, Known, Relearnt
+from adaptsense.models.grades import GradeRecord
 from adaptsense.models.intervals import disagreement, growth, half_width
 from adaptsense.models.panel import Panel
 from adaptsense.models.storage import flatten, restore
@@ -75,19 +76,23 @@ class State:
     tail: Tail
     evidence: Evidence
     track: Track
+    grades: GradeRecord
 
     @classmethod
-    def of(cls, panel: Panel, candidates: Ints, tail: Tail, earlier: "State | None") -> "State":
-        """With a new panel, and what was known about the same candidates."""
+    def of(
+        cls, panel: Panel, candidates: Ints, tail: Tail, earlier: "State | None", grades: Floats | None
+    ) -> "State":
+        """With a new panel, fitted to examples of these grades, and what was known about its candidates."""
         found = panel.process
         relearns = found and [found[0], RELEARNT] in candidates.tolist()
         size = len(candidates)
         evidence, track = (
             (earlier.evidence, earlier.track) if earlier else (Evidence.empty(size), Track.empty(size))
         )
-        return cls(
-            panel, (found[1].fresh(),) if found and relearns else (), candidates, tail, evidence, track
-        )
+        record = earlier.grades if earlier else GradeRecord()
+        record = record if grades is None else GradeRecord.of(grades, record)
+        relearnt = (found[1].fresh(),) if found and relearns else ()
+        return cls(panel, relearnt, candidates, tail, evidence, track, record)
 
     def arrays(self) -> Arrays:
         arrays = flatten(self.panel, f"{LASTING}panel")
@@ -207,8 +212,12 @@ class State:
         track = self.track
         if coding.numeric:
             errors = np.abs(made[..., 0] - believed(truth[at], made, panel.jumps[0]))
-            inside = np.abs(blend - truth[at])[:, 0] <= forecast.half_widths(outcomes, tail.times[at])
+            misses, grades = np.abs(blend - truth[at])[:, 0], panel.lags.grades(examples[places > 0].window)
+            inside = misses <= forecast.blended(outcomes, tail.times[at], grades).half_widths
             track = track.covered(inside, settings.coverage)
+            if grades is not None:
+                plain = forecast.blended(outcomes, tail.times[at]).half_widths
+                later = replace(later, grades=self.grades.scored(grades, misses / (plain + 1e-300)))
         else:
             errors = 1 - np.take_along_axis(truth[at], made.argmax(axis=2), axis=1)
         return replace(later, evidence=evidence, track=track.scored(errors, ages))
@@ -244,6 +253,7 @@ class State:
             np.array(growth(self.evidence.errors[settled], ages)),
             residuals[-1],
             np.array(scored.sum() / max(len(scored), 1)),
+            self.grades.widening,
         )
 
 

@@ -8,10 +8,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from adaptsense.domain.data import Bools, Floats, Ints, Rows, Tag, Window
+from adaptsense.domain.grades import grade_column, grade_names
 from adaptsense.domain.strategy import Estimates, Model, Strategy
 from adaptsense.quality.detectors import GAP
 from adaptsense.quality.reference import Reference
-from adaptsense.quality.watch import Watch
+from adaptsense.quality.watch import PROVEN, Watch
 
 _LAGS = np.array([1, 4, 15])  # rows after a change at which its effect is looked at
 _BANDS = 12
@@ -32,6 +33,20 @@ class CheckedModel:
     def reference(self) -> Reference:
         assert self.watch.reference is not None, "a version that can predict has its reference"
         return self.watch.reference
+
+    @cached_property
+    def grade(self) -> int | None:
+        """The tag that names the grade."""
+        return grade_column(self.model.recipe.get("grade"), self.tags)
+
+    def knows_grades(self, x: Floats) -> Bools:
+        """By row, whether the model has had enough lab results of its grade."""
+        assert self.grade is not None
+        results, names = (
+            self.model.recipe["results_by_grade"],
+            grade_names(self.tags[self.grade], x[:, self.grade]),
+        )
+        return np.array([name is None or results.get(name, 0) >= PROVEN for name in names], bool)
 
     @cached_property
     def reads(self) -> Bools:

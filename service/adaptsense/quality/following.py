@@ -36,7 +36,7 @@ class Place(NamedTuple):
 
 
 def start(model: CheckedModel, source: RowSource, time: int, kept: int) -> Place:
-    return Place(*resume(model.watch, source.until(time, max(kept, WARM_UP_ROWS)), time))
+    return Place(*resume(model.watch, source.until(time, max(kept, WARM_UP_ROWS)), time, model.grade))
 
 
 def advanced(model: CheckedModel, place: Place, rows: Rows, kept: int) -> Place:

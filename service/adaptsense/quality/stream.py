@@ -13,6 +13,7 @@ import numpy as np
 
 from adaptsense.domain.data import ALWAYS, Bools, Floats, Ints, Rows, Tag
 from adaptsense.quality import detectors, steps
+from adaptsense.quality.campaigns import Campaign
 from adaptsense.quality.detectors import GAP, MOST_ROWS
 from adaptsense.quality.drift import STRAYED, SUSPECTED, drift_of
 from adaptsense.quality.estimates import Anchors, estimated
@@ -56,9 +57,10 @@ class Stream(NamedTuple):
     strayed: Ints  # the last time at which the residual of that was ordinary
     lost_odds: Floats  # how much later rows have spoken against a step in doubt
     findings: tuple[Finding, ...]  # the steps that last, and those that began or ended since the checkpoint
+    campaign: Campaign | None  # where the sensor has grades
 
 
-def resume(watch: Watch, earlier: Rows, time: int) -> tuple[Stream, Screened]:
+def resume(watch: Watch, earlier: Rows, time: int, grade: int | None = None) -> tuple[Stream, Screened]:
     """The stream at that time, which is not after the watch's; and the rows up to then, screened."""
     notes, reference, tags = watch.notes, watch.reference, len(watch.notes.ranges)
     assert reference is not None
@@ -100,6 +102,7 @@ def resume(watch: Watch, earlier: Rows, time: int) -> tuple[Stream, Screened]:
         strayed,
         np.zeros(tags),
         tuple(finding for finding in lasting if finding.kind != "frozen"),
+        None if grade is None else Campaign(grade).after(earlier.x[-WARM_UP_ROWS:])[0],
     )
     return stream, screened if notes.mends else replace(screened, rows=earlier)
 
@@ -202,9 +205,14 @@ def _advance(watch: Watch, stream: Stream, rows: Rows) -> tuple[Stream, Screened
     level = detectors.smoothed(stream.level, residuals * counted, LEVEL_KEPT)
     means = detectors.smoothed(stream.means, mended * counted, float(reference.drift_kept))
     ordinary = np.abs(means @ reference.to_residuals) <= STRAYED * reference.drift_limit
-    if (np.abs(level) > reference.level_limit).any():
-        _mark_disagreements(reference, stream, x, level, residuals, faults, errors)
     usual, measured = _surprises(reference, stream, rows, gaps, stopped, mended, residuals, spreads)
+    campaign, judged = stream.campaign, level
+    if campaign is not None:  # in a transition, any move within a tag's range may be meant
+        campaign, changing = campaign.after(rows.x)
+        np.copyto(measured[1], np.inf, where=changing[:, None] & ~far)
+        judged = level * ~changing[:, None]
+    if (np.abs(judged) > reference.level_limit).any():
+        _mark_disagreements(reference, stream, x, judged, residuals, faults, errors)
     surprises = steps.Surprises(rows, stream.time, x, *measured, lost, far, mended, stream.lost_odds)
     later = Stream(
         int(times[-1]),
@@ -223,6 +231,7 @@ def _advance(watch: Watch, stream: Stream, rows: Rows) -> tuple[Stream, Screened
         np.where(ordinary, times[:, None], stream.strayed).max(axis=0),
         steps.lost_odds(reference, surprises, stream.findings)[-1] if stream.findings else stream.lost_odds,
         stream.findings,
+        campaign,
     )
     believed = with_readings(rows, x) if watch.notes.mends else rows
     return later, Screened(believed, faults, errors, times < lined_out_at), surprises

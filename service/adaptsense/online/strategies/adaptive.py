@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from adaptsense.domain.data import Json, Window
+from adaptsense.domain.data import Examples, Json, Window
 from adaptsense.domain.problems import Failure
 from adaptsense.domain.strategy import Estimates, Model, Step
 from adaptsense.models.bias import NEEDED
@@ -28,6 +28,7 @@ from adaptsense.models.summary import describe
 Choice = TypeVar("Choice")
 """What searches have decided about a lane's learners. It is stored in the recipe."""
 _REPLAY_BLOCKS = 5
+_YOUNG = (2, 4, 8, 16)  # results of a grade
 _RESTORED: WeakKeyDictionary[Model, tuple[Panel, bool, Forecast, Scales]] = WeakKeyDictionary()
 
 
@@ -130,7 +131,9 @@ class Adaptive(ABC, Generic[Choice]):
             if progress.replayed < min(total, MEMORY) / 2 and not fit.state.evidence.barred.any():
                 progress = replace(progress, fitted=total, replayed=total)
                 fit = replace(fit, state=work.replay(fit.choice).continuing(fit.state))
-            elif gathered and (self.is_due(progress, step) or fit.state.lacks_latest_state):
+            elif gathered and (
+                self.is_due(progress, step) or fit.state.lacks_latest_state or _is_young(fit.state, new)
+            ):
                 progress = replace(progress, fitted=total)
                 fit = replace(self.refitted(work, fit, gathered), failure=fit.failure)
         except Failure as failure:  # the old learners stay, and their biases go on following the lab
@@ -145,7 +148,7 @@ class Adaptive(ABC, Generic[Choice]):
             restored = _RESTORED[model] = panel.knowing(relearnt), bool(relearnt), forecast, scales
         (panel, relearns, forecast, scales), times = restored, window.times
         outcomes = panel.predict(scales.window(window), self.estimator())
-        blend, bias = forecast.blended(outcomes, times), np.zeros(1)
+        blend, bias = forecast.blended(outcomes, times, panel.lags.grades(window)), np.zeros(1)
         if relearns and panel.process:
             place, process = panel.process
             bias = blend.shares[:, place] * panel.coding.slopes.item() * process.bias(times)
@@ -161,7 +164,7 @@ class Adaptive(ABC, Generic[Choice]):
         recipe = self.recipe(step, fit.choice, describe(state, forecast, step.tags, designs))
         lags = state.panel.lags
         return Model(
-            recipe | work.scales.recipe() | {"progress": asdict(progress)},
+            recipe | work.scales.recipe() | _grades_recipe(state, step) | {"progress": asdict(progress)},
             state.arrays() | flatten(forecast, "forecast"),
             lags.lookback,
             tuple(np.unique(lags.columns).tolist()),
@@ -176,6 +179,20 @@ class Adaptive(ABC, Generic[Choice]):
         if due and (grown or (urgent and not progress.rise_searched)):
             return True, replace(progress, asked=progress.labels, rise_searched=urgent)
         return False, replace(progress, rise_searched=progress.rise_searched and urgent)
+
+
+def _is_young(state: State, new: Examples) -> bool:
+    """Whether the latest label's grade has so few that each doubling is worth a refit."""
+    grades, results = state.panel.lags.grades(new.window), state.grades.results
+    return grades is not None and grades[-1] < len(results) and results[int(grades[-1])] in _YOUNG
+
+
+def _grades_recipe(state: State, step: Step) -> Json:
+    if (column := int(state.panel.lags.grade)) < 0 or not state.panel.coding.numeric:
+        return {}
+    tag, results = step.tags[column], state.grades.results.astype(int).tolist()
+    counts = {name: count for name, count in zip(tag.categories or (), results, strict=False) if count}
+    return {"grade": tag.name, "results_by_grade": counts}
 
 
 @dataclass(frozen=True)
@@ -199,7 +216,9 @@ class Work(Generic[Choice]):
         )
         examples, features = history.examples[recent], panel.own(history.lags, history.features[recent])
         tail = Tail.of(examples, panel.outcomes(features, examples.window.times, self.strategy.estimator()))
-        return State.of(panel, candidates_of(designs), tail, earlier)
+        return State.of(
+            panel, candidates_of(designs), tail, earlier, history.lags.grades(history.examples[:count].window)
+        )
 
     def replay(self, choice: Choice) -> State:
         """Live through the later half of the history in blocks, so that weights exist before any batch."""

@@ -12,6 +12,7 @@ _KEPT = 24  # examples of each grade that outlast newer ones of other grades
 _HALF_LIFE = 150  # of a miss, in results of its own grade
 _PRIOR = 25  # results' worth of belief that a grade misses as much as any other
 _UNKNOWN = 3  # a grade without results has intervals that are wider by so many usual ones
+_MILESTONES = (3, 6, 12)  # results of a grade, each of which is worth a refit
 _FADING = 3  # results, with which that falls to a half
 
 
@@ -62,6 +63,13 @@ class GradeRecord:
         return GradeRecord(
             results + more, kept * sums + np.bincount(codes, tamed, size), kept * mass + counts
         )
+
+    def has_grown(self, before: "GradeRecord") -> bool:
+        """Whether a young grade has reached its next milestone."""
+        then, now = np.searchsorted(
+            _MILESTONES, [_padded(before.results, len(self.results)), self.results], "right"
+        )
+        return bool((now > then).any())
 
     @property
     def widening(self) -> Floats:

@@ -19,6 +19,7 @@ CATEGORIES = 8
 """How many of a categorical tag's values get a channel, the most frequent first."""
 
 _SAMPLE = 4000
+_GRADE_SCALE = 0.4
 _GRID = 2.0**32  # channels are summed as integers, so that a sum does not depend on where the window starts
 _IMPLAUSIBLE = 20  # in widths of a tag's usual range; a reading farther out counts as missing
 
@@ -62,6 +63,8 @@ class Lags:
                 if 1e-12 * max(abs(low), abs(high)) < high / 2 - low / 2 < 1e150:
                     unit = (np.clip(channel, low, high) - low) / (high - low)
                     centre, scale = low + unit.mean() * (high - low), unit.std() * (high - low)
+                    if column == grade:  # a rare grade is not expected to differ more than a common one
+                        scale = _GRADE_SCALE
                     channels.append(
                         (column, code, centre, scale, (low - centre) / scale, (high - centre) / scale)
                     )

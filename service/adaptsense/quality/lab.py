@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adaptsense.domain.data import DAY, Bools, Floats, Ints
+from adaptsense.quality.calibration import spans_decades
 
 REMEMBERED = 300
 """A result is judged against this many believed ones."""
@@ -87,7 +88,7 @@ def settle(
 class _Credible:
     def __init__(self, past: Floats, coming: Floats) -> None:
         self.low, self.high, self.step, self.last, self.level = -np.inf, np.inf, np.inf, 0.0, 0.0
-        self.doubt = 1.0
+        self.doubt, self.by_ratio = 1.0, False
         both = np.append(past, coming)
         if len(np.unique(both)) >= _ENOUGH:
             # Leave out the extremes. Those to come have not been checked, and may hold several slips.
@@ -102,8 +103,12 @@ class _Credible:
                 (past[-1], np.median(past[-3:])) if len(past) else [np.median(both[:5])] * 2
             )
             self.doubt = 1 + 10 / len(both)  # few results show only part of the range
+            self.by_ratio = bool(spans_decades(self.low, np.median(both), self.high))
 
     def is_outside(self, values: Floats | float, widths: float = 0.15) -> Bools:
+        if self.by_ratio:
+            factor = min(self.high / self.low, 1e3) ** (min(widths, 0.25) * self.doubt)
+            return np.less(values, self.low / factor) | np.greater(values, self.high * factor)
         margin = widths * self.doubt * (self.high - self.low)
         return np.less(values, self.low - margin) | np.greater(values, self.high + margin)
 

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from adaptsense.domain.data import Examples, Json, Window
+from adaptsense.domain.data import Json, Window
 from adaptsense.domain.problems import Failure
 from adaptsense.domain.strategy import Estimates, Model, Step
 from adaptsense.models.bias import NEEDED
@@ -28,7 +28,6 @@ from adaptsense.models.summary import describe
 Choice = TypeVar("Choice")
 """What searches have decided about a lane's learners. It is stored in the recipe."""
 _REPLAY_BLOCKS = 5
-_YOUNG = (2, 4, 8, 16)  # results of a grade
 _RESTORED: WeakKeyDictionary[Model, tuple[Panel, bool, Forecast, Scales]] = WeakKeyDictionary()
 
 
@@ -132,7 +131,9 @@ class Adaptive(ABC, Generic[Choice]):
                 progress = replace(progress, fitted=total, replayed=total)
                 fit = replace(fit, state=work.replay(fit.choice).continuing(fit.state))
             elif gathered and (
-                self.is_due(progress, step) or fit.state.lacks_latest_state or _is_young(fit.state, new)
+                self.is_due(progress, step)
+                or fit.state.lacks_latest_state
+                or fit.state.grades.has_grown(before.grades)
             ):
                 progress = replace(progress, fitted=total)
                 fit = replace(self.refitted(work, fit, gathered), failure=fit.failure)
@@ -179,12 +180,6 @@ class Adaptive(ABC, Generic[Choice]):
         if due and (grown or (urgent and not progress.rise_searched)):
             return True, replace(progress, asked=progress.labels, rise_searched=urgent)
         return False, replace(progress, rise_searched=progress.rise_searched and urgent)
-
-
-def _is_young(state: State, new: Examples) -> bool:
-    """Whether the latest label's grade has so few that each doubling is worth a refit."""
-    grades, results = state.panel.lags.grades(new.window), state.grades.results
-    return grades is not None and grades[-1] < len(results) and results[int(grades[-1])] in _YOUNG
 
 
 def _grades_recipe(state: State, step: Step) -> Json:

@@ -6,7 +6,6 @@ import pytest
 from adaptsense.domain.data import SECOND, Rows
 from adaptsense.domain.schema import StoredTag
 from adaptsense.domain.settings.sensor import SensorSettings
-from adaptsense.server.serving.latest_rows import earlier_than
 from adaptsense.tables.view.compatibility import misfits
 from adaptsense.tables.view.rows import View
 
@@ -61,7 +60,7 @@ def test_any_choice_of_rows_gets_the_same_values_to_the_last_bit(seed, lot):
     whole = view.rows(rows)
     for count in (1, 1, 1, 5, 300):
         some = np.sort(rng.choice(len(rows), count, replace=False))
-        part = view.rows(rows[some], lambda time, key, count: earlier_than(rows, time, key)[-count:])
+        part = view.rows(rows[some], lambda time, key, count: rows.before(time, key)[-count:])
         np.testing.assert_array_equal(part.x, whole.x[some])
         assert lot is None or (part.starts == whole.starts[some]).all()
 

@@ -68,6 +68,10 @@ class Rows:
         starts = None if self.starts is None else self.starts[index]
         return Rows(self.keys[index], self.times[index], self.x[index], self.running[index], starts)
 
+    def before(self, time: int, key: int) -> "Rows":
+        first, end = self.times.searchsorted([time, time + 1])
+        return self[: first + self.keys[first:end].searchsorted(key)]
+
     def in_parts(self) -> Iterator["Rows"]:
         count = rows_at_once(self.x.shape[1])
         return (self[first : first + count] for first in range(0, len(self), count))

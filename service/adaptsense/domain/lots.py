@@ -13,6 +13,7 @@ LONGEST_LOT = 50_000
 LONGEST_PAUSE = 100
 """A lot goes on after up to this many rows that do not name it."""
 AGE = "lot age"
+_PREFIX, _TIMED = "of lot ", " @ "
 
 
 @dataclass(frozen=True)
@@ -29,3 +30,15 @@ def total_name(tag: str) -> str:
 def first_rows(rows: Rows) -> Bools:
     """Which rows begin a lot."""
     return np.zeros(len(rows), bool) if rows.starts is None else rows.starts == rows.times
+
+
+def sample_of(lot: str, time: int | None = None) -> str:
+    """The sample id of a result for a whole lot, or of one that names its lot beside a time."""
+    return f"{_PREFIX}{lot}" if time is None else f"{_PREFIX}{lot}{_TIMED}{time}"
+
+
+def lot_of(sample: str | None) -> str | None:
+    """The lot that such an id names."""
+    if sample is None or not sample.startswith(_PREFIX):
+        return None
+    return sample.removeprefix(_PREFIX).partition(_TIMED)[0]

@@ -52,6 +52,7 @@ class Habits:
     elapsed: dict[str, bool] = field(default_factory=dict)  # by time column: it counts seconds from 0
     states: dict[str, list[str]] = field(default_factory=dict)  # by target
     stairs: dict[str, Staircase] = field(default_factory=dict)  # by target
+    by_lot: dict[str, bool] = field(default_factory=dict)  # the targets that repeat a result over its lot
     points: dict[str, str] = field(default_factory=dict)  # by analyte: the sample point of its results
     paths: dict[str, str] = field(default_factory=dict)  # by tag: the path of the series that has its name
     autumn: RepeatedHour | None = None

@@ -11,6 +11,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from adaptsense.client.frames import names_its_rows, prepared, sends_index
+from adaptsense.domain.names import name_key
 from adaptsense.domain.problems import BadInput
 from adaptsense.domain.schema import Schema
 from adaptsense.domain.settings.reading import FileOptions, ReadingSettings
@@ -58,13 +59,28 @@ def names_rows(frame: pd.DataFrame, settings: ReadingSettings) -> bool:
     return names_its_rows(frame, (settings.time, settings.id))
 
 
+def names_lots(frame: pd.DataFrame, settings: ReadingSettings) -> bool:
+    """Whether it has results that go by their lot alone, which its index or a column names."""
+    lot, keys = name_key(settings.lot or ""), [name_key(str(name)) for name in frame.columns]
+    if not lot or names_rows(frame, settings) or not set(keys) & set(map(name_key, settings.targets)):
+        return False
+    if name_key(str(frame.index.name)) == lot:
+        return frame.index.is_unique
+    counted = frame.index.name is None and frame.index.dtype.kind in "iu"
+    return counted and lot in keys and frame.iloc[:, keys.index(lot)].is_unique
+
+
 def body_of(
-    data: Data, settings: ReadingSettings, *, numbered: bool = False
+    data: Data, settings: ReadingSettings, *, numbered: bool = False, results_only: bool = False
 ) -> tuple[bytes | ingest.Frame, FileOptions]:
     """With `numbered`, rows that no column names are known by their index, even if that only counts them."""
     if (frame := frame_of(data)) is None:
         return _content(Path(data)), FileOptions()
     index = sends_index(frame, (settings.time, settings.id)) or (numbered and not names_rows(frame, settings))
+    if settings.lot and name_key(str(frame.index.name)) == name_key(settings.lot):
+        frame, index = frame.reset_index(drop=frame.index.name in frame.columns), False
+    elif results_only and names_lots(frame, settings):
+        index = False
     try:
         frame, index_name, options = prepared(frame, index=index, time=settings.time, id=settings.id)
     except ValueError as error:
@@ -111,7 +127,7 @@ def read(
 ) -> tuple[Upload, list[str]]:
     """The table, and sentences on what was left out, missing or rejected."""
     with located(data):
-        body, options = body_of(data, settings, numbered=numbered)
+        body, options = body_of(data, settings, numbered=numbered, results_only=expect == "labels")
         times = after.rows.times if after else None
         clock = ingest.Clock(time_ns() // 1000, None if times is None or not len(times) else int(times.max()))
         schema = after.schema if after else Schema()

@@ -60,7 +60,7 @@ class SoftSensor:
             lifecycle.create(self._local.service, _ACTOR, self.name, self._given)
             self._send("history", history, numbered=True, more=labels is not None)
             if labels is not None:
-                self._send("history", labels, numbered=True)
+                self._send("history", labels, numbered=True, results_only=True)
             self._local.work()
         except BaseException:
             self._local = before
@@ -104,13 +104,17 @@ class SoftSensor:
         frame, sensor = inputs.frame_of(lab), self._stored
         if frame is not None:
             tags = {name_key(column.name) for column in sensor.schema.columns}
+            tags.discard(name_key(sensor.settings.lot or ""))
             has_rows = any(name_key(str(name)) in tags for name in frame.columns)
             tables_to_send = [(frame, has_rows)]
-            if self._goes_by_position(frame, has_rows):
+            by_lot = not has_rows and inputs.names_lots(frame, sensor.settings)
+            if not by_lot and self._goes_by_position(frame, has_rows):
                 results, others = self._matched(frame, has_rows)
                 tables_to_send = [each for each in ((results, False), (others, True)) if len(each[0])]
             for table, with_rows in tables_to_send:
-                self._send("batches" if with_rows else "labels", table, numbered=not with_rows)
+                self._send(
+                    "batches" if with_rows else "labels", table, numbered=not with_rows, results_only=by_lot
+                )
         else:
             self._send("batches", lab)
         self._running.work()
@@ -298,9 +302,11 @@ class SoftSensor:
         with self._running.service.database.read() as connection:
             return 2 * len(placement.place(connection, sensor, table).conflicts) > len(readings)
 
-    def _send(self, call: Call, data: Data, *, numbered: bool = False, **flags: Any) -> Json:
+    def _send(
+        self, call: Call, data: Data, *, numbered: bool = False, results_only: bool = False, **flags: Any
+    ) -> Json:
         with inputs.located(data), one_thread():
-            body, options = inputs.body_of(data, self._given, numbered=numbered)
+            body, options = inputs.body_of(data, self._given, numbered=numbered, results_only=results_only)
             delivery = Delivery(call, body, None, _ACTOR, options=options, **flags)
             reply = receiving.receive(self._running.service, self.name, delivery)
         if rejected := reply["rejected"]:

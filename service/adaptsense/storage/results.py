@@ -46,6 +46,12 @@ def waiting_between(connection: Connection, sensor_id: int, first: int, last: in
     return list(connection.execute(query, {"sensor": sensor_id}))
 
 
+def waiting_for_lots(connection: Connection, sensor_id: int, prefix: str) -> list[Stored]:
+    """Those whose sample id begins so."""
+    query = _CURRENT.where(_WAITS, results.c.sample.startswith(prefix))
+    return list(connection.execute(query, {"sensor": sensor_id}))
+
+
 def standing(connection: Connection, sensor_id: int, targets: Sequence[str]) -> list[Stored]:
     """Every current record of these targets, withdrawals included."""
     return list(connection.execute(_CURRENT.where(results.c.target.in_(targets)), {"sensor": sensor_id}))

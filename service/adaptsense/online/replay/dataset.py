@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from adaptsense.domain.data import ALWAYS, Bools, Floats, Ints, Rows, Tag, Values
+from adaptsense.domain.lots import lot_of
 from adaptsense.domain.outputs import STATE, present
 from adaptsense.domain.problems import BadInput
 from adaptsense.domain.settings.sensor import SensorSettings
@@ -14,6 +16,7 @@ from adaptsense.domain.timing import match, spacing_of
 from adaptsense.domain.upload import LabResults, NewRows, Upload
 from adaptsense.tables.view.compatibility import misfits, refuse
 from adaptsense.tables.view.labels import labels_of, latest_by_row, spans, starts, usable
+from adaptsense.tables.view.lot_runs import Runs
 from adaptsense.tables.view.rows import View
 
 
@@ -51,6 +54,7 @@ class Dataset:
         keys = np.arange(len(new))
         order = keys if new.times is None else np.argsort(new.times, kind="stable")
         rows = replace(view.rows(new.as_rows()[order]), keys=keys)
+        runs = Runs(view, partial(_before, replace(new.as_rows()[order], keys=keys))) if view.lot else None
         position, timed = np.argsort(order), new.times is not None
         joined = {
             target: _Joined(view, target, rows, schema.numeric.get(target, True))
@@ -64,7 +68,7 @@ class Dataset:
                         if given.at is None
                         else position[home[given.at]]
                     )
-                    own.add(given, at, timed=timed)
+                    own.add(given, _in_their_lots(runs, given, at, rows) if runs else at, timed=timed)
         for own in joined.values():
             own.unused += Counter(
                 {"from when the plant was not running": int(present(own.values[~rows.running]).sum())}
@@ -181,8 +185,26 @@ def _why_unused(given: LabResults, at: Ints, counts: Bools, rows: Rows) -> Count
     return Counter(why[present(given.values) & ~counts].tolist())
 
 
+def _before(rows: Rows, time: int, key: int, count: int) -> Rows:
+    return rows.before(time, key)[-count:]
+
+
+def _in_their_lots(runs: Runs, given: LabResults, at: Ints, rows: Rows) -> Ints:
+    """A result that names a lot is of its last row, unless its own time lies within the lot."""
+    at = at.copy()
+    for place, sample in given.samples.items():
+        time = int(rows.times[at[place]]) if given.at is not None else None
+        time = time if given.times is None else int(given.times[place])
+        run = runs.find(lot, time) if (lot := lot_of(sample)) else None
+        if run and (given.times is None or run.ended_before(int(given.times[place]))):
+            at[place] = run.last_key
+    return at
+
+
 def _rows_of(given: LabResults, settings: SensorSettings, new: NewRows, rows: Rows, position: Ints) -> Ints:
     if given.times is None:
+        if all(map(lot_of, given.ids or ())):
+            return np.full(len(given), -1)
         if new.ids is None:
             raise BadInput("the lab results name rows by id, but the rows have no column named id")
         by_id = dict(zip(new.ids, position.tolist(), strict=True))

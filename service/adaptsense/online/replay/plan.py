@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adaptsense.domain.data import Ints, Values
+from adaptsense.domain.lots import first_rows
 from adaptsense.domain.outputs import present
 from adaptsense.domain.problems import BadInput
 from adaptsense.domain.settings.sensor import SensorSettings
@@ -45,7 +46,11 @@ class Plan:
         As in the service, a stretch of rows without any label makes no batch.
         """
         count, times = len(dataset), dataset.rows.times
-        start = self.history_rows(count)
+        start, lots = self.history_rows(count), _lots(dataset)
+        if lots is not None:
+            if not len(firsts := np.flatnonzero(np.diff(lots)) + 1):
+                raise BadInput("the rows are all of one lot, and a backtest splits between lots")
+            start = int(firsts[np.abs(firsts - start).argmin()])
         held_out = np.arange(start, count)
         batch = np.zeros(count, dtype=np.int64)
         known = dataset.sampled
@@ -67,6 +72,10 @@ class Plan:
         else:
             for number, rows in enumerate(np.array_split(held_out, self.batches), 1):
                 batch[rows] = number
+        if lots is not None and (self.batches or self.batch_size):  # a lot is in the batch of its middle row
+            batch[start:] = batch[(lots.searchsorted(lots) + lots.searchsorted(lots, "right") - 1) // 2][
+                start:
+            ]
         numbers = np.unique(batch[labelled])
         if numbers[0] != 0:
             raise BadInput(
@@ -80,3 +89,10 @@ class Plan:
         seen = seen_by(times, np.maximum.accumulate(horizons), delay)
         seen[:start] = -1
         return batch, seen
+
+
+def _lots(dataset: Dataset) -> Ints | None:
+    """By row, the number of its lot. The rows between two lots go with the earlier."""
+    if dataset.rows.starts is None:
+        return None
+    return np.maximum(first_rows(dataset.rows).cumsum(), 1)

@@ -10,7 +10,7 @@ from adaptsense.domain.names import name_key, split_unit
 from adaptsense.domain.problems import BadInput
 from adaptsense.domain.schema import Schema
 from adaptsense.domain.settings.sensor import JUDGEMENTS, SensorSettings
-from adaptsense.server.intake import held_results, labelling
+from adaptsense.server.intake import held_results, labelling, lot_results
 from adaptsense.server.intake.labelling import Matched, Relabelling
 from adaptsense.server.intake.matching import rows_of_samples
 from adaptsense.storage import batches, codec, labels, results, rows
@@ -59,6 +59,11 @@ def rejudge(connection: Connection, old: Sensor, new: Sensor) -> tuple[Sensor, R
     rematch_all = new.settings.label_tolerance != old.settings.label_tolerance
     unsure = [r for r in stored if rematch_all or r.target not in old.settings.targets]
     rejudged.moves = _rematched(connection, new, unsure)
+    if new.view.lot and new.settings.lot != old.settings.lot:
+        to_last = lot_results.to_last_rows(connection, new, stored)
+        rejudged.moves, habits = rejudged.moves | to_last, new.schema.habits.copy()
+        habits.by_lot |= {result.target: True for result in stored if result.id in to_last}
+        new = new.defined(new.settings, replace(new.schema, habits=habits))
     matched = []
     for result in stored:
         place = rejudged.moves.get(result.id) or {"row_key": result.row_key, "sampled": result.sampled}
@@ -113,6 +118,8 @@ def _respelled(schema: Schema, names: dict[str, str]) -> Schema:
 def _rematched(connection: Connection, sensor: Sensor, stored: list[Stored]) -> dict[int, Json]:
     timed = [result for result in stored if result.by_time]
     keys = rows_of_samples(connection, sensor, [result.sampled for result in timed])
+    runs = lot_results.runs_of(connection, sensor)
+    keys = [lot_results.timed_row(runs, r.sample, r.sampled, key) for r, key in zip(timed, keys, strict=True)]
     moves = {
         result.id: {"row_key": key, "sampled": result.sampled}
         for result, key in zip(timed, keys, strict=True)

@@ -3,15 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
 from adaptsense.domain.data import ALWAYS, Ints
+from adaptsense.domain.lots import lot_of
 from adaptsense.domain.times import microseconds
 from adaptsense.domain.timing import LEAST_TOLERANCE, RETIMED
 from adaptsense.domain.upload import LabResults, Rejected
+from adaptsense.server.intake import lot_results
 from adaptsense.server.intake.matching import rows_of_samples
 from adaptsense.server.intake.placement import Placed
 from adaptsense.storage import results, rows
@@ -19,6 +22,7 @@ from adaptsense.storage.codec import to_cells, value_columns, value_of
 from adaptsense.storage.database import CHUNK, Stored, now
 from adaptsense.storage.sensors import Sensor
 from adaptsense.tables.view.labels import IMPOSSIBLE_START, are_sentinels, starts
+from adaptsense.tables.view.lot_runs import Runs
 
 KINDS = ("new", "corrected", "withdrawn", "unchanged", "waiting")
 
@@ -47,6 +51,24 @@ class Lab:
     @property
     def _batch(self) -> int:
         return 0 if self.history else self.sensor.batches + 1
+
+    @cached_property
+    def _runs(self) -> Runs:
+        return lot_results.runs_of(self.connection, self.sensor)
+
+    def follow_lots(self, placed: Placed) -> None:
+        """Move the results that name a lot on to its last row."""
+        new = placed.in_time_order(np.flatnonzero(placed.new).tolist()) if placed.new.any() else None
+        codes = np.zeros(0) if new is None else self.sensor.view.lot_names(new)
+        for result, run in lot_results.moves(self.connection, self.sensor, self._runs, codes):
+            sampled = result.sampled if result.by_time else run.last
+            results.move(
+                self.connection,
+                {result.id: {"row_key": run.last_key, "sampled": sampled, "batch": self._batch}},
+            )
+            self.stored = True
+            if result.target in self.sensor.settings.targets:
+                self.touched |= {run.last_key, result.row_key} - {None}
 
     def match_waiting(self, placed: Placed) -> None:
         """Attach the results that waited for these rows."""
@@ -89,6 +111,10 @@ class Lab:
                 times = given.times[positions].tolist()
                 earlier = self._current(target, "sampled", times)
                 keys = dict(zip(times, rows_of_samples(self.connection, self.sensor, times), strict=True))
+                for position, time in zip(positions, times, strict=True) if self.sensor.view.lot else ():
+                    keys[time] = lot_results.timed_row(
+                        self._runs, given.samples.get(position), time, keys[time]
+                    )
                 keys |= {result.sampled: result.row_key for result in earlier}  # a resend keeps its row
                 samples = [_Sample(keys[time], time) for time in times]
             self._keep(target, given, positions, samples, earlier)
@@ -112,6 +138,10 @@ class Lab:
                 _Sample(row.key, row.time) if (row := by_id.get(name)) else _Sample(None, None, name)
                 for name in ids
             ]
+        for place, sample in enumerate(found if self.sensor.view.lot else ()):
+            lot = lot_of(given.samples.get(positions[place]))
+            if sample and lot and (run := self._runs.find(lot, sample.sampled)):
+                found[place] = _Sample(run.last_key, run.last)
         # A result that names a row revises that row's latest sample.
         keys = [sample.row_key for sample in found if sample and sample.row_key is not None]
         earlier = sorted(self._current(target, "row_key", keys), key=lambda result: result.sampled)

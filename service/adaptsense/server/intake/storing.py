@@ -83,6 +83,8 @@ def store_table(
 
     history = delivery.call == "history" and not sensor.started
     lab = Lab(connection, sensor, history)
+    if sensor.view.lot:
+        lab.follow_lots(placed)
     if added and sensor.waiting:
         lab.match_waiting(placed)
     for target, given in upload.results.items():

@@ -20,11 +20,6 @@ class _Kept(NamedTuple):
     room: int
 
 
-def earlier_than(rows: Rows, time: int, key: int) -> Rows:
-    first, end = rows.times.searchsorted([time, time + 1])
-    return rows[: first + rows.keys[first:end].searchsorted(key)]
-
-
 def stored_before(reader: RowReader, sensor: Sensor, time: int, key: int, count: int) -> Rows:
     """As `RowReader.before`."""
     memo, stamp = sensor.definition.memo, (sensor.edits, sensor.width)
@@ -35,7 +30,7 @@ def stored_before(reader: RowReader, sensor: Sensor, time: int, key: int, count:
         new = reader.read(np.arange(kept.arrived, sensor.rows).tolist())
         kept = _Kept(Rows.merged([kept.rows, new])[-kept.room :], sensor.rows, kept.room)
     memo[_TOPIC] = stamp, kept
-    found = earlier_than(kept.rows, time, key)
+    found = kept.rows.before(time, key)
     if len(found) >= count or len(kept.rows) < kept.room:
         return found[-count:]
     return reader.before(time, key, count, sensor.rows)

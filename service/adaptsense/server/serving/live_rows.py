@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from adaptsense.domain.data import Rows
-from adaptsense.server.serving.latest_rows import earlier_than, stored_before
+from adaptsense.server.serving.latest_rows import stored_before
 from adaptsense.storage.sensors import Sensor
 from adaptsense.storage.windows import RowReader, in_pages
 from adaptsense.tables.view.rows import View
@@ -41,7 +41,7 @@ class LiveRows:
         rows = stored_before(self._reader, self.sensor, time, key, count)
         if self.sent is None:
             return rows
-        return self._with(rows, earlier_than(self.sent, time, key)[-count:])[-count:]
+        return self._with(rows, self.sent.before(time, key)[-count:])[-count:]
 
     def _between(self, after: int, through: int) -> Iterator[Rows]:
         sent = self.sent

@@ -77,7 +77,12 @@ def find_layout(parsing: Parsing, table: RawTable) -> Layout:
     free = {key: column for key, column in free.items() if column not in (began, named_time)}
     time = time_columns(parsing, table.names, head, named_time, [*free.values(), *unnamed])
     long = _long_columns(parsing, table, columns, free) if settings.long.name or len(free) > 1 else {}
-    if not time and identity is None and not settings.long.name and columns.keys() - free.keys():
+    if (
+        not time
+        and identity is None
+        and not settings.long.name
+        and columns.keys() - free.keys() - {name_key(settings.lot or "")}
+    ):
         long = {}
     roles = dict.fromkeys(time.values(), "time") | {column: role for role, column in long.items()}
     roles |= {column: role for column, role in ((identity, "id"), (began, "start")) if column is not None}

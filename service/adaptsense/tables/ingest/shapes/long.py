@@ -9,6 +9,7 @@ from adaptsense.domain.names import bare, listing, name_key
 from adaptsense.domain.problems import BadInput
 from adaptsense.domain.times import microseconds
 from adaptsense.domain.upload import LabResults, NewRows
+from adaptsense.tables.ingest.columns import lot_results
 from adaptsense.tables.ingest.columns.kinds import lab_result
 from adaptsense.tables.ingest.columns.lab_results import (
     Results,
@@ -60,12 +61,15 @@ class LongTable:
         self.parsing, self.table, self.tags = parsing, table, tags
         self.from_lab = bare(table.names[layout.long["name"]]) in ANALYTES
         identity = None if layout.time else layout.id
+        lot = lot_results.lot_column(parsing, layout)
+        by_lot = lot is not None and not layout.time and identity is None
+        identity = lot if by_lot else identity
         if not layout.time and (identity is None or parsing.expect in ("rows", "corrections")):
             raise BadInput(
                 f"Long data needs a time column. Set `time` to one of {listing(list(table.names))}."
             )
         texts = [column for role, column in layout.long.items() if role != "value"]
-        texts += [column for column in (layout.reported, layout.began) if column is not None]
+        texts += [column for column in (layout.reported, layout.began, lot) if column is not None]
         places = {} if self.from_lab or parsing.expect == "labels" else _place_columns(parsing, table, layout)
         texts += [*layout.samples.values(), *places.values()]
         scan = Scan(
@@ -84,7 +88,12 @@ class LongTable:
         self.samples = Samples(parsing, table, scan, layout.samples)
         self.sample_ids: dict[str, dict[int, str]] = {}  # by target and position in its column
         self.id_texts: list[str] | None = None
-        if identity is None:
+        self.lot_names = [] if lot is None else lot_results.lot_names(scan.texts(lot))
+        self.by_lot = by_lot
+        if by_lot:
+            self.keys, self.id_texts = lot_results.as_ids(parsing, self.lot_names, self.lines)
+            series[self.keys < 0] = -1
+        elif identity is None:
             self.keys = read_times(
                 parsing, table, scan, layout.time, series, samples=self.from_lab or parsing.expect == "labels"
             )
@@ -225,6 +234,11 @@ class LongTable:
             None if self.reported is None else self.reported[rows[found.at]],
         )
         qualifiers, samples = found.numbered(found.qualifiers), found.numbered(self.sample_ids[target])
+        if self.by_lot:
+            samples = dict(enumerate(ids or ()))
+        elif self.lot_names and times is not None:
+            names = [self.lot_names[row] for row in rows[found.at].tolist()]
+            samples = lot_results.timed_samples(names, times, np.arange(len(times))) | samples
         began = None if self.began is None else self.began[rows[found.at]]
         return LabResults(found.values, lines, at, ids, times, qualifiers, reported, samples, began)
 

@@ -1,5 +1,6 @@
 """Tables with one column for each tag and target."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from adaptsense.domain.data import Bools, Floats, Ints, rows_at_once
 from adaptsense.domain.names import listing, name_key, split_unit
 from adaptsense.domain.problems import BadInput
 from adaptsense.domain.upload import LabResults, NewRows
+from adaptsense.tables.ingest.columns import lot_results
 from adaptsense.tables.ingest.columns.kinds import lab_result
 from adaptsense.tables.ingest.columns.lab_results import (
     Results,
@@ -47,6 +49,7 @@ class WideTable:
 
     def __init__(self, parsing: Parsing, table: RawTable, layout: Layout, tags: Tags) -> None:
         self.parsing, self.table, self.layout, self.tags = parsing, table, layout, tags
+        self.lot = lot_results.lot_column(parsing, layout)
         choice = parsing.by_header("wide columns", (table.names, layout), self._choose_columns)
         self.targets, self.inputs, self.analytes = choice.targets, choice.inputs, choice.analytes
         parsing.left_out |= choice.left_out
@@ -63,6 +66,7 @@ class WideTable:
             layout.id,
             reported,
             layout.began,
+            self.lot if self.targets else None,
             *about.values(),
             *layout.qualities.values(),
         ]
@@ -79,9 +83,17 @@ class WideTable:
             for key, column in self.inputs.items()
             if (quality := layout.qualities.get(column)) is not None and tags.uses(key)
         }
-        self.ids, self.id_texts = read_ids(
-            parsing, self.scan, layout.id, needed=not (self.inputs or layout.time)
-        )
+        self.ids: Ints | None
+        self.lot_names: list[str] = []  # by line, where the table has results
+        if self.lot is not None and self.targets:
+            self.lot_names = lot_results.lot_names(self.scan.texts(self.lot))
+        self.by_lot = self.lot is not None and not (self.inputs or layout.time) and layout.id is None
+        if self.by_lot:
+            self.ids, self.id_texts = lot_results.as_ids(parsing, self.lot_names, self.lines)
+        else:
+            self.ids, self.id_texts = read_ids(
+                parsing, self.scan, layout.id, needed=not (self.inputs or layout.time)
+            )
         self.times: Ints | None = None
         if layout.time and (self.inputs or self.ids is None):
             self.times = read_times(parsing, table, self.scan, layout.time, samples=not self.inputs)
@@ -90,6 +102,9 @@ class WideTable:
         self.usable: Ints | None = None  # None for all rows
         if parsing.has_rejections:
             self._drop_unusable()
+        self.lots = None
+        if self.lot_names and self.inputs:
+            self.lots = lot_results.TableLots(parsing, self.lot_names, self.times)
 
     def _choose_columns(self) -> _Choice:
         """A target that was once a tag is read as both, so that it can become one again."""
@@ -109,7 +124,14 @@ class WideTable:
         }
         used = list(filter(tags.uses, inputs))
         spare = set(inputs.values()) - {inputs[key] for key in used}
-        if targets and self.layout.time and about.issuperset(used) and not parsing.settings.tags:
+        if targets and self.lot is not None:  # a lab names the lot too
+            used = [key for key in used if inputs[key] != self.lot]
+        if (
+            targets
+            and (self.layout.time or self.lot is not None)
+            and about.issuperset(used)
+            and not parsing.settings.tags
+        ):
             used = []
         strange = bool(used) and tags.are_strange(used)
         if strange or not used:
@@ -141,7 +163,7 @@ class WideTable:
                 or []
             )
             problem = "The table has none of the sensor's tags" + (f" ({listing(names)})" if names else "")
-        elif not self.inputs and not layout.time and layout.id is None:
+        elif not self.inputs and not layout.time and layout.id is None and self.lot is None:
             problem = f"The table has no tags, so its labels need a sample time or a column {settings.id!r}"
         elif self.inputs and parsing.expect == "both" and not self.tags.all:
             if settings.time and not layout.time:
@@ -164,6 +186,7 @@ class WideTable:
             self.usable, self.lines = np.flatnonzero(usable), self.lines[usable]
             self.times = None if self.times is None else self.times[usable]
             self.ids = None if self.ids is None else self.ids[usable]
+            self.lot_names = list(compress(self.lot_names, usable))
             self.reported = None if self.reported is None else self.reported[usable]
             self.began = None if self.began is None else self.began[usable]
 
@@ -225,7 +248,7 @@ class WideTable:
                 self.times,
                 nominal=nominal,
             )
-            results[target] = steps_only(parsing, target, found, self.times, beside_tags=bool(self.inputs))
+            results[target] = self._once_each(target, found)
         for slot, source in enumerate(self.analytes, len(self.slots) + len(self.targets)):
             results |= self._other_results(source, self._column(slot))
         return results
@@ -240,7 +263,19 @@ class WideTable:
             return {}
         with parsing.quietly():
             found = read_results(parsing, name, self._standing(name, source, column), self.lines, self.times)
-            return {name: steps_only(parsing, name, found, self.times, beside_tags=bool(self.inputs))}
+            return {name: self._once_each(name, found)}
+
+    def _once_each(self, name: str, found: Results) -> Results:
+        """Without the repeats of a result, and with the sample ids that say which lot it is of."""
+        if self.lots and (last := self.lots.last_only(name, found)):
+            found, self.sample_ids[name] = last
+            return found
+        if self.by_lot and self.ids is not None:
+            self.sample_ids[name] = {row: self.id_texts[self.ids[row]] for row in found.at.tolist()}
+        elif self.lot_names and not self.inputs and self.times is not None:
+            timed = lot_results.timed_samples(self.lot_names, self.times, found.at)
+            self.sample_ids[name] = timed | self.sample_ids[name]
+        return steps_only(self.parsing, name, found, self.times, beside_tags=bool(self.inputs))
 
     def _read_tags(self, results: dict[str, Results]) -> Bools | None:
         """Replaces each slot's cells by its tag's values. Returns which lines are rows, or None for all.
@@ -265,6 +300,8 @@ class WideTable:
             filled, lab = column.filled(), None
             if slot >= known and self.targets:
                 lab = lab_result(column.numbers[order], filled[order], labelled[order])
+                lab = True if self.lots and self.lots.is_lab_result(column.numbers) else lab
+            lab = None if source == self.lot else lab
             values = tags.read(key, self.table.names[source], units.get(source), column, self.times, lab)
             self.matrix[self._usable_rows, slot] = np.nan if values is None else values
             if is_row is not None and lab is None and tags.uses(key):

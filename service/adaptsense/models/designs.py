@@ -35,7 +35,7 @@ class Design:
     """
 
     name: str
-    kind: Literal["median", "ridge", "gaussian", "outside"]
+    kind: Literal["median", "ridge", "gaussian", "lots", "outside"]
     lags: Literal["present", "selected", "bands", "filtered"] = "bands"
     memory: Memory = field(default_factory=Memory)
     surface: bool = False  # of a ridge: a smooth surface is fitted to what it leaves

@@ -14,6 +14,8 @@ from adaptsense.models.gaussian import MOST_EXAMPLES, Process, fit_process
 from adaptsense.models.grades import remembered
 from adaptsense.models.lags import Lags
 from adaptsense.models.learners import Outside, Regression, each_channel, grouped, parts, present, rounded
+from adaptsense.models.lot_effects import Points, thinned
+from adaptsense.models.lot_process import LotProcess, fit_lot_process
 from adaptsense.models.regression import Memory, intercept, ridge, trailing_mean
 from adaptsense.models.signs import signed_filter
 from adaptsense.models.surface import Surface
@@ -86,7 +88,7 @@ class Fitting:
     def _wide(self, reads: Floats) -> Floats:
         return self._choice.widened(reads, self.features.shape[1:]) * (self.signs == 0)[:, None, None]
 
-    def learner(self, design: Design) -> Regression | Process | Outside:
+    def learner(self, design: Design) -> Regression | Process | LotProcess | Outside:
         """Raises Failure."""
         if design.estimator is not None and self.features.shape[1]:
             reads, x, y = self.table(design)
@@ -95,17 +97,14 @@ class Fitting:
         plain = replace(design, name="", updates=())
         return shared((plain, self.source, len(self.examples), self.latest), lambda: self._own(plain))
 
-    def _own(self, design: Design) -> Regression | Process:
+    def _own(self, design: Design) -> Regression | Process | LotProcess:
         features, y = self._chosen
         warp = self._warp if design.warped else Warp.none()
-        if (
-            design.kind == "gaussian"
-            and self.output.numeric
-            and len(y) >= _PROCESS_FROM
-            and features.any()
-            and np.ptp(y)
-        ):
-            return self._process(design, warp)
+        if self.output.numeric and len(y) >= _PROCESS_FROM and features.any() and np.ptp(y):
+            if design.kind == "gaussian":
+                return self._process(design, warp)
+            if design.kind == "lots" and (starts := self.examples.window.starts) is not None:
+                return self._lot_process(starts)
         target = warp(y)
         linear = self._filter(target, design)
         reads, surface, residuals = linear, Surface.none(), target - np.tensordot(features, linear)
@@ -148,6 +147,17 @@ class Fitting:
         reads = np.zeros((*self.features.shape[1:], process.reads.shape[2]))
         reads[wide] = process.reads
         return replace(process, reads=reads)
+
+    def _lot_process(self, starts: Ints) -> LotProcess:
+        """It reads the lot's age, which is the first channel, the others now, and the selected lags."""
+        chosen = thinned(starts)[-MOST_EXAMPLES:]
+        features, y = (part[chosen] for part in self._all)
+        now = present(*features.shape[1:])[..., np.union1d(0, self._many_channels)]
+        terms = self._wide(self._choice.terms)
+        reads = np.concatenate([now, terms[..., terms[:, 1:].any(axis=(0, 1))]], axis=2)
+        rows = Points(self.examples.window.times[chosen], starts[chosen], np.ones(len(y)))
+        zero = -self.coding.offsets.item() / self.coding.slopes.item()
+        return fit_lot_process(features, reads, y[:, 0], rows, zero)
 
     @cached_property
     def _many_channels(self) -> Ints:

@@ -22,15 +22,15 @@ def half_width(errors: Floats, disagreements: Floats, coverage: float) -> tuple[
     known = _current(errors)
     errors, disagreements = np.abs(errors[known]), disagreements[known]
     if len(errors) < _FROM:
-        return _conformal(errors, coverage), 0
+        return conformal(errors, coverage), 0
     large, usual = np.quantile(errors, 0.9), disagreements.mean()
     if not 0 < _FAINT * large < usual:
-        return _conformal(errors, coverage), 0
+        return conformal(errors, coverage), 0
     scales = 1 + _SHARES[:, None] * (disagreements / usual - 1)
     tamed = np.minimum(errors / large, 3)
     losses = np.log(scales).mean(axis=1) + np.log((tamed / scales).mean(axis=1)) + _SHARES / len(errors)
     best = losses.argmin()
-    width = _conformal(errors / scales[best], coverage)
+    width = conformal(errors / scales[best], coverage)
     return width * (1 - _SHARES[best]), width * _SHARES[best] / usual
 
 
@@ -38,7 +38,7 @@ def growth(errors: Floats, ages: Floats) -> float:
     """The power of the age with which errors grew between the last two horizons."""
     if len(ages) < 2:
         return 0
-    nearer, farther = (_conformal(np.abs(own[_current(own)]), 0.9) for own in errors[-2:])
+    nearer, farther = (conformal(np.abs(own[_current(own)]), 0.9) for own in errors[-2:])
     if not farther > nearer > 0:
         return 0
     return float(min((np.log(farther) - np.log(nearer)) / np.log(ages[-1] / ages[-2]), 1))
@@ -62,7 +62,7 @@ def _current(errors: Floats) -> Ints:
     return known
 
 
-def _conformal(errors: Floats, coverage: float) -> float:
+def conformal(errors: Floats, coverage: float) -> float:
     """The split conformal quantile. Where too few errors support it, the largest is scaled up."""
     if not len(errors):
         return np.nan

@@ -16,6 +16,7 @@ from adaptsense.models.fitting import Fitting
 from adaptsense.models.gaussian import Process, Relearnt
 from adaptsense.models.lags import Lags
 from adaptsense.models.learners import Outside, Regression, rounded
+from adaptsense.models.lot_process import LotProcess
 
 _CHUNK = 2000  # rows whose features are held at once
 _JUDGED = 500  # the latest examples, by which jumps are judged
@@ -26,7 +27,7 @@ class Panel:
     """Where learners are from outside, its methods need an estimator that can predict with their arrays."""
 
     lags: Lags
-    learners: tuple[Regression | Process | Outside, ...]
+    learners: tuple[Regression | Process | LotProcess | Outside, ...]
     coding: Coding
     signed: Floats  # by channel and band, the filter that is added to the learners
     tagged: Ints  # by learner, 1 if it is added to that one
@@ -52,7 +53,10 @@ class Panel:
 
     @classmethod
     def of(
-        cls, fitting: Fitting, designs: Sequence[Design], learners: Sequence[Regression | Process | Outside]
+        cls,
+        fitting: Fitting,
+        designs: Sequence[Design],
+        learners: Sequence[Regression | Process | LotProcess | Outside],
     ) -> "Panel":
         """Narrowed to the channels and bands that the learners read."""
         used = np.any([fitting.signed != 0, *(learner.reads.any(axis=2) for learner in learners)], axis=0)
@@ -162,7 +166,7 @@ class Panel:
         )
 
     @cached_property
-    def _stacked(self) -> tuple[Floats, list[tuple[Regression | Process, slice]]]:
+    def _stacked(self) -> tuple[Floats, list[tuple[Regression | Process | LotProcess, slice]]]:
         """The one matrix from the features to the inputs of all own learners; and each one's columns."""
         own = [each for each in self.learners if not isinstance(each, Outside)]
         reads = [each.reads.reshape(prod(each.reads.shape[:2]), each.reads.shape[2]) for each in own]

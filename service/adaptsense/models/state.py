@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import reduce
 from operator import add
 from typing import Any
@@ -19,6 +19,7 @@ from adaptsense.models.forecast import Forecast
 from adaptsense.models.gaussian import MOST_RELEARNT, Known, Relearnt
 from adaptsense.models.grades import GradeRecord
 from adaptsense.models.intervals import disagreement, growth, half_width
+from adaptsense.models.lot_bias import Misses
 from adaptsense.models.panel import Panel
 from adaptsense.models.storage import flatten, restore
 from adaptsense.models.track import Track
@@ -77,6 +78,7 @@ class State:
     evidence: Evidence
     track: Track
     grades: GradeRecord
+    misses: Misses = field(default_factory=Misses)  # only where there are lots
 
     @classmethod
     def of(
@@ -92,12 +94,22 @@ class State:
         record = earlier.grades if earlier else GradeRecord()
         record = record if grades is None else GradeRecord.of(grades, record)
         relearnt = (found[1].fresh(),) if found and relearns else ()
-        return cls(panel, relearnt, candidates, tail, evidence, track, record)
+        return cls(
+            panel,
+            relearnt,
+            candidates,
+            tail,
+            evidence,
+            track,
+            record,
+            earlier.misses if earlier else Misses(),
+        )
 
     def arrays(self) -> Arrays:
         arrays = flatten(self.panel, f"{LASTING}panel")
-        for field in fields(self)[2:]:
-            arrays |= flatten(getattr(self, field.name), LEARNING + field.name)
+        for part in fields(self)[2:]:
+            if part.name != "misses" or self.misses:
+                arrays |= flatten(getattr(self, part.name), LEARNING + part.name)
         for known, weights in ((each.known, each.weights) for each in self.relearnt):
             full = len(known.y) // _PAGE  # a page that is full never changes, unless a label comes late
             for page in range(full):
@@ -107,7 +119,7 @@ class State:
 
     @classmethod
     def read(cls, arrays: Mapping[str, NDArray[Any]]) -> "State":
-        learnt = (restore(field.type, arrays, LEARNING + field.name) for field in fields(cls)[2:])
+        learnt = (restore(part.type, arrays, LEARNING + part.name) for part in fields(cls)[2:])
         return cls(*predictors_of(arrays), *learnt)
 
     def continuing(self, earlier: "State") -> "State":
@@ -202,6 +214,10 @@ class State:
                 made, ages, apart = candidates(at[far], (at - steps)[far])
                 evidence.learn(horizon, made, truth[at[far]], ages, apart, settings)
 
+        if examples.window.starts is not None and coding.numeric and settings.bias_update:
+            weighted = self if self.evidence.counts[0] else replace(self, evidence=evidence)
+            given = weighted.forecast(settings).blend(new.outcomes, new.times)[:, 0]
+            later = replace(later, misses=self.misses.joined(examples, given))
         if not self.evidence.counts[0]:  # there was no blend yet
             return replace(later, evidence=evidence)
         latest = np.searchsorted(tail.times, self.tail.times[-1], side="left")

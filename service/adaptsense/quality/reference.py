@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from adaptsense.domain.data import Bools, Floats, Ints, Rows
+from adaptsense.domain.lots import first_rows
 from adaptsense.quality import detectors
 from adaptsense.quality.calibration import (
     ENOUGH_ROWS,
@@ -78,7 +79,7 @@ class Reference:
         centre, scale = _units(even, categorical)
         z, running = np.clip((even - centre) / scale, -_FARTHEST, _FARTHEST), np.flatnonzero(rows.running)
         samples = x[running[np.linspace(0, len(running) - 1, min(_SAMPLES, len(running))).astype(int)]]
-        follows = (gaps <= detectors.GAP * spacing)[:, None]
+        follows = ((gaps <= detectors.GAP * spacing) & ~first_rows(rows)[1:])[:, None]
         (step,) = quantiles(np.where(follows, np.abs(np.diff(z, axis=0)), np.nan), [0.75])
         rests = rests_in(z, _FLAT * step)
         limits = np.array([rest_limits(column[running], rate) for column in rests.T]).reshape(-1, 2).T

@@ -12,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptsense.domain.data import ALWAYS, Bools, Floats, Ints, Rows, Tag
+from adaptsense.domain.lots import first_rows
 from adaptsense.quality import detectors, steps
 from adaptsense.quality.campaigns import Campaign
 from adaptsense.quality.detectors import GAP, MOST_ROWS
 from adaptsense.quality.drift import STRAYED, SUSPECTED, drift_of
 from adaptsense.quality.estimates import Anchors, estimated
+from adaptsense.quality.lots import with_doubted_totals
 from adaptsense.quality.reference import LEVEL_KEPT, Reference
 from adaptsense.quality.screened import (
     Fault,
@@ -58,6 +60,7 @@ class Stream(NamedTuple):
     lost_odds: Floats  # how much later rows have spoken against a step in doubt
     findings: tuple[Finding, ...]  # the steps that last, and those that began or ended since the checkpoint
     campaign: Campaign | None  # where the sensor has grades
+    totals: Floats | None = None  # what `with_doubted_totals` carries, where there are lots
 
 
 def resume(watch: Watch, earlier: Rows, time: int, grade: int | None = None) -> tuple[Stream, Screened]:
@@ -139,7 +142,7 @@ def checkpoint(stream: Stream, watch: Watch) -> Notes:
 
 def fold(watch: Watch, tags: Sequence[Tag], stream: Stream, rows: Rows) -> tuple[Stream, Screened]:
     """The stream after these rows, which follow it in order; and the rows as they are believed."""
-    parts, first, count = [], 0, 8 * _FEWEST_ROWS
+    parts, first, count, totals = [], 0, 8 * _FEWEST_ROWS, stream.totals
     judged = np.zeros(len(stream.rests), bool)  # the tags whose step at the row `first` has been dealt with
     while first < len(rows):
         some = rows[first : first + count]
@@ -156,7 +159,11 @@ def fold(watch: Watch, tags: Sequence[Tag], stream: Stream, rows: Rows) -> tuple
             odds = np.where(turn.tags, 0, stream.lost_odds)
             stream, judged = stream._replace(findings=turn.findings, lost_odds=odds), judged | turn.tags
         count = min(max(4 * done if turn is None else done, _FEWEST_ROWS), MOST_ROWS)
-    return stream, parts[0] if len(parts) == 1 else joined(parts)
+    screened = parts[0] if len(parts) == 1 else joined(parts)
+    if rows.starts is not None:
+        totals, screened = with_doubted_totals(tags, totals, rows.x, screened)
+        stream = stream._replace(totals=totals)
+    return stream, screened
 
 
 def _advance(watch: Watch, stream: Stream, rows: Rows) -> tuple[Stream, Screened, steps.Surprises]:
@@ -243,16 +250,19 @@ def _stops(
     """Which rows are of a stop, if any; by row, when the plant has lined out; and when it last ran.
 
     A stop is a gap in the rows, rows where `running` is false, or rows in which most instruments are dead.
+    A lot's first row ends none: the model knows how a lot begins.
     """
     assert watch.reference is not None
     spacing, times = int(watch.reference.spacing), rows.times
-    if stream.ran == stream.time and gaps.max() <= GAP * spacing and rows.running.all() and not faults.any():
+    begins = first_rows(rows)
+    steady = stream.ran == stream.time and gaps.max() <= GAP * spacing and not begins.any()
+    if steady and rows.running.all() and not faults.any():
         return None, np.full(len(times), stream.lined_out_at), int(times[-1])
     dead = ((faults == Fault.FAR) | (faults == Fault.FROZEN)).sum(axis=1)
     stopped = ~rows.running | (dead >= max(3, faults.shape[1] / 2))
     # A lasting change of pace is one gap, and not one at each row.
     broken = gaps // GAP > np.maximum(spacing, np.append(stream.step, gaps[:-1]))
-    restarts = ~stopped & (broken | np.append(stream.ran != stream.time, stopped[:-1]))
+    restarts = ~stopped & ~begins & (broken | np.append(stream.ran != stream.time, stopped[:-1]))
     known = watch.reference.checked.any()  # with too few rows, the plant's pace is not
     waits = range(watch.notes.reach // 3 * spacing, watch.notes.reach * spacing)
     until = detectors.lined_out_at(stream.lined_out_at, stream.ran, times, stopped, restarts & known, waits)
@@ -282,7 +292,7 @@ def _surprises(
         limits = np.sqrt(limits**2 + _DEVIATIONS**2 * variance)
     follows = apart <= GAP
     if stopped is not None:
-        follows &= ~np.append(stream.ran != stream.time, stopped[:-1])
+        follows &= ~np.append(stream.ran != stream.time, stopped[:-1]) & ~first_rows(rows)
     counted = values if stopped is None else values * (follows & ~stopped)[:, None]
     usual = detectors.smoothed(stream.usual_surprise, counted, float(reference.drift_kept))
     values = values - np.concatenate([stream.usual_surprise[None], usual[:-1]])

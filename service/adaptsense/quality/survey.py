@@ -7,10 +7,12 @@ import numpy as np
 
 from adaptsense.domain.analysers import analyser_columns
 from adaptsense.domain.data import ALWAYS, Floats, Ints, Labels, Rows, Tag, Window
+from adaptsense.domain.lots import LotTag
 from adaptsense.domain.outputs import Output
 from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.domain.strategy import Record
 from adaptsense.quality.calibration import credible_range, union
+from adaptsense.quality.lots import allowing_for_recipe
 from adaptsense.quality.reference import Reference, rests_in
 from adaptsense.quality.screened import for_learning, frozen_stretches, without_estimates
 from adaptsense.quality.watch import Notes, Watch
@@ -127,5 +129,6 @@ def _reference(record: Surveyed, recent: Rows, between: int, notes: Notes) -> Re
     # An analyser has checks of its own, and its calibration gas must cast no doubt on other tags.
     analysers = analyser_columns(record.settings, tags)
     unchecked = np.array([tag.categorical or at in analysers for at, tag in enumerate(tags)], dtype=bool)
+    unchecked |= np.array([isinstance(tag, LotTag) for tag in tags], dtype=bool)
     key = "reference", between, digest(rows.times, rows.x, rows.running, unchecked)
-    return shared(key, lambda: Reference.fit(rows, unchecked, between))
+    return shared(key, lambda: allowing_for_recipe(Reference.fit(rows, unchecked, between), rows))

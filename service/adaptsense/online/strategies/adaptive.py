@@ -19,6 +19,7 @@ from adaptsense.models.bias import NEEDED
 from adaptsense.models.designs import Design, Estimator
 from adaptsense.models.forecast import Forecast
 from adaptsense.models.history import MEMORY, History
+from adaptsense.models.lot_bias import LotBias, without_updates
 from adaptsense.models.panel import Panel
 from adaptsense.models.scales import Scales, find_scales
 from adaptsense.models.state import State, Tail, candidates_of, predictors_of
@@ -28,7 +29,9 @@ from adaptsense.models.summary import describe
 Choice = TypeVar("Choice")
 """What searches have decided about a lane's learners. It is stored in the recipe."""
 _REPLAY_BLOCKS = 5
-_RESTORED: WeakKeyDictionary[Model, tuple[Panel, bool, Forecast, Scales]] = WeakKeyDictionary()
+_RESTORED: WeakKeyDictionary[Model, tuple[Panel, bool, Forecast, Scales, LotBias | None]] = (
+    WeakKeyDictionary()
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,11 @@ class Adaptive(ABC, Generic[Choice]):
 
     @abstractmethod
     def designs(self, step: Step, choice: Choice) -> list[Design]: ...
+
+    def panel_designs(self, step: Step, choice: Choice) -> list[Design]:
+        """The designs as they are fitted. Lots have a bias update of their own."""
+        designs = self.designs(step, choice)
+        return without_updates(designs) if step.settings.lot else designs
 
     @abstractmethod
     def is_due(self, progress: Progress, step: Step) -> bool:
@@ -106,7 +114,7 @@ class Adaptive(ABC, Generic[Choice]):
         if "progress" not in model.recipe:  # the model can predict, but holds nothing to learn on from
             return self._begin(replace(step, found=None), choice)
         before, scales = State.read(model.arrays), Scales.read(model.recipe)
-        designs = self.designs(step, choice)
+        designs = self.panel_designs(step, choice)
         if not np.array_equal(before.candidates, candidates_of(designs)):  # the settings have changed
             return self._begin(replace(step, found=None), choice)
         progress = Progress(**model.recipe["progress"])
@@ -146,17 +154,20 @@ class Adaptive(ABC, Generic[Choice]):
             panel, relearnt = predictors_of(model.arrays)
             forecast = restore(Forecast, model.arrays, "forecast")
             scales = Scales.read(model.recipe)
-            restored = _RESTORED[model] = panel.knowing(relearnt), bool(relearnt), forecast, scales
-        (panel, relearns, forecast, scales), times = restored, window.times
+            lots = restore(LotBias, model.arrays, "lots") if "lots.sizes" in model.arrays else None
+            restored = _RESTORED[model] = panel.knowing(relearnt), bool(relearnt), forecast, scales, lots
+        (panel, relearns, forecast, scales, lots), times = restored, window.times
         outcomes = panel.predict(scales.window(window), self.estimator())
         blend, bias = forecast.blended(outcomes, times, panel.lags.grades(window)), np.zeros(1)
+        if lots:
+            blend = lots.applied(blend, window)
         if relearns and panel.process:
             place, process = panel.process
             bias = blend.shares[:, place] * panel.coding.slopes.item() * process.bias(times)
         return scales.restored(blend.estimates(panel.coding.states, bias))
 
     def _model(self, work: "Work[Choice]", fit: Fit[Choice], progress: Progress) -> Model:
-        step, state, designs = work.step, fit.state, self.designs(work.step, fit.choice)
+        step, state, designs = work.step, fit.state, self.panel_designs(work.step, fit.choice)
         if "history" in vars(work) and not state.panel.effects.any():
             features = state.panel.own(work.history.lags, work.history.features)
             state = replace(state, panel=state.panel.measured(features, self.estimator()))
@@ -164,9 +175,10 @@ class Adaptive(ABC, Generic[Choice]):
         forecast = state.forecast(step.settings.auto)
         recipe = self.recipe(step, fit.choice, describe(state, forecast, step.tags, designs))
         lags = state.panel.lags
+        lots = flatten(state.misses.bias(step.settings.auto.coverage), "lots") if state.misses else {}
         return Model(
             recipe | work.scales.recipe() | _grades_recipe(state, step) | {"progress": asdict(progress)},
-            state.arrays() | flatten(forecast, "forecast"),
+            state.arrays() | flatten(forecast, "forecast") | lots,
             lags.lookback,
             tuple(np.unique(lags.columns).tolist()),
             asks,
@@ -204,7 +216,7 @@ class Work(Generic[Choice]):
 
     def fit(self, choice: Choice, count: int, earlier: State | None, latest: int | None = None) -> State:
         """Fit every learner to the first `count` examples, or to the `latest` of those."""
-        history, designs = self.history, self.strategy.designs(self.step, choice)
+        history, designs = self.history, self.strategy.panel_designs(self.step, choice)
         panel, recent = (
             Panel.fit(history.fitting(count, latest), designs),
             slice(max(count - NEEDED, 0), count),

@@ -25,6 +25,12 @@ LEARNERS = (
     Design("Gaussian process", "gaussian", warped=True, updates=(RELEARNT,)),
     Design("no lags, Gaussian process", "gaussian", "present"),
 )
+IN_LOTS = (
+    Design("course of a lot", "lots"),
+    Design("few tags, over all lots", "ridge", "selected", warped=True),
+    Design("nonlinear, over all lots", "ridge", "bands", surface=True),
+)
+"""In their place with `lot`: the others would take a lot's course for a drift."""
 
 _REFIT_AFTER = 100  # new labels, or a tenth of those fitted if that is less
 _SEARCH_FROM = 60  # labels
@@ -45,6 +51,8 @@ class Auto(Searching):
     def designs(self, step: Step, team: Team) -> list[Design]:
         updates = UPDATES if step.settings.auto.bias_update else (0,)
         own = [design for design in self._learners if design.kind != "gaussian" or step.output.numeric]
+        if step.settings.lot and step.output.numeric:
+            own = list(IN_LOTS)
         own += self.team_designs(step, team)
         if not step.settings.auto.bias_update:
             return [replace(NO_TAGS, updates=(0, 1)), *(replace(design, updates=updates) for design in own)]

@@ -116,7 +116,7 @@ class Searching(Adaptive[Team]):
         team = Team(pipelines, max(pipelines, key=lambda name: shares.get(name, -1), default=None))
         record = fit.state
         if leaving or joining:
-            record = record.regrouped(self.designs(work.step, before), self.designs(work.step, team))
+            record = record.regrouped(*(self.panel_designs(work.step, each) for each in (before, team)))
         return Fit(work.fit(team, len(work.history.examples), record, latest), team)
 
 

@@ -70,8 +70,8 @@ class Forecast:
         # Past the longest horizon that was scored, the fixed part goes on growing as errors did up to it.
         beyond = np.minimum(np.maximum(np.abs(times - self.origin) / self.ages[-1], 1), _REACH)
         least, most = fixed * beyond**self.growth, _WIDENING * fixed
-        if grades is not None and len(self.by_grade):
-            least = least * widening_of(self.by_grade, grades)
+        if grades is not None:
+            least = least * self.widening(grades)
         return Blend(
             (shares[..., None] * outcomes).sum(axis=1) + offsets,
             least + np.minimum(slope * disagreement(outcomes + self.residuals), most),
@@ -79,6 +79,9 @@ class Forecast:
             shares,
             offsets,
         )
+
+    def widening(self, grades: Floats | None) -> Floats | float:
+        return 1 if grades is None or not len(self.by_grade) else widening_of(self.by_grade, grades)
 
     @cached_property
     def _table(self) -> Floats:

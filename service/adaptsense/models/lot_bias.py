@@ -109,7 +109,7 @@ class LotBias:
     units: Floats  # of the misses; of the levels; and the deviations in half an interval
     ages: Floats  # the least and the greatest at which the lab has sampled
 
-    def applied(self, blend: Blend, window: Window) -> Blend:
+    def applied(self, blend: Blend, window: Window, by_grade: Floats | float) -> Blend:
         """A made-up row, which is in no lot, counts as one of a new lot."""
         (unit, level, factor), times = self.units, window.times
         starts = np.full(len(times), NO_LOT) if window.starts is None else window.starts
@@ -121,6 +121,7 @@ class LotBias:
             * unit
             * np.sqrt(np.maximum(variances(rows.levels, self.sizes) - (shared**2).sum(axis=1), 1e-12))
         )
+        usual = usual * by_grade
         widths = usual * np.where(starts == NO_LOT, 1, self._widening(blend, times - starts))
         return Blend(blend.outcomes + bias, widths, usual, blend.shares, blend.offsets + bias)
 

@@ -91,7 +91,7 @@ class _Scaled:
 
 def find_scales(step: Step, present: Scales) -> Scales:
     """Those on which a linear model of the latest labels is likeliest, as far as `scale` leaves a choice."""
-    given = {name_key(name): scale for name, scale in step.settings.scale.items()}
+    given: dict[str, str] = {name_key(name): scale for name, scale in step.settings.scale.items()}
     if step.settings.lot:  # what grows from nothing in each lot spans decades, and yet adds up
         given = (
             dict.fromkeys(map(name_key, [step.output.name, *(tag.name for tag in step.tags)]), "linear")

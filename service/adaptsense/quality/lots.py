@@ -7,11 +7,29 @@ import numpy as np
 
 from adaptsense.domain.data import Floats, Rows, Tag
 from adaptsense.domain.lots import LotTag, first_rows
-from adaptsense.quality.calibration import OLD_FAULTS
+from adaptsense.quality.calibration import OLD_FAULTS, Range
 from adaptsense.quality.reference import Reference
 from adaptsense.quality.screened import Fault, Screened
 
 _MARGIN = 1.3  # on the largest sizes that ordinary lots show
+
+
+def ordinary_ranges(rows: Rows) -> list[Range]:
+    """By tag, what ordinary lots pass through. The lab may never sample while a feed is still off."""
+    if not len(rows := rows[rows.running]):
+        return [None] * rows.x.shape[1]
+    lows, highs = (sign * _in_several_lots(sign * rows.x, rows) for sign in (-1, 1))
+    return [
+        (low, high) if low <= high else None for low, high in zip(lows.tolist(), highs.tolist(), strict=True)
+    ]
+
+
+def _in_several_lots(values: Floats, rows: Rows) -> Floats:
+    """By column, the greatest value that so many lots reach that it cannot be a fault."""
+    assert rows.starts is not None
+    firsts = np.append(0, np.flatnonzero(np.diff(rows.starts)) + 1)
+    by_lot = -np.sort(-np.fmax.reduceat(values, firsts), axis=0)  # the missing ones last
+    return by_lot[min(max(OLD_FAULTS, len(by_lot) // 10), len(by_lot) // 2)]
 
 
 def allowing_for_recipe(reference: Reference, rows: Rows) -> Reference:
@@ -23,17 +41,13 @@ def allowing_for_recipe(reference: Reference, rows: Rows) -> Reference:
     z, (now, earlier) = np.nan_to_num(z), reference.to_surprises
     follows = sound[1:] & sound[:-1] & (rows.starts[1:] == rows.starts[:-1])
     surprises = np.vstack([0 * z[:1], (z[1:] @ now + z[:-1] @ earlier) * follows[:, None]])
-    firsts = np.append(0, np.flatnonzero(np.diff(rows.starts)) + 1)
-
-    def limit(values: Floats) -> Floats:
-        by_lot = np.sort(np.maximum.reduceat(np.abs(values), firsts), axis=0)
-        return _MARGIN * by_lot[-1 - min(max(OLD_FAULTS, len(by_lot) // 10), len(by_lot) // 3)]
-
     at_starts = z @ reference.to_residuals * (sound & first_rows(rows))[:, None]
     return replace(
         reference,
-        jump_limit=np.maximum(reference.jump_limit, limit(surprises)),
-        residual_limit=np.maximum(reference.residual_limit, limit(at_starts)),
+        jump_limit=np.maximum(reference.jump_limit, _MARGIN * _in_several_lots(np.abs(surprises), rows)),
+        residual_limit=np.maximum(
+            reference.residual_limit, _MARGIN * _in_several_lots(np.abs(at_starts), rows)
+        ),
     )
 
 

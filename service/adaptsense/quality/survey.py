@@ -12,7 +12,7 @@ from adaptsense.domain.outputs import Output
 from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.domain.strategy import Record
 from adaptsense.quality.calibration import credible_range, union
-from adaptsense.quality.lots import allowing_for_recipe
+from adaptsense.quality.lots import allowing_for_recipe, ordinary_ranges
 from adaptsense.quality.reference import Reference, rests_in
 from adaptsense.quality.screened import for_learning, frozen_stretches, without_estimates
 from adaptsense.quality.watch import Notes, Watch
@@ -76,6 +76,8 @@ def survey(record: Surveyed, output: Output, through: int, notes: Notes | None =
         )
         for c, tag in enumerate(record.tags)
     )
+    if recent.starts is not None:
+        ranges = tuple(map(union, ranges, ordinary_ranges(without_estimates(recent, Watch(notes)))))
     notes = replace(notes, ranges=ranges, reach=reach, surveyed=notes.labels)
     notes = replace(notes, never_negative=output.numeric and _stops_at_zero(labels.y))
     reference = _reference(record, recent, between, notes)

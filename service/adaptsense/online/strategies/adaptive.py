@@ -158,9 +158,10 @@ class Adaptive(ABC, Generic[Choice]):
             restored = _RESTORED[model] = panel.knowing(relearnt), bool(relearnt), forecast, scales, lots
         (panel, relearns, forecast, scales, lots), times = restored, window.times
         outcomes = panel.predict(scales.window(window), self.estimator())
-        blend, bias = forecast.blended(outcomes, times, panel.lags.grades(window)), np.zeros(1)
+        grades = panel.lags.grades(window)
+        blend, bias = forecast.blended(outcomes, times, grades), np.zeros(1)
         if lots:
-            blend = lots.applied(blend, window)
+            blend = lots.applied(blend, window, forecast.widening(grades))
         if relearns and panel.process:
             place, process = panel.process
             bias = blend.shares[:, place] * panel.coding.slopes.item() * process.bias(times)

@@ -5,12 +5,12 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 from sklearn import metrics
 
-from adaptsense.domain.outputs import Output, states_of
+from adaptsense.domain.outputs import Limits, Output
 from adaptsense.domain.strategy import Estimates
 from adaptsense.online.comparison import compare, p_value
 from adaptsense.online.metrics import Tally, tally
 
-Y = Output("y", numeric=True, limits=(-0.5, 0.5))
+Y = Output("y", numeric=True, limits=Limits((-0.5, 0.5)))
 
 
 def tally_of(predicted, truth):
@@ -26,7 +26,7 @@ def test_batches_add_up_to_scikit_learns_figures(seed, cuts, offset):
     assert errors["rmse"]["y"] == pytest.approx(metrics.root_mean_squared_error(truth, predicted))
     assert errors["r2"]["y"] == pytest.approx(metrics.r2_score(truth, predicted), abs=1e-5)
     assert errors["bias"]["y"] == pytest.approx(np.mean(predicted - truth))
-    assert errors["error_rate"] == np.mean(states_of(truth, Y.limits) != states_of(predicted, Y.limits))
+    assert errors["error_rate"] == np.mean(Y.limits.states(truth, None) != Y.limits.states(predicted, None))
 
 
 def test_identical_labels_have_no_r2_and_missing_ones_do_not_count():

@@ -32,7 +32,9 @@ Ignore = Annotated[list[str] | None, _option("--ignore", "COL", "A column to lea
 Missing = Annotated[
     list[str] | None, _option("--missing", "VALUE", "A value that means no reading, like -9999.")
 ]
-Limits = Annotated[list[str] | None, _option("--limits", "COL=LOW,HIGH", "A target's normal range.")]
+Limits = Annotated[
+    list[str] | None, _option("--limits", "COL=LOW,HIGH", "A target's normal range. One end may be empty.")
+]
 Task = Annotated[
     str | None, _option("--task", "classify|regress", "By default, regress for numeric targets.")
 ]
@@ -78,15 +80,15 @@ def sensor_settings(
     return settings_of(fields | {"targets": ["(none)"]}).model_copy(update={"targets": []})
 
 
-def _limits(options: list[str]) -> dict[str, tuple[float, float]]:
+def _limits(options: list[str]) -> dict[str, tuple[float | None, float | None]]:
     limits = {}
     for option in options:
         column, _, bounds = option.rpartition("=")
         try:
-            low, high = map(float, bounds.split(","))
+            low, high = (None if end.strip() in ("", "null") else float(end) for end in bounds.split(","))
         except ValueError:
             raise BadInput(
-                f"--limits takes COL=LOW,HIGH, such as activity=0.25,0.58, not {option!r}"
+                f"--limits takes COL=LOW,HIGH, such as activity=0.25,0.58 or impurity=,5.8, not {option!r}"
             ) from None
         limits[column] = low, high
     return limits
@@ -103,7 +105,7 @@ def _value(key: str, text: str) -> Any:
     return (
         text
         if (
-            key in ("time", "id", "lot", "sheet")
+            key in ("time", "id", "lot", "grade", "sheet")
             or key.startswith(("aliases.", "formulas.", "sample_points."))
             or (key.startswith("analysers.") and key.endswith(".tag"))
         )
@@ -114,9 +116,13 @@ def _value(key: str, text: str) -> Any:
 
 def _assign(fields: dict[str, Any], key: str, value: Any) -> None:
     by_column = key.startswith(
-        ("limits.", "plausible.", "units.", "declared.", "aliases.", "formulas.", "sample_points.")
+        ("limits.", "scale.", "plausible.", "units.", "declared.", "aliases.", "formulas.", "sample_points.")
     )  # names may hold dots
     *groups, last = key.split(".", 1 if by_column else 2 if key.startswith("signs.") else 8)
+    if key.startswith("grade_limits.") and len(groups) > 1 and isinstance(value, list):
+        groups = [groups[0], ".".join(groups[1:])]  # a grade such as 0.3, and then the target
+    elif key.startswith("grade_limits."):
+        groups, last = groups[:1], key.partition(".")[2]
     if key.startswith("analysers."):  # a target's name may hold dots too
         target, _, part = key.removeprefix("analysers.").rpartition(".")
         is_part = target and part in ("tag", "delay")

@@ -91,8 +91,24 @@ def _cells(prediction: Mapping[str, Any]) -> dict[str, Any]:
             cells |= {f"{target} from {tag}": part for tag, part in parts["tags"].items()}
     others = {name: prediction[name] for name in ("state", "quality", "reasons", "strategy", "version")}
     others["reasons"] = "; ".join(others["reasons"])
+    others |= {f"{target} off spec": chance for target, chance in off_specification(prediction).items()}
     # A target may itself be called `quality` or `state`, and then keeps its name.
     return cells | {f"prediction {name}" if name in cells else name: cell for name, cell in others.items()}
+
+
+def off_specification(prediction: Mapping[str, Any]) -> dict[str, float]:
+    """By target that has limits, the probability that it is low or high."""
+    chances, targets = prediction["probabilities"] or {}, list(prediction["qualities"])
+    if prediction["values"] is not None:
+        return {target: min(round(own["low"] + own["high"], 4), 1.0) for target, own in chances.items()}
+    joined = [(state.split("-"), chance) for state, chance in chances.get("state", {}).items()]
+    if not joined or any(len(levels) != len(targets) for levels, _ in joined):
+        return {}
+    return {
+        target: min(round(sum((chance for levels, chance in joined if levels[at] != "normal"), 0.0), 4), 1.0)
+        for at, target in enumerate(targets)
+        if all(levels[at] in ("low", "normal", "high") for levels, _ in joined)
+    }
 
 
 def records_frame(records: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
@@ -111,7 +127,7 @@ def errors_frame(errors: Mapping[str, Any]) -> pd.DataFrame:
     rows = {}
     for name, lane in errors["strategies"].items():
         row = {"rows": lane["rows"], "error_rate": lane["error_rate"]}
-        for figure in ("mae", "rmse", "bias", "r2", "coverage"):
+        for figure in ("mae", "rmse", "bias", "r2", "coverage", "relative_error"):
             for target, value in (lane[figure] or {}).items():
                 row[f"{figure} {target}" if len(lane["mae"]) > 1 else figure] = value
         rows[name] = (

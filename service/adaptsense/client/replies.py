@@ -23,6 +23,7 @@ class Prediction(_Reply):
     time: datetime | None
     values: dict[str, float | None] | None
     intervals: dict[str, tuple[float, float]] | None
+    grade: str | None = None
     state: str | None
     probabilities: dict[str, dict[str, float]] | None
     quality: Literal["good", "uncertain", "bad"]

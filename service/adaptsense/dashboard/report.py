@@ -10,6 +10,7 @@ import pandas as pd
 from adaptsense.dashboard import offline
 from adaptsense.dashboard.recommendation import best_strategy, recommendation
 from adaptsense.domain.data import Ints, Json, Values
+from adaptsense.domain.grades import campaigns, grades_of
 from adaptsense.domain.outputs import Output, present
 from adaptsense.models.pipelines import recipes
 from adaptsense.online.replay import Result
@@ -34,7 +35,10 @@ def _data(result: Result, errors: Json, units: Mapping[str, str]) -> Json:
     held_out = np.flatnonzero(record.seen >= 0)
     return {
         "sensor": {
-            **settings.model_dump(mode="json", include={"targets", "task", "limits", "zone"}),
+            **settings.model_dump(
+                mode="json", include={"targets", "task", "limits", "grade", "grade_limits", "zone"}
+            ),
+            "scales": {output.name: _scale(result, output) for output in settings.outputs},
             "label_delay": _delay(settings.label_delay),
             "reported": record.dataset.reported is not None,
             "units": {**settings.units, **units},
@@ -45,6 +49,7 @@ def _data(result: Result, errors: Json, units: Mapping[str, str]) -> Json:
             "batches": int(record.batches.max()),
         },
         "errors": errors,
+        "grades": _grades(result, held_out),
         "outputs": {
             output.name: {
                 "best": best_strategy(errors, output.name),
@@ -54,6 +59,19 @@ def _data(result: Result, errors: Json, units: Mapping[str, str]) -> Json:
             for output in settings.outputs
         },
     }
+
+
+def _scale(result: Result, output: Output) -> str:
+    """Logarithmic if it is so in any lane's latest version."""
+    fits = (lane.versions[-1].fits.get(output.name) for lane in result.lanes.values() if lane.versions)
+    return "log" if any(fit and fit.model.recipe.get("scale") == "log" for fit in fits) else "linear"
+
+
+def _grades(result: Result, held_out: Ints) -> Json | None:
+    dataset = result.record.dataset
+    rows = dataset.rows[held_out[:: len(held_out) // (4 * _POINTS) + 1]]
+    grades = grades_of(result.settings.grade, dataset.tags, rows.x)
+    return None if grades is None else campaigns(rows.times, grades, timed=dataset.timed)
 
 
 def _delay(delay: timedelta | int | None) -> Json | None:

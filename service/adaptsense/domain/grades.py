@@ -6,8 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from adaptsense.domain.data import Floats, Tag, Values
+from adaptsense.domain.data import Floats, Ints, Json, Tag, Values
 from adaptsense.domain.names import name_key, word_key
+from adaptsense.domain.times import position
 
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?")
 
@@ -30,6 +31,13 @@ def grade_column(grade: str | None, tags: Sequence[Tag]) -> int | None:
 def grade_names(tag: Tag, codes: Floats) -> Values:
     """None where the tag has no reading."""
     return np.array([*(tag.categories or ()), None], object)[np.nan_to_num(codes, nan=-1).astype(int)]
+
+
+def campaigns(times: Ints, grades: Values, *, timed: bool) -> Json:
+    """For a chart: when each run of one grade starts, and when the last one ends. The rows are in order."""
+    firsts = np.flatnonzero(np.append(True, grades[1:] != grades[:-1]))
+    *starts, end = (position(time, timed=timed) for time in times[[*firsts, -1]].tolist())
+    return {"time": starts, "grade": grades[firsts].tolist(), "to": end}
 
 
 def grades_of(grade: str | None, tags: Sequence[Tag], x: Floats) -> Values | None:

@@ -1,14 +1,51 @@
 """What a sensor's models predict, and how targets turn into states."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from adaptsense.domain.data import Bools, Floats, Values
+from adaptsense.domain.grades import grade_key
 
 LEVELS = ("low", "normal", "high")
 STATE = "state"
+Ends = tuple[float | None, float | None]
+"""A low and a high limit. A one-sided specification has None for the other."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """One target's specification."""
+
+    usual: Ends | None  # for the rows whose grade has none of its own
+    by_grade: Mapping[str, Ends] = field(default_factory=dict, hash=False)  # by `grade_key`
+
+    def ends(self, grades: Values | None) -> Floats:
+        """The low and the high limits, with a column for each row or one for all.
+
+        An open end is infinite, and a row without any limit has NaN.
+        """
+        if grades is None or not self.by_grade:
+            return np.array(_numbers(self.usual))[:, None]
+        own = {
+            grade: _numbers(self.usual if grade is None else self.by_grade.get(grade_key(grade), self.usual))
+            for grade in set(grades)
+        }
+        return np.array([own[grade] for grade in grades]).reshape(-1, 2).T
+
+    def states(self, values: Floats, grades: Values | None) -> Values:
+        """A value on a limit is normal."""
+        low, high = self.ends(grades)
+        states = np.array(LEVELS, dtype=object)[1 + (values > high).astype(int) - (values < low)]
+        states[np.isnan(values) | np.isnan(low)] = None
+        return states
+
+
+def _numbers(ends: Ends | None) -> tuple[float, float]:
+    if ends is None:
+        return np.nan, np.nan
+    return -np.inf if ends[0] is None else ends[0], np.inf if ends[1] is None else ends[1]
 
 
 @dataclass(frozen=True)
@@ -17,7 +54,7 @@ class Output:
 
     name: str
     numeric: bool
-    limits: tuple[float, float] | None = None  # of a numeric output
+    limits: Limits | None = None  # of a numeric output
     ordinal: bool = False  # every state is one of LEVELS per target, joined by "-"
 
     def blank(self, count: int) -> Values:
@@ -27,13 +64,6 @@ class Output:
 def present(values: Values) -> Bools:
     """Where a number or a state is given."""
     return np.not_equal(values, np.array(None)) if values.dtype == object else ~np.isnan(values)
-
-
-def states_of(values: Floats, limits: tuple[float, float]) -> Values:
-    """A value on a limit is normal."""
-    states = np.array(LEVELS, dtype=object)[1 + (values > limits[1]).astype(int) - (values < limits[0])]
-    states[np.isnan(values)] = None
-    return states
 
 
 def join_states(parts: Sequence[Values]) -> Values:

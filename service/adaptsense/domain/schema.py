@@ -13,6 +13,9 @@ class StoredTag(Tag):
 
     left_out: str | None = None  # why it is no tag unless `tags` names it
     truths: bool = False  # it came as true and false, so its 0 and 1 are no sentinels
+    grades: tuple[
+        str, ...
+    ] = ()  # of a column of numbers that has become the grade: its values, as categories
 
 
 @dataclass(frozen=True)

@@ -40,11 +40,16 @@ def errors_document(
         "cursor": None if cursor is None else str(cursor),
         "served": None
         if served is None
-        else {**served.errors(), "confusion": served.served.confusion or None},
+        else {
+            **served.errors(),
+            "confusion": served.served.confusion or None,
+            "by_grade": served.errors_by_grade(),
+        },
         "strategies": {
             name: {
                 **lane.total.errors(),
                 "confusion": lane.total.confusion or None,
+                "by_grade": lane.total.errors_by_grade(),
                 "through_batch": lane.through if lane.through >= 0 else None,
                 "bound": name == BOUND,
                 **UNCOMPARED | comparison.get(name, {}),

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from adaptsense.domain.data import Json, Values
-from adaptsense.domain.outputs import Output, join_states, present, states_of
+from adaptsense.domain.data import Bools, Json, Values
+from adaptsense.domain.outputs import Output, join_states, present
 from adaptsense.domain.strategy import Estimates
 
 _LARGEST = 1e150  # so that squares and their sums stay finite
@@ -31,6 +31,8 @@ class Sums(NamedTuple):
     covered: int = 0
     good_intervals: int = 0  # the same two, among the predictions whose quality was good
     good_covered: int = 0
+    relative_rows: int = 0  # those whose label is not zero
+    relative: float = 0  # their absolute residuals, each as a share of its label
 
     def __add__(self, other: "Sums") -> "Sums":  # type: ignore[override]
         rows = self.rows + other.rows
@@ -46,6 +48,8 @@ class Sums(NamedTuple):
             self.covered + other.covered,
             self.good_intervals + other.good_intervals,
             self.good_covered + other.good_covered,
+            self.relative_rows + other.relative_rows,
+            self.relative + other.relative,
         )
 
 
@@ -54,6 +58,7 @@ class Tally:
     rows: int = 0
     sums: Mapping[str, Sums] = field(default_factory=dict)  # by numeric target that has a scored row
     confusion: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # true state, then predicted
+    grades: Mapping[str, "Tally"] = field(default_factory=dict)  # the same, over each grade's rows
 
     def __add__(self, other: "Tally") -> "Tally":
         sums, confusion = dict(self.sums), {state: dict(row) for state, row in self.confusion.items()}
@@ -63,7 +68,8 @@ class Tally:
             counts = confusion.setdefault(state, {})
             for guess, count in row.items():
                 counts[guess] = counts.get(guess, 0) + count
-        return Tally(self.rows + other.rows, sums, confusion)
+        grades = {grade: self.grades.get(grade, Tally()) + own for grade, own in other.grades.items()}
+        return Tally(self.rows + other.rows, sums, confusion, {**self.grades, **grades})
 
     @property
     def states(self) -> int:
@@ -91,12 +97,19 @@ class Tally:
             "rows": self.rows,
             "error_rate": self.wrong / self.states if self.confusion else None,
             "mae": mae or None,
+            "relative_error": {
+                name: s.relative / s.relative_rows for name, s in self.sums.items() if s.relative_rows
+            }
+            or None,
             "rmse": rmse or None,
             "bias": bias or None,
             "r2": r2 or None,
             "coverage": coverage or None,
             "good_coverage": good_coverage or None,
         }
+
+    def errors_by_grade(self) -> Json:
+        return {grade: own.errors() for grade, own in sorted(self.grades.items())}
 
 
 @dataclass(frozen=True)
@@ -112,11 +125,17 @@ class ServedTally:
     def errors(self) -> Json:
         return {**self.served.errors(), "last_value": self.last_value.errors()}
 
+    def errors_by_grade(self) -> Json:
+        return {
+            grade: ServedTally(own, self.last_value.grades.get(grade, Tally())).errors()
+            for grade, own in sorted(self.served.grades.items())
+        }
 
-def state_of(outputs: Sequence[Output], values: Mapping[str, Values]) -> Values | None:
+
+def state_of(outputs: Sequence[Output], values: Mapping[str, Values], grades: Values | None) -> Values | None:
     """Rows' states, given each output's values; None for a sensor that has no states."""
     parts = [
-        states_of(values[output.name], output.limits) if output.limits else values[output.name]
+        output.limits.states(values[output.name], grades) if output.limits else values[output.name]
         for output in outputs
         if output.limits or not output.numeric
     ]
@@ -124,9 +143,30 @@ def state_of(outputs: Sequence[Output], values: Mapping[str, Values]) -> Values 
 
 
 def tally(
-    outputs: Sequence[Output], predicted: Mapping[str, Estimates], truth: Mapping[str, Values]
+    outputs: Sequence[Output],
+    predicted: Mapping[str, Estimates],
+    truth: Mapping[str, Values],
+    grades: Values | None = None,
 ) -> Tally:
     """A row counts for each output that has both a prediction and a label."""
+
+    def among(rows: Bools) -> Tally:
+        kept = {o.name: np.where(rows, truth[o.name], o.blank(len(rows))) for o in outputs}
+        return _tally(outputs, predicted, kept, grades)
+
+    whole = _tally(outputs, predicted, truth, grades)
+    if grades is None:
+        return whole
+    by_grade = {grade: among(grades == grade) for grade in dict.fromkeys(grades) if grade is not None}
+    return replace(whole, grades={grade: own for grade, own in by_grade.items() if own.rows})
+
+
+def _tally(
+    outputs: Sequence[Output],
+    predicted: Mapping[str, Estimates],
+    truth: Mapping[str, Values],
+    grades: Values | None,
+) -> Tally:
     scored = {
         output.name: present(predicted[output.name].y) & present(truth[output.name]) for output in outputs
     }
@@ -140,7 +180,10 @@ def tally(
             bounded = inside = np.zeros(len(y), dtype=bool)
             if made.low is not None and made.high is not None:
                 bounded, inside = present(made.low[rows]), (made.low[rows] <= y) & (y <= made.high[rows])
-            counts = (int(each.sum()) for each in (bounded, inside, good & bounded, good & inside))
+            intervals, covered, good_intervals, good_covered = (
+                int(each.sum()) for each in (bounded, inside, good & bounded, good & inside)
+            )
+            shares = np.abs(residuals[y != 0]) / np.maximum(np.abs(y[y != 0]), 1 / _LARGEST)
             spread = float(((y - y.mean()) ** 2).sum()) if np.ptp(y) else 0.0
             totals = (
                 np.abs(residuals).sum(),
@@ -149,10 +192,14 @@ def tally(
                 y.mean() if spread else y[0],
             )
             absolute, signed, squared, mean = map(float, totals)
-            sums[output.name] = Sums(len(y), absolute, signed, squared, mean, spread, *counts)
+            sums[output.name] = Sums(
+                *(len(y), absolute, signed, squared, mean, spread),
+                *(intervals, covered, good_intervals, good_covered),
+                *(len(shares), float(np.minimum(shares, _LARGEST).sum())),
+            )
     confusion: dict[str, dict[str, int]] = {}
-    true = state_of(outputs, truth)
-    guessed = state_of(outputs, {name: made.y for name, made in predicted.items()})
+    true = state_of(outputs, truth, grades)
+    guessed = state_of(outputs, {name: made.y for name, made in predicted.items()}, grades)
     if true is not None and guessed is not None:
         for (state, guess), count in Counter(zip(true, guessed, strict=True)).items():
             if state is not None and guess is not None:

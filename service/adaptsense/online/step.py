@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from adaptsense.domain.data import Ints
+from adaptsense.domain.grades import grades_of
 from adaptsense.domain.outputs import Output
 from adaptsense.domain.problems import Interrupted, UnreadableModel, reason_of
 from adaptsense.domain.strategy import Estimates, Strategy
@@ -75,11 +76,14 @@ def _blank(record: LaneRecord) -> Predicted:
 
 
 def tally_of(record: LaneRecord, batch: int, predicted: Predicted) -> Tally:
-    """A batch's score by today's labels, but by the targets and limits of its own time."""
+    """A batch's score by today's labels, but by the targets, grades and limits of its own time."""
     if not predicted.outputs:  # the batch was passed over
         return Tally()
-    outputs = (record if batch == record.batch else record.at(batch)).settings.outputs
-    return tally(outputs, predicted.outputs, {o.name: record.truth(o, predicted.keys) for o in outputs})
+    then, keys, grades = record if batch == record.batch else record.at(batch), predicted.keys, None
+    outputs = then.settings.outputs
+    if then.settings.grade and len(keys):
+        grades = grades_of(then.settings.grade, then.tags, then.window(keys, 0).x)
+    return tally(outputs, predicted.outputs, {o.name: record.truth(o, keys) for o in outputs}, grades)
 
 
 def _predict(learner: Learner, record: LaneRecord, failures: list[str]) -> Predicted:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from adaptsense.domain.data import Bools, Floats, Ints
+from adaptsense.domain.data import Bools, Floats, Ints, Values
 from adaptsense.domain.names import name_key
 from adaptsense.domain.outputs import LEVELS, Output
 from adaptsense.domain.settings.sensor import SensorSettings
@@ -68,12 +68,19 @@ def gathered(parts: Iterable[tuple[Ints, Answers]]) -> Answers:
     )
 
 
-def answer(effects: Effects, output: Output, settings: SensorSettings, lab: LabState | None) -> Answers:
+def answer(
+    effects: Effects,
+    output: Output,
+    settings: SensorSettings,
+    lab: LabState | None,
+    grades: Values | None = None,
+) -> Answers:
+    """`grades` has the wanted rows', whose limits the probabilities go by."""
     screened, at, made = effects.screened, effects.at, effects.made
     faulty = screened.faults.any()
     noise = np.sqrt((effects.noise**2).sum(axis=1)) if faulty else np.zeros(len(at))
     least = 0 if effects.checked.watch.notes.never_negative else -np.inf
-    estimates, clipped = _finished(made, noise, output, settings, least)
+    estimates, clipped = _finished(made, noise, output, settings, least, grades)
     answers = Answers(estimates, np.zeros(len(at), np.int64), [[] for _ in range(len(at))])
     running = screened.rows.running[at]
     answers.flag(~running, BAD, "the plant is not running")
@@ -151,7 +158,12 @@ def reasons_of(outputs: Iterable[list[str]]) -> list[str]:
 
 
 def _finished(
-    made: Estimates, noise: Floats, output: Output, settings: SensorSettings, least: float
+    made: Estimates,
+    noise: Floats,
+    output: Output,
+    settings: SensorSettings,
+    least: float,
+    grades: Values | None,
 ) -> tuple[Estimates, Bools]:
     """With intervals that allow for estimated readings, all within `plausible` and not below `least`; and
     which predictions lay beyond that."""
@@ -170,17 +182,16 @@ def _finished(
     down, up = np.hypot(made.y - made.low, more), np.hypot(made.high - made.y, more)
     chances = None
     if output.limits:
-        low, high = output.limits  # no value can pass a limit that lies on the floor
-        chances = _chances(y, down, up, (low if low > floor else -np.inf, high), coverage)
+        low, high = output.limits.ends(grades)
+        low = np.where(low <= floor, -np.inf, low)  # no value can pass a limit that lies on the floor
+        chances = _chances(y, down, up, np.array([low, high]), coverage)
     finished = Estimates(y, np.maximum(y - down, floor), np.minimum(y + up, ceiling), chances)
     return finished, implausible | (made.y + _FAR_BELOW * up < least)
 
 
-def _chances(
-    y: Floats, down: Floats, up: Floats, limits: tuple[float, float], coverage: float
-) -> dict[str, Floats]:
+def _chances(y: Floats, down: Floats, up: Floats, limits: Floats, coverage: float) -> dict[str, Floats]:
     """Errors to each side are taken to follow the Laplace distribution that agrees with the interval."""
-    offsets = np.array(limits)[:, None] - y
+    offsets = limits - y
     scales = np.maximum(np.where(offsets < 0, down, up) / -np.log1p(-coverage), 1e-300)
     with np.errstate(over="ignore"):
         low, high = offsets / scales

@@ -133,6 +133,16 @@ def span_of_rows(connection: Connection, sensor_id: int, within: Span) -> Span |
     return None if first is None or last is None else (first, last)
 
 
+def first_rows(connection: Connection, sensor_id: int, span: Span, width: int) -> list[Stored]:
+    """The first row of each bucket of time, and the last row of all."""
+    bucket = (rows.c.time - literal(span[0], BigInteger)) // literal(width, BigInteger)
+    mine = rows.c.sensor_id == sensor_id
+    points = select(rows.c.time, bucket.label("bucket")).where(mine, rows.c.time.between(*span)).subquery().c
+    times = [*connection.scalars(select(func.min(points.time)).group_by(points.bucket)), span[1]]
+    query = select(rows).where(mine, rows.c.time.in_(times)).order_by(rows.c.time, rows.c.key)
+    return list(connection.execute(query))
+
+
 def served_buckets(
     connection: Connection, sensor_id: int, index: int, output: Output, span: Span, width: int
 ) -> list[Stored]:

@@ -53,7 +53,14 @@ export function suspiciousColumns(suspicious) {
  * The user's choices for all files. Its `tags` are left to the reader, until the user wants a column that the
  * reader left out.
  */
-export const newDraft = () => ({ targets: [], ignore: [], tags: null, limits: new Map(), columns: [] });
+export const newDraft = () => ({
+  targets: [],
+  ignore: [],
+  tags: null,
+  limits: new Map(),
+  columns: [],
+  taken: new Map(), // of the settings that the files suggest
+});
 
 /** The controls change `draft`. A new role also calls `changed`, since the file must then be read again. */
 export function columnTable(columns, draft, changed) {

@@ -2,6 +2,7 @@
 import { session, upload } from "adaptsense/api.js";
 import { columnTable, newDraft, suspiciousColumns } from "adaptsense/columns.js";
 import { card, el, field, fill, notice, select, small } from "adaptsense/dom.js";
+import { offerList, takenSettings } from "adaptsense/offers.js";
 import { limitsOf, pairing, questions } from "adaptsense/outlook.js";
 import { allColumns, newSource, ordered, refusal } from "adaptsense/sources.js";
 import { LAST_VALUE } from "adaptsense/strategies.js";
@@ -17,7 +18,7 @@ export function newSensorPage() {
   let [sources, draft, confirmed] = [[], newDraft(), null];
   let [work, released] = [Promise.resolve(), null];
   const attempt = crypto.getRandomValues(new Uint32Array(4)).join("-"); // a repeat then makes no second sensor
-  const [files, columns, paired, answer, problem] = Array.from({ length: 5 }, () => el("div.stack"));
+  const [files, columns, offers, paired, answer, problem] = Array.from({ length: 6 }, () => el("div.stack"));
   const columnNames = el("datalist", { id: "columns" });
   const zones = Intl.supportedValuesOf("timeZone").map((value) => el("option", { value }));
   const [plant, training] = [plantOptions(changed), trainingOptions()];
@@ -30,7 +31,7 @@ export function newSensorPage() {
     card(
       "Targets and limits",
       "Make each column that the lab measures a target. Limits are optional, and give the states low, normal and high.",
-      el("div.stack", columns, plant.node, paired),
+      el("div.stack", columns, offers, plant.node, paired),
     ),
     card(
       "Is this sensor worth it?",
@@ -96,18 +97,24 @@ export function newSensorPage() {
 
   async function read() {
     const { running, label_delay, ...rest } = plant.settings(draft.targets);
-    const settings = { ...rest, targets: draft.targets, ignore: draft.ignore, tags: draft.tags };
+    const { grade, lot } = takenSettings(draft);
+    const settings = { ...rest, grade, lot, targets: draft.targets, ignore: draft.ignore, tags: draft.tags };
     for (const source of sources) await source.read(settings);
-    let outlook = null;
+    let [outlook, suggested] = [null, []];
     if (readable() && draft.targets.length) {
       outlook = await onboard({ name: "draft" }, { dry_run: true }).then(
-        (found) => pairing(found, [...new Set(sources.map((each) => each.options().zone ?? "UTC"))]),
+        (found) => {
+          suggested = found.suggested;
+          return pairing(found, [...new Set(sources.map((each) => each.options().zone ?? "UTC"))]);
+        },
         (error) => refusal(error, "The files do not fit together"),
       );
     }
     await released; // nothing moves while a button is being pressed
     for (const source of sources) source.show(sources.filter((other) => other !== source));
     fill(paired, outlook);
+    if (readable()) suggested.push(...ordered(sources).plant.flatMap(({ preview }) => preview.suggested));
+    fill(offers, offerList(suggested, draft, changed));
     [go.disabled, ask.disabled] = Array(2).fill(!readable() || !draft.targets.length);
     fill(
       next,
@@ -132,7 +139,7 @@ export function newSensorPage() {
     const time = groups.plant[0].options().time;
     body.append(
       "sensor",
-      JSON.stringify({ ...plant.settings(targets), targets, ignore, tags, time, ...more }),
+      JSON.stringify({ ...plant.settings(targets), ...takenSettings(draft), targets, ignore, tags, time, ...more }),
     );
     body.append("options", JSON.stringify(all.map((each) => ({ zone: "UTC", ...each.options() }))));
     for (const { file } of all) body.append("files", file);
@@ -254,7 +261,7 @@ function trainingOptions() {
     node: el(
       "div.fields",
       field("Name", name, "Letters, digits, _ . and -"),
-      field("Predict", task, "States suit numeric grade codes"),
+      field("Predict", task, "States suit a target of numeric codes"),
       field("Strategies", lanes, "auto serves at first"),
       field("Plant's clock", zone, "The zone of the charts, and of later uploads without an offset"),
       field("First search, in seconds", seconds, "More time tries more pipelines"),

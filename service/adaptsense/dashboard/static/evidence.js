@@ -1,7 +1,20 @@
 // How the strategies did, from the errors document. The sensor page and the report both show these.
 import { badge, card, choices, el, empty, fill, heading, small, table } from "adaptsense/dom.js";
-import { NONE, count, entry, errorOf, number, percent, sortedStates, titled } from "adaptsense/format.js";
-import { MUTED, SHADES, axis, chart, namedAxis, plain } from "adaptsense/plot.js";
+import {
+  NONE,
+  count,
+  entry,
+  errorOf,
+  errorText,
+  limitsFor,
+  number,
+  percent,
+  range,
+  relativeError,
+  sortedStates,
+  titled,
+} from "adaptsense/format.js";
+import { MUTED, SHADES, axis, chart, namedAxis, plain, valueAxis } from "adaptsense/plot.js";
 import { LAST_VALUE, SIGNIFICANCE, colourOf, dashOf, strategyName } from "adaptsense/strategies.js";
 
 const SMOOTHED_BATCHES = 10;
@@ -65,6 +78,7 @@ function figureColumns(output) {
   const figure = (field) => (lane) => number(entry(lane[field], output.name), 3);
   return [
     [titled("Mean abs. error", output.unit), figure("mae")],
+    ["Relative error", (lane) => (output.log ? percent(relativeError(lane, output), 1) : NONE)],
     ["Bias", figure("bias")],
     ["R²", (lane) => entry(lane.r2, output.name)?.toFixed(2) ?? NONE],
     ["Wrong states", (lane) => percent(lane.error_rate, 1)],
@@ -91,6 +105,43 @@ function gainCell({ gain, p_value: p }) {
   return el("span.nowrap", { title: p < 0.001 ? "p < 0.001" : `p = ${number(p, 2)}` }, text, verdict);
 }
 
+/** What clients were served or, where none of that is scored, the strategy's own errors. Hidden without grades. */
+export function gradeErrors() {
+  const [body, hint] = [el("div.limited"), el("span")];
+  const node = card("Errors by grade", hint, body);
+  node.hidden = true;
+  return {
+    node,
+    show(errors, output, strategy) {
+      const served = Object.entries(errors.served?.by_grade ?? {});
+      const byGrade = (lane) => errors.strategies[lane]?.by_grade ?? {};
+      const grades = (served.length ? served : Object.entries(byGrade(strategy)))
+        .filter(([, own]) => errorOf(own, output) !== null)
+        .sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+      node.hidden = !grades.length;
+      fill(
+        hint,
+        served.length ? "What clients were served" : `What ${strategy} predicted`,
+        ", beside the last lab value over the same results.",
+      );
+      const rows = grades.map(([grade, own]) => {
+        const [last, limits] = [own.last_value ?? entry(byGrade(LAST_VALUE), grade), limitsFor(output, grade)];
+        return [
+          grade,
+          limits.some((end) => end !== null) ? range(limits) : NONE,
+          own.rows.toLocaleString("en"),
+          errorText(own, output),
+          errorText(last?.rows === own.rows ? last : null, output),
+          percent(entry(own.coverage, output.name)),
+          percent(own.error_rate, 1),
+        ];
+      });
+      const figures = ["#Results", "#Error", "#Last lab value", "#Within the interval", "#Wrong states"];
+      fill(body, table(["Grade", "Limits", ...figures], rows));
+    },
+  };
+}
+
 export function batchErrors() {
   const [plot, tools] = [chart(340), el("div")];
   let [smooth, redraw] = [false, null];
@@ -112,7 +163,7 @@ export function batchErrors() {
       );
       redraw = () => self.show(errors, output, marked);
       const traces = Object.entries(errors.strategies).map(([name, lane]) => {
-        const batches = lane.batches.filter((batch) => errorOf(batch, output) !== null);
+        const batches = lane.batches.filter((batch) => batchError(batch, output) != null);
         return {
           name,
           uid: name,
@@ -131,18 +182,25 @@ export function batchErrors() {
         showlegend: true,
         hovermode: "x unified",
         xaxis: axis("Batch", { tickformat: "d", dtick: few ? 1 : undefined }),
-        yaxis: output.numeric
-          ? axis(titled("Mean absolute error", output.unit), { rangemode: "tozero", hoverformat: ".3~g" })
-          : axis("Wrong states", { rangemode: "tozero", tickformat: ".0%", hoverformat: ".1%" }),
+        yaxis:
+          output.numeric && !output.log
+            ? axis(titled("Mean absolute error", output.unit), { rangemode: "tozero", hoverformat: ".3~g" })
+            : axis(output.log ? "Relative error" : "Wrong states", {
+                rangemode: "tozero",
+                tickformat: ".1~%",
+                hoverformat: ".1%",
+              }),
       });
     },
   };
   return self;
 }
 
+const batchError = (batch, output) => (output.log ? relativeError : errorOf)(batch, output);
+
 function pooled(batches, output) {
   const sum = (term) => batches.reduce((total, batch) => total + term(batch), 0);
-  return sum((batch) => batch.rows * errorOf(batch, output)) / sum((batch) => batch.rows);
+  return sum((batch) => batch.rows * batchError(batch, output)) / sum((batch) => batch.rows);
 }
 
 /** A parity plot for numbers and a confusion matrix for states; a target with limits has both. */
@@ -181,7 +239,8 @@ export function agreement() {
 }
 
 function drawParity(plot, strategy, { labels, predictions }, output) {
-  const ends = [Math.min(...labels, ...predictions), Math.max(...labels, ...predictions)];
+  const drawn = [...labels, ...predictions].filter((value) => !output.log || value > 0);
+  const ends = [Math.min(...drawn), Math.max(...drawn)];
   const traces = [
     { x: ends, y: ends, mode: "lines", line: { color: MUTED, width: 1 }, hoverinfo: "skip" },
     {
@@ -194,8 +253,8 @@ function drawParity(plot, strategy, { labels, predictions }, output) {
   ];
   plot.draw(`parity ${strategy} ${output.name}`, traces, {
     showlegend: false,
-    xaxis: axis(titled("Lab result", output.unit)),
-    yaxis: axis(titled("Prediction", output.unit)),
+    xaxis: valueAxis(titled("Lab result", output.unit), output),
+    yaxis: valueAxis(titled("Prediction", output.unit), output),
   });
 }
 

@@ -1,6 +1,7 @@
 // Numbers, units and times as people read them.
 
 export const NONE = "–";
+const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 
 export function number(value, digits = 4) {
   if (value == null) return NONE;
@@ -22,25 +23,34 @@ export function precise(value, width) {
 
 /** A prediction's value, with as many digits as its interval or else its limits call for. */
 export function valueOf(prediction, output) {
-  const [low, high] = entry(prediction.intervals, output.name) ?? output.limits ?? [];
-  return precise(entry(prediction.values, output.name), high - low);
+  const [low, high] = entry(prediction.intervals, output.name) ?? limitsFor(output, prediction.grade);
+  return precise(entry(prediction.values, output.name), widthOf([low, high]));
 }
 
 /** Reads 66,5 and 66.5 alike, and refuses anything with a thousands mark beside a decimal one. */
 export function typedNumber(text, what) {
   const typed = text.trim().replace(",", ".").replace("−", "-");
-  if (!/^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(typed))
-    throw new Error(`${what} is no number such as 66.5`);
+  if (!NUMBER.test(typed)) throw new Error(`${what} is no number such as 66.5`);
   return Number(typed);
 }
+
+/** A limit that is left empty is open. */
+export const typedLimit = (text, what) => (text.trim() ? typedNumber(text, what) : null);
 
 export const signed = (value) => `${value > 0 ? "+" : value < 0 ? "−" : ""}${number(Math.abs(value), 3)}`;
 export const count = (amount, one, many = `${one}s`) =>
   `${amount.toLocaleString("en")} ${amount === 1 ? one : many}`;
 export const percent = (share, decimals = 0) =>
   share == null ? NONE : `${(100 * share).toFixed(decimals)}%`;
-export const range = (ends) =>
-  ends ? ends.map((end) => precise(end, ends[1] - ends[0])).join(" to ") : NONE;
+export const widthOf = ([low, high]) => (high ?? NaN) - (low ?? NaN);
+
+/** One of the ends may be null. */
+export function range(ends) {
+  if (!ends) return NONE;
+  const [low, high] = ends.map((end) => precise(end, widthOf(ends)));
+  return ends[0] === null ? `up to ${high}` : ends[1] === null ? `${low} or more` : `${low} to ${high}`;
+}
+
 export const titled = (name, unit) => (unit ? `${name} (${unit})` : name);
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
 
@@ -64,9 +74,32 @@ export function outputsOf(sensor) {
     return [{ name: "state", title: sensor.targets.join(", "), numeric: false }];
   return sensor.targets.map((name) => {
     const unit = entry(sensor.units, name);
-    return { name, title: titled(name, unit), numeric: true, unit, limits: entry(sensor.limits, name) };
+    const gradeLimits = Object.entries(sensor.grade_limits)
+      .map(([grade, limits]) => [gradeKey(grade), entry(limits, name)])
+      .filter(([, ends]) => ends);
+    return {
+      name,
+      title: titled(name, unit),
+      numeric: true,
+      unit,
+      limits: entry(sensor.limits, name),
+      gradeLimits: new Map(gradeLimits),
+      log: entry(sensor.scales, name) === "log",
+    };
   });
 }
+
+/** What two spellings of one grade share, as in the service. */
+function gradeKey(grade) {
+  const key = grade.normalize("NFKC").trim().replace(/\s+/g, " ").toLowerCase().replace(/\.+$/, "");
+  return NUMBER.test(key) ? String(Number(key)) : key;
+}
+
+/** The low and the high limit of a row of that grade. Either may be null. */
+export const limitsFor = (output, grade) =>
+  (grade != null && output.gradeLimits?.get(gradeKey(grade))) || (output.limits ?? [null, null]);
+
+export const relativeError = (errors, output) => entry(errors?.relative_error, output.name);
 
 /** The figure that strategies are judged by: the mean absolute error, or the share of wrong states. */
 export const errorOf = (errors, output) =>
@@ -75,7 +108,9 @@ export const errorOf = (errors, output) =>
 export function errorText(errors, output) {
   const error = errorOf(errors, output);
   if (error == null) return NONE;
-  return output.numeric ? `${number(error, 3)} ${output.unit ?? ""}`.trim() : `${percent(error, 1)} wrong`;
+  if (!output.numeric) return `${percent(error, 1)} wrong`;
+  const [absolute, share] = [`${number(error, 3)} ${output.unit ?? ""}`.trim(), relativeError(errors, output)];
+  return output.log && share != null ? `${absolute} (${percent(share, 1)})` : absolute;
 }
 
 /** Low before normal before high, part by part; other states by name. */

@@ -65,7 +65,7 @@ export function historyCard(name, refresh) {
     zoomed(null);
   }
 
-  const series = feed(({ about, sensor, output, span, outputs }) => {
+  const series = feed(({ about, sensor, output, span, outputs, grades }) => {
     plot.node.removeAttribute("aria-busy");
     const { predictions = {}, labels = {} } = outputs[output.name] ?? {};
     if (!predictions.time?.length && !labels.time?.length)
@@ -76,6 +76,7 @@ export function historyCard(name, refresh) {
       strategy: sensor.serve,
       predictions,
       labels,
+      grades,
       span,
       selecting: mode !== "zoom",
     });

@@ -1,6 +1,6 @@
 // What to know before a sensor is made: which results found a row, and what looks like a mistake.
 import { notice } from "adaptsense/dom.js";
-import { count, range, typedNumber } from "adaptsense/format.js";
+import { count, range, typedLimit } from "adaptsense/format.js";
 
 const ENOUGH_RESULTS = 30;
 const MOST_STATES = 20;
@@ -8,13 +8,11 @@ const MOST_STATES = 20;
 export function limitsOf(draft) {
   const given = draft.targets
     .map((target) => [target, draft.limits.get(target) ?? []])
-    .filter(([, ends]) => ends.some(Boolean));
-  const half = given.find(([, ends]) => !ends.every(Boolean));
-  if (half) throw new Error(`give both limits of ${half[0]}, or neither`);
+    .filter(([, ends]) => ends.some((end) => end.trim()));
   return Object.fromEntries(
     given.map(([target, ends]) => [
       target,
-      ends.map((end) => typedNumber(end, `the limit ${end} of ${target}`)),
+      ends.map((end) => typedLimit(end, `the limit ${end} of ${target}`)),
     ]),
   );
 }
@@ -28,9 +26,9 @@ export function questions(columns, limits, task) {
       const width = high - low || Math.abs(high);
       if (
         ends &&
-        (ends[0] > high + width ||
-          ends[1] < low - width ||
-          ends[1] > high + 10 * Math.max(width, Math.abs(high) / 2))
+        ((ends[0] ?? low) > high + width ||
+          (ends[1] ?? high) < low - width ||
+          (ends[1] ?? high) > high + 10 * Math.max(width, Math.abs(high) / 2))
       )
         return `The limits of ${name} are ${range(ends)}, but its results are ${range([low, high])}. Is that meant?`;
       const continuous = ![...samples, ...quartiles.map((value) => 4 * value)].every(Number.isInteger);

@@ -34,6 +34,10 @@ export const axis = (title, more) => ({
   ...more,
 });
 
+/** For a target's values: logarithmic where its model is. */
+export const valueAxis = (title, output, more) =>
+  axis(title, { ...(output.log && { type: "log", minorloglabels: "complete" }), ...more });
+
 export const timeAxis = (sensor, more) =>
   sensor.timed
     ? axis(`Time (${sensor.zone})`, { type: "date", hoverformat: "%Y-%m-%d %H:%M:%S", ...more })

@@ -1,13 +1,13 @@
 // The backtest report, below its recommendation.
 import { card, el, fill, pairs, select, tile } from "adaptsense/dom.js";
-import { agreement, batchErrors, failureList, leaderboard } from "adaptsense/evidence.js";
+import { agreement, batchErrors, failureList, gradeErrors, leaderboard } from "adaptsense/evidence.js";
 import { count, duration, outputsOf } from "adaptsense/format.js";
 import { chart } from "adaptsense/plot.js";
 import { blend, mechanisms, petriNet, searchProgress, similarityMatrix } from "adaptsense/recipes.js";
 import { meaningOf } from "adaptsense/strategies.js";
 import { drawTrend } from "adaptsense/trend.js";
 
-function showReport({ sensor, errors, outputs: results }) {
+function showReport({ sensor, errors, grades, outputs: results }) {
   const outputs = outputsOf(sensor);
   const strategies = Object.keys(errors.strategies);
   let [output, strategy] = [outputs[0], results[outputs[0].name].best ?? strategies[0]];
@@ -19,7 +19,7 @@ function showReport({ sensor, errors, outputs: results }) {
     searchProgress(),
     similarityMatrix(),
   ];
-  const [trend, meaning] = [chart(340), el("span.hint")];
+  const [trend, meaning, byGrade] = [chart(340), el("span.hint"), gradeErrors()];
 
   function show() {
     const { best, labels, lanes } = results[output.name];
@@ -35,7 +35,9 @@ function showReport({ sensor, errors, outputs: results }) {
       strategy,
       predictions: lane.predictions,
       labels,
+      grades,
     });
+    byGrade.show(errors, output, strategy);
     againstLab.show(strategy, errors.strategies[strategy], lane.scored, output);
     weights.show(latest);
     net.show(latest, lane.net);
@@ -94,6 +96,7 @@ function showReport({ sensor, errors, outputs: results }) {
       "Predictions for the rows that have a lab result. Drag to zoom, and double-click to return.",
       trend.node,
     ),
+    byGrade.node,
     el("div.columns", perBatch.node, againstLab.node),
     weights.node,
     net.node,

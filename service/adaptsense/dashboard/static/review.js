@@ -1,6 +1,6 @@
 // The review of a live sensor, below its verdict.
 import { card, el, notice, table } from "adaptsense/dom.js";
-import { agreement, batchErrors, failureList, leaderboard } from "adaptsense/evidence.js";
+import { agreement, batchErrors, failureList, gradeErrors, leaderboard } from "adaptsense/evidence.js";
 import { entry, moment, outputsOf } from "adaptsense/format.js";
 import { tagTable } from "adaptsense/health.js";
 import { chart } from "adaptsense/plot.js";
@@ -10,10 +10,11 @@ import { errorTile, latestTile, servingTile } from "adaptsense/sensor.js";
 import { drawTrend } from "adaptsense/trend.js";
 
 const JUDGEMENTS =
-  "limits plausible lot running critical signs analysers sample_window ramp exclude rescale aliases formulas missing ignore".split(" ");
+  "limits grade grade_limits scale plausible lot running critical signs analysers sample_window ramp exclude rescale aliases formulas missing ignore".split(" ");
 const { made, sensor, errors, series, scored, health, revisions, responses, equations } = JSON.parse(
   document.getElementById("data").textContent,
 );
+const { grades } = series;
 const add = (...nodes) => document.querySelector("main").append(...nodes.flat().filter(Boolean));
 
 add(
@@ -23,17 +24,20 @@ add(
 for (const output of outputsOf(sensor)) {
   const [trend, board, perBatch, againstLab] = [chart(330), leaderboard(), batchErrors(), agreement()];
   const [steps, equation, lane] = [responseCard(), equationCard(), errors.strategies[sensor.serve]];
+  const byGrade = gradeErrors();
   add(
     el("h1", output.title),
     el("div.tiles", latestTile(sensor, output), errorTile(sensor, output), servingTile(sensor)),
     card("Trend", "What clients were served, and what the lab found.", trend.node),
+    byGrade.node,
     steps.node,
     equation.node,
     board.node,
     errors.rows > 0 && el("div.columns", perBatch.node, againstLab.node),
   );
   const { predictions = {}, labels = {} } = entry(series.outputs, output.name) ?? {};
-  drawTrend(trend, output.name, { sensor, output, strategy: sensor.serve, predictions, labels });
+  drawTrend(trend, output.name, { sensor, output, strategy: sensor.serve, predictions, labels, grades });
+  byGrade.show(errors, output, sensor.serve);
   steps.show(output.name, sensor, output, entry(responses, output.name));
   equation.show(sensor, output, entry(equations, output.name));
   board.show(errors, output, sensor.serve, "serves");

@@ -1,7 +1,7 @@
 // One sensor: whether it can be trusted, and the evidence.
 import { ago, errorsOf, feed, get } from "adaptsense/api.js";
 import { el, fill, tile } from "adaptsense/dom.js";
-import { agreement, batchErrors, failureList, leaderboard } from "adaptsense/evidence.js";
+import { agreement, batchErrors, failureList, gradeErrors, leaderboard } from "adaptsense/evidence.js";
 import { NONE, count, entry, errorText, moment, percent, range, valueOf } from "adaptsense/format.js";
 import { sensorFrame, verdict } from "adaptsense/frame.js";
 import { healthCards } from "adaptsense/health.js";
@@ -15,6 +15,7 @@ export function sensorPage(name, refresh) {
   const frame = sensorFrame(name, "Sensor", refresh);
   const [summary, trend, health] = [el("div.stack"), historyCard(name, refresh), healthCards(name)];
   const [board, perBatch, againstLab, failures] = [leaderboard(), batchErrors(), agreement(), failureList()];
+  const byGrade = gradeErrors();
   const loadErrors = errorsOf(name, BATCHES);
   const scored = feed((found) => againstLab.show(...found));
   const charts = el("div.columns", perBatch.node, againstLab.node);
@@ -22,6 +23,7 @@ export function sensorPage(name, refresh) {
     "div.stack",
     { hidden: true },
     trend.node,
+    byGrade.node,
     board.node,
     charts,
     failures.node,
@@ -46,6 +48,7 @@ export function sensorPage(name, refresh) {
       if (evidence.hidden) return;
       trend.show(sensor, output);
       board.show(errors, output, sensor.serve, "serves");
+      byGrade.show(errors, output, sensor.serve);
       failures.show(errors);
       health.show(sensor);
       const [strategy, lane] = [sensor.serve, errors.strategies[sensor.serve]];
@@ -79,7 +82,9 @@ export function latestTile({ latest, zone, auto }, output) {
     title,
     [value, alarms(latest, output)],
     details.find(Boolean),
-    `${place}, quality ${qualityOf(latest, output)}`,
+    [place, latest.grade != null && `grade ${latest.grade}`, `quality ${qualityOf(latest, output)}`]
+      .filter(Boolean)
+      .join(", "),
   );
 }
 

@@ -15,13 +15,17 @@ import {
   small,
   table,
 } from "adaptsense/dom.js";
-import { NONE, count, entry, positionIn, range, typedNumber, wallClock, when } from "adaptsense/format.js";
+import { NONE, count, entry, positionIn, range, typedLimit, wallClock, when } from "adaptsense/format.js";
 import { sensorFrame } from "adaptsense/frame.js";
 import { revisionTable } from "adaptsense/revisions.js";
 import { chart } from "adaptsense/plot.js";
 import { drawTags } from "adaptsense/tags.js";
 
 const TREND_ROWS = [500, 5000, 19000].map((rows) => [rows, count(rows, "row")]);
+const CARDS = [
+  ...[limitCard, signCard, exclusionCard, formulaCard, aliasCard, rampCard],
+  ...[gradeCard, scaleCard, lotCard, analyserCard, windowCard],
+];
 
 export function settingsPage(name, refresh) {
   const frame = sensorFrame(name, "Settings", refresh);
@@ -47,9 +51,7 @@ export function settingsPage(name, refresh) {
       const { sensor, output } = await frame.load();
       fill(
         cards,
-        [limitCard, signCard, exclusionCard, formulaCard, aliasCard, rampCard].map((make) =>
-          make(sensor, refresh, output),
-        ),
+        CARDS.map((make) => make(sensor, refresh, output)),
       );
       revisions(sensor.revision, null, async () => [sensor, await get(`sensors/${name}/revisions`)]);
       if (!sensor.span || !sensor.tags?.length) return plot.say("There are no rows yet.");
@@ -135,30 +137,129 @@ const menu = (label, options) =>
     select(label, options, options[0]?.[0], () => {}),
   );
 
+/** A duration of the settings, as it is typed. */
+const lasting = (iso) => iso?.replace(/[PT]/g, "").replace("M", "min").toLowerCase();
+
 function limitCard(sensor, refresh, output) {
   const target = output.numeric ? output.name : sensor.targets[0];
   const [low, high] = entry(sensor.limits, target) ?? [];
+  const optional = { required: false };
   const fields = () => ({
     target: menu("Target", pairs([...new Set([target, ...sensor.targets])])),
-    low: input("Low limit", low),
-    high: input("High limit", high),
+    ...(sensor.grade && { grade: input("Grade", "", optional, "Empty for all that have no limits of their own") }),
+    low: input("Low limit", low, optional),
+    high: input("High limit", high, optional, "Leave one of the two empty for a one-sided limit"),
   });
-  const patch = ({ target, low, high }) => ({
-    limits: { [target]: [low, high].map((end) => typedNumber(end, end)) },
-  });
-  const entries = Object.entries(sensor.limits).map(([name, ends]) => [
-    [name, range(ends)],
-    `the limits of ${name}`,
-    () => ({ limits: { [name]: null } }),
-  ]);
+  const of = (grade, limits) => (grade ? { grade_limits: { [grade]: limits } } : { limits });
+  const patch = ({ target, grade, low, high }) =>
+    of(grade, { [target]: [low, high].map((end) => typedLimit(end, end)) });
+  const entries = [...Object.entries(sensor.grade_limits), ["", sensor.limits]].flatMap(([grade, limits]) =>
+    Object.entries(limits).map(([name, ends]) => [
+      [name, ...(sensor.grade ? [grade || el("span.hint", "any other")] : []), range(ends)],
+      `the limits of ${name}${grade && ` for ${grade}`}`,
+      () => of(grade, { [name]: null }),
+    ]),
+  );
   return listCard(
     sensor,
     refresh,
     "Limits",
     "They give the states low, normal and high.",
-    ["Target", "Normal"],
+    ["Target", ...(sensor.grade ? ["Grade"] : []), "Normal"],
     entries,
     ["Set limits", () => revise(sensor, refresh, "Set limits", patch, fields())],
+  );
+}
+
+function gradeCard(sensor, refresh) {
+  const fields = () => ({ grade: menu("Tag", pairs(sensor.tags ?? [])) });
+  const limited = Object.keys(sensor.grade_limits).length > 0;
+  const what = limited ? "the grade, and the limits by grade" : "the grade";
+  return listCard(
+    sensor,
+    refresh,
+    "Grade",
+    "The tag that names the product being made. Models, limits and errors then go by grade.",
+    ["Tag"],
+    sensor.grade ? [[[sensor.grade], what, () => ({ grade: null, grade_limits: null })]] : [],
+    ["Name the grade", () => revise(sensor, refresh, "Name the grade", (values) => values, fields())],
+  );
+}
+
+function lotCard(sensor, refresh) {
+  const fields = () => ({ lot: input("Column", sensor.lot) });
+  return listCard(
+    sensor,
+    refresh,
+    "Lot",
+    "The column that names the lot, in a batch process. Models then see each lot's age and totals.",
+    ["Column"],
+    sensor.lot ? [[[sensor.lot], "the lot", () => ({ lot: null })]] : [],
+    ["Name the lot", () => revise(sensor, refresh, "Name the lot", (values) => values, fields())],
+  );
+}
+
+function analyserCard(sensor, refresh, output) {
+  if (!output.numeric) return null;
+  const patch = ({ tag, delay }) => ({ analysers: { [output.name]: { tag, delay: delay || null } } });
+  const fields = () => ({
+    tag: menu(`The analyser of ${output.name}`, pairs(sensor.tags ?? [])),
+    delay: input("Delay", "", { required: false }, "Such as 30min. Left empty, it is found"),
+  });
+  const entries = Object.entries(sensor.analysers).map(([target, { tag, delay }]) => [
+    [target, tag, lasting(delay) ?? "found"],
+    `the analyser of ${target}`,
+    () => ({ analysers: { [target]: null } }),
+  ]);
+  return listCard(
+    sensor,
+    refresh,
+    "Analysers",
+    "Models learn from an analyser's many values, and the lab corrects it.",
+    ["Target", "Tag", "Delay"],
+    entries,
+    ["Name an analyser", () => revise(sensor, refresh, "Name an analyser", patch, fields())],
+  );
+}
+
+function windowCard(sensor, refresh, output) {
+  if (!output.numeric || sensor.timed === false) return null;
+  const patch = ({ early, late }) => ({ sample_window: { early: early || null, late: late || null } });
+  const side = (label) => input(label, "", { required: false }, "Such as 90min");
+  const fields = () => ({ early: side("At most this early"), late: side("At most this late") });
+  const given = sensor.sample_window;
+  return listCard(
+    sensor,
+    refresh,
+    "Sample window",
+    "How far from its logged time a sample may be drawn.",
+    ["Early", "Late"],
+    given ? [[[given.early, given.late].map(lasting), "the window", () => ({ sample_window: null })]] : [],
+    ["Set the window", () => revise(sensor, refresh, "Set the window", patch, fields())],
+  );
+}
+
+function scaleCard(sensor, refresh, output) {
+  const words = { log: "logarithmic", linear: "linear" };
+  const patch = ({ name, scale }) => ({ scale: { [name]: scale } });
+  const fields = () => ({
+    name: menu("Of", pairs([...(output.numeric ? sensor.targets : []), ...(sensor.tags ?? [])])),
+    scale: menu("Scale", Object.entries(words)),
+  });
+  const entries = Object.entries(sensor.scale).map(([name, scale]) => [
+    [name, words[scale]],
+    `the scale of ${name}`,
+    () => patch({ name, scale: null }),
+  ]);
+  const found = output.log ? ` The served version learns the logarithm of ${output.name}.` : "";
+  return listCard(
+    sensor,
+    refresh,
+    "Scales",
+    `Models find out what to learn by its logarithm, unless you say.${found}`,
+    ["Target or tag", "Scale"],
+    entries,
+    ["Set a scale", () => revise(sensor, refresh, "Set a scale", patch, fields())],
   );
 }
 
@@ -282,10 +383,7 @@ function rampCard(sensor, refresh, output) {
   if (!output.numeric) return null;
   const patch = ({ ramp }) => ({ ramp: /^\d+$/.test(ramp) ? Number(ramp) : ramp });
   const fields = () => ({ ramp: input("Over", "", {}, sensor.timed ? "Such as 30min" : "A number of rows") });
-  const shown =
-    typeof sensor.ramp === "number"
-      ? count(sensor.ramp, "row")
-      : sensor.ramp?.replace(/[PT]/g, "").replace("M", "min").toLowerCase();
+  const shown = typeof sensor.ramp === "number" ? count(sensor.ramp, "row") : lasting(sensor.ramp);
   return listCard(
     sensor,
     refresh,

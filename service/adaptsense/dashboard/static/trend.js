@@ -1,17 +1,29 @@
 // Predictions, their interval, lab results and limits over time, from buckets as GET /series gives them.
-import { placeIn, precise, sortedStates } from "adaptsense/format.js";
-import { INK, MUTED, axis, namedAxis, plain, timeAxis } from "adaptsense/plot.js";
+import { limitsFor, placeIn, precise, sortedStates, widthOf } from "adaptsense/format.js";
+import { INK, MUTED, namedAxis, plain, timeAxis, valueAxis } from "adaptsense/plot.js";
 import { colourOf } from "adaptsense/strategies.js";
 
 const GAP = 12; // usual steps without a prediction, after which the line breaks
+const LIMIT_LINE = { color: "#b3261e", width: 1, dash: "dash" };
+const GRADE_SHADES = ["#d5e4ef", "#ebeff3"];
 const LAB_MARKER = { color: "#fff", size: 5.5, line: { color: INK, width: 1.2 } };
 
 /** `span` is the x range in milliseconds or row numbers; without it the chart fits its data. */
-export function drawTrend(plot, about, { sensor, output, strategy, predictions, labels, span, selecting }) {
+export function drawTrend(plot, about, shown) {
+  const { sensor, output, strategy, predictions, labels, grades, span, selecting } = shown;
   const place = placeIn(sensor);
   const placed = (buckets) => ({ ...buckets, time: buckets.time ?? [], x: (buckets.time ?? []).map(place) });
   const build = output.numeric ? numberTrend : stateTrend;
   const { traces, layout } = build(placed(predictions), placed(labels), output, colourOf(strategy), place);
+  const made = campaigns(grades, place);
+  if (output.numeric && made.length && output.gradeLimits.size) traces.push(gradeLimits(made, output));
+  else if (output.limits) Object.assign(layout, fixedLimits(output));
+  if (made.length) {
+    traces.push(gradeStrip(made, sensor));
+    layout.yaxis.domain = [0, 0.87];
+    layout.yaxis2 = { domain: [0.89, 1], range: [-0.5, 0.5], visible: false, fixedrange: true };
+    layout.uniformtext = { mode: "hide", minsize: 9 };
+  }
   const excluded = (sensor.exclude ?? []).filter(({ tags }) => !tags || tags.includes(output.name));
   const shades = (span ? excluded : []).map(({ from, to }) => ({
     type: "rect",
@@ -66,31 +78,75 @@ function numberTrend(predictions, labels, output, colour, place) {
       legendrank: 1,
     },
   ];
-  const shapes = (output.limits ?? []).map((limit) => ({
+  return {
+    traces: traces.filter((trace) => trace.x.length),
+    layout: { yaxis: valueAxis(output.title, output, { fixedrange: true }) },
+  };
+}
+
+function fixedLimits({ limits, log }) {
+  const drawn = limits
+    .map((limit, high) => ({ limit, high }))
+    .filter(({ limit }) => limit !== null && (!log || limit > 0));
+  const shapes = drawn.map(({ limit }) => ({
     type: "line",
     xref: "paper",
     x0: 0,
     x1: 1,
     y0: limit,
     y1: limit,
-    line: { color: "#b3261e", width: 1, dash: "dash" },
+    line: LIMIT_LINE,
   }));
-  const annotations = (output.limits ?? []).map((limit, index) => ({
-    text: `${index ? "High" : "Low"} ${precise(limit, output.limits[1] - output.limits[0])}`,
+  const annotations = drawn.map(({ limit, high }) => ({
+    text: `${high ? "High" : "Low"} ${precise(limit, widthOf(limits))}`,
     xref: "paper",
     x: 1,
     xanchor: "left",
-    y: limit,
-    yanchor: index ? "bottom" : "top",
-    yshift: index ? -7 : 7,
+    y: log ? Math.log10(limit) : limit,
+    yanchor: high ? "bottom" : "top",
+    yshift: high ? -7 : 7,
     align: "left",
     showarrow: false,
     font: { size: 11, color: MUTED },
   }));
-  const margin = { l: 8, r: output.limits ? 76 : 12, t: 12, b: 8 };
+  return { shapes, annotations, margin: { l: 8, r: 76, t: 12, b: 8 } };
+}
+
+/** Each run of one grade, with its ends as the chart places them. */
+const campaigns = (grades, place) =>
+  (grades?.time ?? []).map((time, at) => ({
+    grade: grades.grade[at],
+    ends: [time, grades.time[at + 1] ?? grades.to].map(place),
+  }));
+
+function gradeLimits(made, output) {
+  const lines = made.flatMap(({ grade, ends }) =>
+    limitsFor(output, grade).map((limit) => (limit === null ? [] : ends.map((x) => [x, limit]))),
+  );
+  return { ...joined(lines), name: "Limits", mode: "lines", line: LIMIT_LINE, hovertemplate: "%{y:.8~g}" };
+}
+
+/** A bar above the chart, which names each grade where there is room, and all of them under the mouse. */
+function gradeStrip(made, sensor) {
+  const named = made.filter(({ grade }) => grade !== null);
+  const measure = (x) => (sensor.timed ? Date.parse(`${x.replace(" ", "T")}Z`) : x);
   return {
-    traces: traces.filter((trace) => trace.x.length),
-    layout: { yaxis: axis(output.title, { fixedrange: true }), shapes, annotations, margin },
+    type: "bar",
+    orientation: "h",
+    yaxis: "y2",
+    name: "Grade",
+    showlegend: false,
+    base: named.map(({ ends }) => ends[0]),
+    x: named.map(({ ends }) => measure(ends[1]) - measure(ends[0])),
+    y: named.map(() => 0),
+    width: 1,
+    text: named.map(({ grade }) => plain(grade)),
+    textposition: "inside",
+    textangle: 0,
+    insidetextanchor: "middle",
+    textfont: { color: INK, size: 11 },
+    hovertemplate: "%{text}",
+    marker: { color: named.map((_, at) => GRADE_SHADES[at % 2]) },
   };
 }
 

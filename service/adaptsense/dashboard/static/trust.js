@@ -1,6 +1,6 @@
 // How a verdict's levels rank, and the badges beside a value. The server makes the verdict itself.
 import { badge } from "adaptsense/dom.js";
-import { entry } from "adaptsense/format.js";
+import { entry, limitsFor } from "adaptsense/format.js";
 
 const LEVELS = ["bad", "caution", "neutral", "good"];
 
@@ -11,7 +11,7 @@ export const qualityOf = (prediction, output) =>
 /** Badges for a prediction past a limit, or of poor quality. Good quality gets none, or it would read as in spec. */
 export function alarms(prediction, output) {
   const value = entry(prediction.values, output.name) ?? NaN;
-  const [low, high] = output.limits ?? [];
+  const [low, high] = limitsFor(output, prediction.grade).map((end) => end ?? NaN);
   const quality = qualityOf(prediction, output);
   const levels = output.numeric ? [] : (prediction.state ?? "").split("-");
   return [

@@ -1,6 +1,7 @@
 """Settings that say how a sensor's tables are read, and how readings become what models see."""
 
 import re
+from collections.abc import Sequence
 from datetime import timedelta, timezone, tzinfo
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
@@ -10,13 +11,17 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from adaptsense.domain.expressions import MAX_CHARACTERS, compared_names, parse_formula
+from adaptsense.domain.grades import grade_key
 from adaptsense.domain.names import name_key, word_key
+from adaptsense.domain.outputs import Ends, Limits
 from adaptsense.domain.settings.base import Settings
 from adaptsense.domain.settings.duration import Duration
 from adaptsense.domain.settings.periods import Exclusion, Period, Rescaling
 from adaptsense.domain.settings.sampling import Analyser
 
 _Ranges = dict[str, tuple[float, float]]
+_Limits = dict[str, Ends]
+_Grade = Annotated[str, Field(coerce_numbers_to_str=True, min_length=1, max_length=256)]
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 
 
@@ -77,11 +82,11 @@ class ReadingSettings(Settings):
     """The columns to predict."""
     task: Literal["classify", "regress"] | None = None
     """By default `regress` for numeric targets and `classify` for text."""
-    limits: _Ranges = Field(default_factory=dict)
-    """By target, the values below and above which its state is `low` and `high`."""
+    limits: _Limits = Field(default_factory=dict)
+    """By target, the values below and above which its state is `low` and `high`. One of them may be null."""
     grade: str | None = Field(None, min_length=1, max_length=256)
     """The tag that names the grade being made. Its cells are categories even where they are numbers."""
-    grade_limits: dict[str, _Ranges] = Field(default_factory=dict, max_length=1000)
+    grade_limits: dict[_Grade, _Limits] = Field(default_factory=dict, max_length=1000)
     """By grade and target, the limits that hold in place of `limits`."""
     time: str | None = None
     """The time column. By default, the one whose name or cells show that it holds times."""
@@ -171,6 +176,16 @@ class ReadingSettings(Settings):
         spellings = {name_key(target): target for target in info.data.get("targets", ())}
         return {spellings.get(name_key(name), name): value for name, value in by_name.items()}
 
+    @field_validator("grade_limits")
+    @classmethod
+    def _grades_differ(cls, by_grade: dict[str, _Limits], info: ValidationInfo) -> dict[str, _Limits]:
+        given = {grade: cls._spelled_like_targets(own, info) for grade, own in by_grade.items() if own}
+        spellings: dict[str, str] = {}
+        for grade in given:
+            if (first := spellings.setdefault(grade_key(grade), grade)) != grade:
+                raise ValueError(f"{first!r} and {grade!r} are the same grade")
+        return given
+
     @field_validator("zone")
     @classmethod
     def _zone_exists(cls, zone: str) -> str:
@@ -228,6 +243,41 @@ class ReadingSettings(Settings):
             if low > high:
                 raise ValueError(f"the plausible range of {name!r} must be given low first, then high")
         return self
+
+    @model_validator(mode="after")
+    def _grade_is_a_column(self) -> Self:
+        if self.grade is None:
+            if self.grade_limits:
+                raise ValueError(
+                    "grade_limits need `grade`, the tag that names the grade; give both or neither"
+                )
+            return self
+        if not name_key(self.grade) or not self.grade.isprintable():
+            raise ValueError(f"{self.grade!r} in grade is no column name")
+        others: dict[str, Sequence[str | None]] = {
+            "targets": self.targets,
+            "ignore": self.ignore,
+            "time": [self.time],
+            "lot": [self.lot],
+        }
+        others["analysers"] = [analyser.tag for analyser in self.analysers.values()]
+        for role, names in (others | {"id": [self.id], "formulas": [*self.formulas]}).items():
+            if name_key(self.grade) in (name_key(name) for name in names if name):
+                raise ValueError(f"{self.grade!r} is named twice: in {role} and in grade")
+        if tags := [tag for alias, tag in self.aliases.items() if name_key(alias) == name_key(self.grade)]:
+            raise ValueError(f"grade must name a tag by its first name, which is {tags[0]!r}")
+        return self
+
+    def limits_of(self, target: str) -> Limits | None:
+        by_grade = {
+            grade_key(grade): own[target] for grade, own in self.grade_limits.items() if target in own
+        }
+        return Limits(self.limits.get(target), by_grade) if by_grade or target in self.limits else None
+
+    @property
+    def specification(self) -> tuple[object, ...]:
+        """All that decides which state a value has."""
+        return self.limits, self.grade_limits, self.grade if self.grade_limits else None
 
     def _check_new_names(self, roles: dict[str, str]) -> None:
         """An alias or a calculated tag needs a name that nothing else has."""

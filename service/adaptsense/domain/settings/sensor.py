@@ -50,11 +50,15 @@ class SensorSettings(ReadingSettings):
 
     @model_validator(mode="after")
     def _limits_fit_targets(self) -> Self:
-        for target, (low, high) in self.limits.items():
-            if target not in self.targets:
-                raise ValueError(f"limits name {target!r}, which is not a target")
-            if low > high:
-                raise ValueError(f"the limits of {target!r} must be given low first, then high")
+        for grade, limits in (("", self.limits), *self.grade_limits.items()):
+            of_grade = grade and f" for the grade {grade!r}"
+            for target, (low, high) in limits.items():
+                if target not in self.targets:
+                    raise ValueError(f"limits{of_grade} name {target!r}, which is not a target")
+                if low is None and high is None:
+                    raise ValueError(f"the limits of {target!r}{of_grade} need a low or a high one")
+                if low is not None and high is not None and low > high:
+                    raise ValueError(f"the limits of {target!r}{of_grade} must be given low first, then high")
         for target in self.signs:
             if target not in self.targets or self.task == "classify":
                 raise ValueError(f"signs name {target!r}, which is not a target whose value is predicted")
@@ -65,5 +69,5 @@ class SensorSettings(ReadingSettings):
     @property
     def outputs(self) -> tuple[Output, ...]:
         if self.task == "classify":
-            return (Output(STATE, numeric=False, ordinal=len(self.limits) == len(self.targets)),)
-        return tuple(Output(name, numeric=True, limits=self.limits.get(name)) for name in self.targets)
+            return (Output(STATE, numeric=False, ordinal=all(map(self.limits_of, self.targets))),)
+        return tuple(Output(name, numeric=True, limits=self.limits_of(name)) for name in self.targets)

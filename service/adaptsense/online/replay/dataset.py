@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from adaptsense.domain.data import ALWAYS, Bools, Floats, Ints, Rows, Tag, Values
+from adaptsense.domain.grades import grades_of
 from adaptsense.domain.lots import lot_of
 from adaptsense.domain.outputs import STATE, present
 from adaptsense.domain.problems import BadInput
@@ -99,7 +100,8 @@ class Dataset:
 
     def labels(self, settings: SensorSettings) -> dict[str, Values]:
         """By output, one per row, blank where there is no usable label."""
-        labels = labels_of(settings, self.results, self.rows.running)
+        grades = grades_of(settings.grade, self.tags, self.rows.x)
+        labels = labels_of(settings, self.results, self.rows.running, grades)
         for name, values in labels.items():
             if not present(values).any():
                 raise BadInput(

@@ -12,6 +12,7 @@ from adaptsense.domain.settings.sensor import JUDGEMENTS, SensorSettings
 from adaptsense.online.lane import NEW_VIEW
 from adaptsense.server.admin import effects, rejudging
 from adaptsense.server.admin.lifecycle import check_settings, serving_lane, set_lanes
+from adaptsense.server.admin.numbered_grades import with_stored_grades
 from adaptsense.server.admin.rejudging import Rejudged
 from adaptsense.server.context import Service
 from adaptsense.server.intake import batching
@@ -103,7 +104,10 @@ def _draft(service: Service, connection: Connection, sensor: Sensor, patch: Json
     changed = _changes(sensor.settings, settings)
     if (sensor.rows or sensor.waiting) and (fixed := [key for key in FIXED_BY_DATA if key in changed]):
         raise Conflict(f"{fixed[0]} cannot change once the sensor has data; make a new sensor instead")
-    new, rejudged = sensor.defined(settings, extended(sensor.schema, settings)), None
+    schema = sensor.schema
+    if changed.keys() & {"grade", "aliases"}:
+        schema = with_stored_grades(connection, sensor, settings)
+    new, rejudged = sensor.defined(settings, extended(schema, settings)), None
     if sensor.started:  # until then, further history may bring the columns that the settings name
         refuse([misfit for misfit in misfits(new.view, timed=new.schema.timed) if _is_new(misfit, sensor)])
     if changed.keys() & JUDGEMENTS:

@@ -183,7 +183,9 @@ def score_readmitted(
             return False
         # A state may differ only because its limits do.
         then = scored.text is not None and batches.get(connection, new.id, scored.batch)
-        return not then or old.settings_at(connection, then.revision).limits == new.settings.limits
+        return (
+            not then or old.settings_at(connection, then.revision).specification == new.settings.specification
+        )
 
     for output in new.settings.outputs:
         added = {
@@ -224,9 +226,10 @@ def _wanted(
     """By output, these rows' labels. A row that is not found was deleted."""
     there = np.array([key in found for key in keys], dtype=bool)
     allowed = there.copy()
-    allowed[there] = label_rows(
-        sensor.view, rows.as_rows([found[k] for k in keys if k in found], sensor.width)
-    )
+    stored = rows.as_rows([found[k] for k in keys if k in found], sensor.width)
+    allowed[there] = label_rows(sensor.view, stored)
+    grades = np.full(len(keys), None, dtype=object)
+    grades[there] = sensor.view.grades(stored)
     by_target = {
         target: codec.to_values(
             [result.value if (result := latest.get((target, key))) else None for key in keys],
@@ -234,7 +237,7 @@ def _wanted(
         )
         for target in sensor.settings.targets
     }
-    return labels_of(sensor.settings, by_target, allowed)
+    return labels_of(sensor.settings, by_target, allowed, grades)
 
 
 def _span(connection: Connection, sensor: Sensor, row: Stored | None, sources: list[Matched]) -> int:

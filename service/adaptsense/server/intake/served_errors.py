@@ -96,7 +96,8 @@ def _tally(
         last_values[output.name] = Estimates(np.where(present(values), known, output.blank(len(values))))
         cells = [label.get("number" if output.numeric else "text") for label in own]
         truth[output.name] = codec.to_values(cells, numeric=output.numeric)
-    return ServedTally(*(tally(list(scored), made, truth) for made in (served, last_values)))
+    grades = np.array([row.served.get("grade") for row in answered], dtype=object)
+    return ServedTally(*(tally(list(scored), made, truth, grades) for made in (served, last_values)))
 
 
 def _last_known(connection: Connection, sensor: Sensor, output: Output, seen: Sequence[int]) -> Values:

@@ -86,6 +86,7 @@ def _describe(service: Service, connection: Connection, sensor: Sensor) -> Json:
         "label_received": iso(stored.label_received),
         "latest": latest
         and answering.reply(sensor, rows.id_of(latest.key, latest.id), latest.time, latest.served),
+        "scales": {output: fit["recipe"].get("scale", "linear") for output, fit in fits.items()},
         "served": codec.load_served(stored.served).errors(),
         "connectors": connectors.described(stored.troubles),
         "warnings": [

@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import Connection
 
 from adaptsense.domain import times
 from adaptsense.domain.data import ALWAYS, Json
+from adaptsense.domain.grades import campaigns
 from adaptsense.domain.problems import BadInput
 from adaptsense.domain.settings.reading import zone_of
 from adaptsense.domain.timing import LEAST_TOLERANCE
@@ -197,7 +199,7 @@ def series(service: Service, name: str, selection: Selection) -> Json:
             }
 
         if span is None:
-            return {"from": None, "to": None, "outputs": {}}
+            return {"from": None, "to": None, "outputs": {}, "grades": None}
         width = (span[1] - span[0]) // selection.limit + 1
         # A sample may be taken after the last row.
         sampled = (
@@ -217,7 +219,14 @@ def series(service: Service, name: str, selection: Selection) -> Json:
             }
             for output in sensor.settings.outputs
         }
-    return {"from": position(span[0]), "to": position(span[1]), "outputs": outputs}
+        grades = _campaigns(connection, sensor, span, width) if sensor.settings.grade else None
+    return {"from": position(span[0]), "to": position(span[1]), "outputs": outputs, "grades": grades}
+
+
+def _campaigns(connection: Connection, sensor: Sensor, span: pages.Span, width: int) -> Json | None:
+    firsts = rows.as_rows(pages.first_rows(connection, sensor.id, span, width), sensor.width)
+    grades = sensor.view.grades(firsts)
+    return None if grades is None else campaigns(firsts.times, grades, timed=bool(sensor.schema.timed))
 
 
 def _why_unused(sensor: Sensor, result: Any) -> str | None:

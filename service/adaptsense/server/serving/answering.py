@@ -4,13 +4,14 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from math import isnan
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 from sqlalchemy.exc import SQLAlchemyError
 
-from adaptsense.domain.data import Ints, Json
+from adaptsense.domain.data import Floats, Ints, Json, Values
 from adaptsense.domain.outputs import STATE, Output
 from adaptsense.domain.problems import Interrupted, NotFound, UnreadableModel, reason_of
 from adaptsense.domain.strategy import Estimates
@@ -76,9 +77,13 @@ def _predict(
     placed: Placed,
     positions: list[int],
 ) -> Answered:
-    source = LiveRows(connection, sensor, opened.view, placed.in_time_order(positions))
+    sent = placed.in_time_order(positions)
+    source = LiveRows(connection, sensor, opened.view, sent)
     keys, times, number = placed.keys[positions], placed.times[positions], opened.version.number
-    answers, places = _answers(source, opened, keys, times)
+    # Limits go by today's settings, also while a version from before them serves.
+    if (grades := sensor.view.grades(sent)) is not None:
+        grades = grades[np.lexsort((keys, times)).argsort()]
+    answers, places = _answers(source, opened, keys, times, grades)
 
     def again(row: Stored) -> dict[str, Answers]:
         return _answers(source, opened, np.array([row.key]), np.array([row.time]))[0]
@@ -92,7 +97,7 @@ def _predict(
     for name, stall in unlearnt(service, connection, sensor, fitted).items():
         answers[name].flag(stall.lab.is_silent(times), UNCERTAIN, stall.reason)
     common = {"strategy": sensor.serve, "version": number} | ramped
-    records = _records(sensor, answers, len(positions))
+    records = _records(sensor, answers, len(positions), grades)
     served = {position: record | common for position, record in zip(positions, records, strict=True)}
     for name, place in places.items():
         if drift := drift_of(opened.models[name].reference, place.stream.means, place.stream.strayed):
@@ -102,7 +107,7 @@ def _predict(
 
 
 def _answers(
-    source: LiveRows, opened: Opened, keys: Ints, times: Ints
+    source: LiveRows, opened: Opened, keys: Ints, times: Ints, grades: Values | None = None
 ) -> tuple[dict[str, Answers], dict[str, Place]]:
     sensor, answers, places = source.sensor, {}, dict[str, Place]()
     before = opened.places.before(source.connection, sensor, int(times.min()))
@@ -115,7 +120,8 @@ def _answers(
             continue
         pieces, lab = [], lab_of(sensor.lab, name)
         for positions, effects, place in follow(model, source, keys, times, place=before.get(name)):
-            pieces.append((positions, answer(effects, output, sensor.settings, lab)))
+            own = None if grades is None else grades[positions]
+            pieces.append((positions, answer(effects, output, sensor.settings, lab, own)))
             places |= {name: place} if place else {}
         answers[name] = gathered(pieces)
     return answers, places
@@ -144,8 +150,11 @@ def explain(
                         prediction["explanation"][name] = found.of(row, value)
 
 
-def _records(sensor: Sensor, answers: dict[str, Answers], count: int) -> Iterator[Json]:
-    states = state_of(sensor.settings.outputs, {name: each.estimates.y for name, each in answers.items()})
+def _records(
+    sensor: Sensor, answers: dict[str, Answers], count: int, grades: Values | None
+) -> Iterator[Json]:
+    values = {name: each.estimates.y for name, each in answers.items()}
+    states = state_of(sensor.settings.outputs, values, grades)
     slots, blank = [answers.get(name) for name in _slots(sensor)], [None] * count
     columns: dict[str, list[Any]] = {
         part: [
@@ -158,14 +167,19 @@ def _records(sensor: Sensor, answers: dict[str, Answers], count: int) -> Iterato
     for row in range(count):
         yield {
             **{part: [cells[row] for cells in by_slot] for part, by_slot in columns.items()},
-            "probabilities": [
-                own and {state: round(float(p[row]), 4) for state, p in own.items()} for own in chances
-            ],
+            "probabilities": [own and _chances_of(own, row) for own in chances],
+            **({} if grades is None else {"grade": grades[row]}),
             "state": None if states is None else states[row],
             "quality": QUALITIES[max(each.levels[row] for each in answers.values())],
             "qualities": [each and QUALITIES[each.levels[row]] for each in slots],
             "reasons": reasons_of(each.reasons[row] for each in answers.values()),
         }
+
+
+def _chances_of(by_state: Mapping[str, Floats], row: int) -> dict[str, float] | None:
+    """None where the row's grade has no limits."""
+    own = {state: round(float(chances[row]), 4) for state, chances in by_state.items()}
+    return None if any(map(isnan, own.values())) else own
 
 
 def quality_of(served: Json, slot: int) -> str:
@@ -197,7 +211,7 @@ def reply(
     """One prediction as clients see it."""
     head = {"id": row_id, "time": iso(time) if sensor.schema.timed else None}
     if served is None:
-        empty = dict.fromkeys(("values", "intervals", "state", "probabilities"))
+        empty = dict.fromkeys(("values", "intervals", "grade", "state", "probabilities"))
         return {
             **head,
             **empty,
@@ -218,6 +232,7 @@ def reply(
         **head,
         "values": None if sensor.settings.task == "classify" else {name: y[slot] for name, slot in shown},
         "intervals": {name: [low[slot], high[slot]] for name, slot in shown if low[slot] is not None} or None,
+        "grade": served.get("grade"),
         "state": served["state"],
         "probabilities": {name: chances[slot] for name, slot in shown if chances[slot]} or None,
         "qualities": dict.fromkeys(sensor.settings.targets, served["quality"])

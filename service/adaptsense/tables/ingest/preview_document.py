@@ -15,6 +15,7 @@ from adaptsense.domain.upload import LabResults, Upload
 from adaptsense.tables.ingest.columns.kinds import LAB_RESULT
 from adaptsense.tables.ingest.formats import open_table
 from adaptsense.tables.ingest.reader import NO_TARGETS, read_table
+from adaptsense.tables.ingest.suggestions import suggested_columns
 from adaptsense.tables.ingest.table import Clock, Expect, Frame, Parsing
 from adaptsense.tables.view.compatibility import misfits
 from adaptsense.tables.view.labels import are_sentinels
@@ -90,6 +91,9 @@ def preview(
         ],
         "suspicious": _suspicious(
             parsing, upload, tuple(view.tags[place] for place in read), seen.x[:, read]
+        ),
+        "suggested": list(
+            suggested_columns([view.tags[place] for place in read], seen.x[np.ix_(order, read)])
         ),
         "rejected": [asdict(rejection) for rejection in upload.rejected],
         "notes": [*upload.notes, *absent],

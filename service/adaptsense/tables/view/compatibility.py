@@ -15,7 +15,7 @@ from adaptsense.tables.view.rows import View
 def with_task(settings: SensorSettings, schema: Schema) -> SensorSettings:
     """The settings with the task that the targets' values imply, once any has been read."""
     text = [name for name in settings.targets if schema.numeric.get(name) is False]
-    if text and (settings.task == "regress" or set(text) & set(settings.limits)):
+    if text and (settings.task == "regress" or any(map(settings.limits_of, text))):
         raise BadInput(
             f"the target {text[0]!r} holds text, but regression and limits need numbers", column=text[0]
         )
@@ -41,6 +41,9 @@ def extended(schema: Schema, settings: ReadingSettings) -> Schema:
             keys = set(map(word_key, known))
             more = [word for word in column.categories if word_key(word) not in keys]
             columns[first] = replace(columns[first], categories=(*known, *more))
+        if first != place and column.grades:
+            grades = dict.fromkeys((*columns[first].grades, *column.grades))
+            columns[first] = replace(columns[first], grades=tuple(grades))
     return schema if tuple(columns) == schema.columns else replace(schema, columns=tuple(columns))
 
 
@@ -55,6 +58,8 @@ def misfits(view: View, *, timed: bool | None) -> list[tuple[str, str]]:
         if name_key(name) in stored:
             found.append(("formulas", f"{name!r} is a column already; choose another name"))
     found += _looking_back(view, names)
+    if settings.grade and view.roles.grade not in view.sources:
+        found.append(("grade", f"{settings.grade!r} is no stored column; there are {names}"))
     for alias, tag in settings.aliases.items():
         places = view.sources.get(name_key(tag), [])
         if not places:

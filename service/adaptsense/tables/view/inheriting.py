@@ -51,7 +51,7 @@ def doubts_about(view: View, origin: Origin, today: SensorSettings) -> list[str]
     differing = set(view.settings.rescale) ^ set(today.rescale)
     reasons = [f"the model predates the rescaling of {tag}" for tag in sorted({r.tag for r in differing})]
     own = origin.settings
-    if today.task == "classify" and (own.targets, own.limits) != (today.targets, today.limits):
+    if today.task == "classify" and (own.targets, own.specification) != (today.targets, today.specification):
         reasons.append("the model predicts the states of earlier limits or targets")
     if any(signs.items() - own.signs.get(target, {}).items() for target, signs in today.signs.items()):
         reasons.append("the model predates the setting `signs`")

@@ -6,7 +6,7 @@ import numpy as np
 
 from adaptsense.domain.data import ALWAYS, DAY, Bools, Ints, Rows, Values
 from adaptsense.domain.names import word_key
-from adaptsense.domain.outputs import STATE, join_states, present, states_of
+from adaptsense.domain.outputs import STATE, Limits, join_states, present
 from adaptsense.domain.settings.reading import ReadingSettings
 from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.tables.view.rows import View
@@ -62,7 +62,9 @@ def label_rows(view: View, stored: Rows) -> Bools:
     return view.rows(stored).running & ~view.excluded(stored.times)
 
 
-def labels_of(settings: SensorSettings, results: Mapping[str, Values], allowed: Bools) -> dict[str, Values]:
+def labels_of(
+    settings: SensorSettings, results: Mapping[str, Values], allowed: Bools, grades: Values | None
+) -> dict[str, Values]:
     """By output, the rows' labels, given each target's latest usable result for them."""
     usable = {target: results[target].copy() for target in settings.targets}
     for values in usable.values():
@@ -70,15 +72,17 @@ def labels_of(settings: SensorSettings, results: Mapping[str, Values], allowed: 
     if settings.task != "classify":
         return usable
     return {
-        STATE: join_states([_states(usable[name], settings.limits.get(name)) for name in settings.targets])
+        STATE: join_states(
+            [_states(usable[name], settings.limits_of(name), grades) for name in settings.targets]
+        )
     }
 
 
-def _states(values: Values, limits: tuple[float, float] | None) -> Values:
+def _states(values: Values, limits: Limits | None, grades: Values | None) -> Values:
     if values.dtype == object:
         return values
     if limits:
-        return states_of(values, limits)
+        return limits.states(values, grades)
     return np.where(
         present(values), np.array([f"{value:.15g}" for value in values], dtype=object), np.array(None)
     )

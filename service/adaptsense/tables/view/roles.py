@@ -13,13 +13,13 @@ NAMES_THE_LOT = "it names the lot"
 
 
 def mentioned(settings: ReadingSettings) -> frozenset[str]:
-    """The keys of the names in `lot`, `running` and the formulas."""
-    return _mentioned(settings.lot, settings.running or "", *settings.formulas.values())
+    """The keys of the names in `lot`, `grade`, `running` and the formulas."""
+    return _mentioned((settings.lot, settings.grade), settings.running or "", *settings.formulas.values())
 
 
 @lru_cache(maxsize=256)
-def _mentioned(lot: str | None, condition: str, *formulas: str) -> frozenset[str]:
-    names = compared_names(condition) + ([lot] if lot else [])
+def _mentioned(columns: tuple[str | None, ...], condition: str, *formulas: str) -> frozenset[str]:
+    names = compared_names(condition) + [name for name in columns if name]
     for text in (condition, *formulas):
         with suppress(ValueError):
             names += parse_formula(text).words
@@ -37,7 +37,8 @@ class Roles:
         self._mentioned = set(map(self.tag_of, mentioned(settings)))
         self.lot = self.tag_of(name_key(settings.lot)) if settings.lot else None
         self._analysers = {name_key(analyser.tag) for analyser in settings.analysers.values()}
-        special = self._aliases or self._ignored or self.lot or self._analysers
+        self.grade = name_key(settings.grade) if settings.grade else None
+        special = self._aliases or self._ignored or self.lot or self.grade or self._analysers
         self._all_are_tags = self._named is None and not special
 
     def tag_of(self, key: str) -> str:
@@ -62,6 +63,8 @@ class Roles:
         if tag == self.lot:
             return NAMES_THE_LOT
         if self.tag_of(key) in self._analysers:
+            return None
+        if tag == self.grade:
             return None
         if spellings & self._ignored:
             return "it is among `ignore`"

@@ -7,8 +7,9 @@ from graphlib import TopologicalSorter
 
 import numpy as np
 
-from adaptsense.domain.data import Bools, Floats, Ints, Rows, Tag, rows_at_once
+from adaptsense.domain.data import Bools, Floats, Ints, Rows, Tag, Values, rows_at_once
 from adaptsense.domain.expressions import parse_condition, parse_formula
+from adaptsense.domain.grades import grade_names
 from adaptsense.domain.lots import AGE, LotTag, total_name
 from adaptsense.domain.names import name_key, word_key
 from adaptsense.domain.schema import StoredTag
@@ -103,6 +104,12 @@ class View:
         """The lot's column, which holds numbers or the codes of categories."""
         return self._merged(self.lot, self._judged(stored)) if self.lot else np.full(len(stored), np.nan)
 
+    def grades(self, stored: Rows) -> Values | None:
+        """By row, the name of its grade; None for a sensor without grades."""
+        if (key := self.roles.grade) not in self.sources:
+            return None
+        return grade_names(self.known[key], self._merged(key, self._judged(stored)))
+
     def _judged(self, stored: Rows) -> Floats:
         x = self._readings(stored)
         for index, within in self._exclusions.among(stored.times):
@@ -168,7 +175,8 @@ class View:
             change for change in column.unit_changes if not any(a <= change[0] <= b for a, b in rescaled)
         ]
         name = column.name if name_key(column.name) == key else next(names)
-        return Tag(name, column.categories, column.unit, tuple(changes))
+        numbered = key == self.roles.grade and not column.categorical
+        return Tag(name, column.grades if numbered else column.categories, column.unit, tuple(changes))
 
     def _condition(self, text: str) -> Formula:
         """A condition that cannot be read is unknown in every row, and says why in its `problems`."""
@@ -183,7 +191,18 @@ class View:
 
     @cached_property
     def _is_plain(self) -> bool:
-        return not (self.formulas or self.condition or self.settings.aliases or self.settings.lot)
+        return not (
+            self.formulas
+            or self.condition
+            or self.settings.aliases
+            or self.settings.lot
+            or self._has_numbered_grades
+        )
+
+    @cached_property
+    def _has_numbered_grades(self) -> bool:
+        places = self.sources.get(self.roles.grade or "")
+        return bool(places and not self.columns[places[0]].categorical)
 
     def _readings(self, stored: Rows) -> Floats:
         """The used columns after `missing`, `rescale` and `plausible`. The stored array is never changed."""
@@ -257,6 +276,9 @@ class View:
             if self.columns[place].categorical == self.columns[first].categorical:
                 newer = _recoded(x[:, self._slots[place]], self.columns[place], self.columns[first])
                 values = np.where(np.isnan(newer), values, newer)
+        if key == self.roles.grade and self._has_numbered_grades:
+            codes = {float(grade): code for code, grade in enumerate(self.columns[first].grades)}
+            return np.array([codes.get(number, np.nan) for number in values.tolist()], dtype=float)
         return values
 
 

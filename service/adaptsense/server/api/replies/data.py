@@ -48,10 +48,19 @@ class Accepted(ReplyModel):
     batch: int | None
 
 
+class Campaigns(ReplyModel):
+    """When each run of one grade starts, to the nearest bucket, and when the last one ends."""
+
+    time: list[datetime | int]
+    grade: list[str | None]
+    to: datetime | int
+
+
 class Chart(ReplyModel):
     start: datetime | int | None = Field(alias="from")
     to: datetime | int | None
     outputs: dict[str, dict[Literal["predictions", "labels"], dict[str, list[float | str | None]]]]
+    grades: Campaigns | None
 
 
 class BatchSummary(ReplyModel):
@@ -74,6 +83,15 @@ class BarePredictions(ReplyModel):
     predictions: list[float | str | dict[str, float | None] | None]
 
 
+class Suggestion(ReplyModel):
+    """A setting that the data suggests."""
+
+    setting: Literal["grade", "lot", "analysers", "sample_window"]
+    column: str | None
+    target: str | None
+    reason: str
+
+
 class Preview(ReplyModel):
     form: str
     shape: Literal["wide", "long"]
@@ -87,6 +105,7 @@ class Preview(ReplyModel):
     last_time: datetime | None
     columns: list[dict[str, Any]]
     suspicious: list[dict[Literal["tag", "target", "reason"], str | None]]
+    suggested: list[Suggestion]
     rejected: list[Rejection]
     notes: list[str]
 

@@ -13,6 +13,8 @@ class Errors(ReplyModel):
     rows: int
     error_rate: float | None
     mae: dict[str, float] | None
+    relative_error: dict[str, float] | None
+    """The mean of the absolute errors as shares of their lab results, over those that are not zero."""
     rmse: dict[str, float] | None
     bias: dict[str, float] | None
     r2: dict[str, float | None] | None
@@ -46,7 +48,7 @@ class ServedSummary(Errors):
 
 
 class ServedErrors(ServedSummary, StateErrors):
-    pass
+    by_grade: dict[str, ServedSummary]
 
 
 class BatchErrors(Errors):
@@ -61,6 +63,7 @@ class FailedStep(ReplyModel):
 
 
 class LaneErrors(StateErrors, Comparison):
+    by_grade: dict[str, Errors]
     through_batch: int | None
     bound: bool
     batches: list[BatchErrors]

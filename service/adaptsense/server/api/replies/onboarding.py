@@ -2,6 +2,7 @@
 
 from adaptsense.client import Receipt
 from adaptsense.server.api.replies import ReplyModel
+from adaptsense.server.api.replies.data import Suggestion
 
 
 class Onboarded(ReplyModel):
@@ -19,6 +20,7 @@ class Pairing(ReplyModel):
 class Outlook(ReplyModel):
     rows: int
     targets: dict[str, Pairing]
+    suggested: list[Suggestion]
     recommendation: str | None
     """The backtest's answer, if that was asked for."""
     assumptions: list[str]

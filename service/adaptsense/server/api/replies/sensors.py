@@ -76,6 +76,8 @@ class SensorSummary(SensorSettings):
     row_received: datetime | None
     label_received: datetime | None
     latest: Prediction | None
+    scales: dict[str, Literal["linear", "log"]]
+    """By output, the scale on which the serving version has learnt it."""
     served: ServedSummary
     connectors: list[Connector]
     warnings: list[str]

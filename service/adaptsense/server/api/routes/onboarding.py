@@ -21,6 +21,7 @@ from adaptsense.server.api.routes.sensors import NewSensor, location_of
 from adaptsense.server.api.routes.tables import IdempotencyKey
 from adaptsense.server.context import Service
 from adaptsense.server.intake import onboarding
+from adaptsense.tables.ingest.suggestions import suggested_sampling
 from adaptsense.tables.view.compatibility import with_task
 
 admin = router("admin", "sensors")
@@ -70,7 +71,21 @@ def _outlook(
         for name, values in dataset.results.items()
     }
     answer, assumptions = _tried(service, settings, dataset) if tries else (None, [])
-    return {"rows": len(dataset), "targets": targets, "recommendation": answer, "assumptions": assumptions}
+    suggested = [
+        suggestion
+        for target, values in dataset.results.items()
+        if settings.task == "regress"
+        for suggestion in suggested_sampling(
+            target, values, dataset.sampled if dataset.timed else None, dataset.rows, dataset.tags
+        )
+    ]
+    return {
+        "rows": len(dataset),
+        "targets": targets,
+        "suggested": suggested,
+        "recommendation": answer,
+        "assumptions": assumptions,
+    }
 
 
 def _tried(service: Service, settings: SensorSettings, dataset: Dataset) -> tuple[str, list[str]]:

@@ -2,11 +2,13 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
 from adaptsense.domain.data import Bools, Floats, Ints
 from adaptsense.domain.names import TIMES, bare, name_key, word_key
+from adaptsense.domain.schema import StoredTag
 from adaptsense.tables.ingest.limits import MAX_CATEGORIES, MAX_NAME_CHARACTERS
 from adaptsense.tables.ingest.values.cells import Cell, Kind, text_of
 from adaptsense.tables.ingest.values.dates import looks_like_date
@@ -86,6 +88,13 @@ def encode_words(column: Column, known: list[str], times: Ints | None, most: int
             known.append(word)
         meanings[code] = places.get(word_key(word), np.nan)
     return meanings[codes]
+
+
+def with_grades(tag: StoredTag, numbers: Floats) -> StoredTag:
+    """A column of numbers that names the grade, with the new ones among these on its list, in their order."""
+    distinct, firsts = np.unique(numbers[~np.isnan(numbers)], return_index=True)
+    met = map(text_of, distinct[firsts.argsort()][:MAX_CATEGORIES].tolist())
+    return replace(tag, grades=tuple(dict.fromkeys((*tag.grades, *met)))[:MAX_CATEGORIES])
 
 
 def why_no_reading(key: str, column: Column, numbers: Floats, words: int) -> tuple[str | None, bool]:

@@ -66,7 +66,7 @@ def wrong_unit(parsing: Parsing, target: str, unit: str) -> str:
 
 def _is_numeric(parsing: Parsing, target: str, column: Column, nominal: bool) -> bool | None:
     settings = parsing.settings
-    if target in settings.limits or settings.task == "regress":
+    if settings.limits_of(target) or settings.task == "regress":
         return True
     if target in parsing.numeric:
         return parsing.numeric[target]

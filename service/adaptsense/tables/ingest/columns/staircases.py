@@ -33,7 +33,7 @@ def _is_staircase(
     # Results that come without tags, and far apart, are the lab's own even if the historian's were stairs.
     if before and (beside_tags or (spacing is not None and spacing <= 2 * (before.spacing or 0))):
         return True
-    states = values.dtype == object or (settings.task == "classify" and target not in settings.limits)
+    states = values.dtype == object or (settings.task == "classify" and not settings.limits_of(target))
     if spacing is None or states or not _looks_like_stairs(values):
         return False
     parsing.note(

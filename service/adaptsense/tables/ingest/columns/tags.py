@@ -17,6 +17,7 @@ from adaptsense.tables.ingest.columns.kinds import (
     numbers_of,
     same_unit,
     why_no_reading,
+    with_grades,
 )
 from adaptsense.tables.ingest.columns.names import is_unit
 from adaptsense.tables.ingest.limits import MAX_CATEGORIES, MAX_LOTS, MAX_TAGS, enforce
@@ -49,10 +50,18 @@ class Tags:
                 self._roles.lot,
                 *(k for k in map(name_key, settings.aliases) if self.names_lot(k)),
             }
+        if grade := self._roles.grade:
+            stored = self.all[self.places[grade]] if grade in self.places else None
+            if stored is None or stored.categorical:  # a column that was stored as numbers stays so
+                aliases = (key for key in map(name_key, settings.aliases) if self._names_grade(key))
+                self._nominal |= {grade, *aliases}
         self._units = {name_key(name): unit for name, unit in settings.units.items()}
 
     def _places(self) -> dict[str, int]:
         return {name_key(tag.name): place for place, tag in enumerate(self.all)}
+
+    def _names_grade(self, key: str) -> bool:
+        return self._roles.tag_of(key) == self._roles.grade
 
     def _left_out(self, key: str) -> str | None:
         if key in self.places:
@@ -95,7 +104,11 @@ class Tags:
             special = (
                 tag.categorical or tag.left_out or tag.unit_changes or (key in self._units and not tag.unit)
             )
-            return self.uses(key) and not special and self._roles.tag_of(key) not in self.plausible
+            return (
+                self.uses(key)
+                and not (special or self._names_grade(key))
+                and self._roles.tag_of(key) not in self.plausible
+            )
 
         stored = ((name_key(tag.name), tag) for tag in self._parsing.schema.columns)
         return self._parsing.by_header(
@@ -122,6 +135,8 @@ class Tags:
                     self._parsing.leave_out(name, "it has no readings yet")
                 return None
             tag, values = self._values(self._with_unit(key, tag, unit, times), column.as_sent(), times)
+            if self._names_grade(key) and not tag.categorical:
+                tag = with_grades(tag, values if times is None else values[times.argsort(kind="stable")])
             self._count_bad(tag.name, column, values)
             self._count_implausible(key, tag, values)
             return values if self._keep(key, tag) else None

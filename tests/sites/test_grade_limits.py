@@ -67,6 +67,8 @@ def test_a_pinned_version_from_before_the_grade_serves_with_the_grades_limits():
         assert sensor.predict(ROWS[120:140])["state"].tolist() == ["high"] * 10 + ["normal"] * 10
         with pytest.raises(BadInput, match="no stored column"):
             sensor.change(grade="absent")
+        with pytest.raises(BadInput, match="a measurement"):
+            sensor.change(grade="x")
 
 
 def test_states_are_learnt_by_each_grades_limits():

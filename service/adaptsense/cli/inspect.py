@@ -68,6 +68,10 @@ def _show(found: dict[str, Any]) -> None:
         table.add_row(*(Text(_printable(cell)) for cell in _cells(column)))
     console.print(table)
     lines = [f"Check {entry['tag']!r}. {entry['reason']}" for entry in found["suspicious"]] + found["notes"]
+    lines += [
+        "{column!r} may name the {setting}. {reason} If so, set `{setting}`.".format(**each)
+        for each in found["suggested"]
+    ]
     for rejection in found["rejected"][:_SHOWN_REJECTIONS]:
         lines.append(f"Rejected {place(rejection['row'], rejection['column'])}{rejection['reason']}")
     if len(found["rejected"]) > _SHOWN_REJECTIONS:

@@ -15,6 +15,7 @@ from adaptsense.domain.outputs import Output, present
 from adaptsense.models.pipelines import recipes
 from adaptsense.online.replay import Result
 from adaptsense.online.replay.memory import MemoryLane
+from adaptsense.online.replay.summary import scales_of
 
 _POINTS = 800
 _SCORED = 1000
@@ -38,7 +39,7 @@ def _data(result: Result, errors: Json, units: Mapping[str, str]) -> Json:
             **settings.model_dump(
                 mode="json", include={"targets", "task", "limits", "grade", "grade_limits", "zone"}
             ),
-            "scales": {output.name: _scale(result, output) for output in settings.outputs},
+            "scales": scales_of(result),
             "label_delay": _delay(settings.label_delay),
             "reported": record.dataset.reported is not None,
             "units": {**settings.units, **units},
@@ -59,12 +60,6 @@ def _data(result: Result, errors: Json, units: Mapping[str, str]) -> Json:
             for output in settings.outputs
         },
     }
-
-
-def _scale(result: Result, output: Output) -> str:
-    """Logarithmic if it is so in any lane's latest version."""
-    fits = (lane.versions[-1].fits.get(output.name) for lane in result.lanes.values() if lane.versions)
-    return "log" if any(fit and fit.model.recipe.get("scale") == "log" for fit in fits) else "linear"
 
 
 def _grades(result: Result, held_out: Ints) -> Json | None:

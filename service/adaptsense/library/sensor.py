@@ -74,6 +74,7 @@ class SoftSensor:
     def predict(self, rows: Data, *, dry_run: bool = False, explain: bool = False) -> pd.DataFrame:
         """For each target its value, `<target> low` and `<target> high`; then `quality` and its `reasons`.
 
+        With limits, `<target> off spec` is the probability of being outside them.
         The rows are kept, as lags for later rows and for their lab results. A `dry_run` keeps nothing.
         """
         self._running.work()

@@ -22,12 +22,19 @@ def document_of(result: Result) -> Json:
             if pipelines := {batch: recipe for batch, recipe in recipes.items() if has_pipeline(recipe)}:
                 matrix = similarity_matrix(list(pipelines.values()))
                 similarity.setdefault(name, {})[output.name] = {"batches": list(pipelines), "matrix": matrix}
-    return {**result.errors(), "similarity": similarity}
+    return {**result.errors(), "similarity": similarity, "scales": scales_of(result)}
+
+
+def scales_of(result: Result) -> dict[str, str]:
+    """By output: logarithmic if it is so in any lane's latest version."""
+    latest = (lane.versions[-1].fits for lane in result.lanes.values() if lane.versions)
+    logs = {name for fits in latest for name, fit in fits.items() if fit.model.recipe.get("scale") == "log"}
+    return {output.name: "log" if output.name in logs else "linear" for output in result.settings.outputs}
 
 
 def table_of(document: Json) -> str:
     lanes = document["strategies"]
-    cells = {name: dict(_cells(name, lane)) for name, lane in lanes.items()}
+    cells = {name: dict(_cells(name, lane, document.get("scales", {}))) for name, lane in lanes.items()}
     headings = list(
         dict.fromkeys(heading for row in sorted(cells.values(), key=len, reverse=True) for heading in row)
     )
@@ -59,7 +66,7 @@ def table_of(document: Json) -> str:
     return "\n".join(lines)
 
 
-def _cells(name: str, lane: Json) -> Iterator[tuple[str, str]]:
+def _cells(name: str, lane: Json, scales: Json) -> Iterator[tuple[str, str]]:
     targets = lane["mae"] or {}
     for target in targets:
         for heading, field in (("MAE", "mae"), ("RMSE", "rmse"), ("bias", "bias"), ("R2", "r2")):
@@ -68,6 +75,8 @@ def _cells(name: str, lane: Json) -> Iterator[tuple[str, str]]:
                 f"{heading} {target}" if len(targets) > 1 else heading,
                 "" if value is None else f"{value:.4g}",
             )
+        if scales.get(target) == "log" and (share := (lane["relative_error"] or {}).get(target)) is not None:
+            yield f"relative {target}" if len(targets) > 1 else "relative", f"{share:.1%}"
     if lane["error_rate"] is not None:
         yield "wrong", f"{lane['error_rate']:.2%}"
     gains = {f"vs {other}": (other, gain, lane["p_value"][other]) for other, gain in lane["gain"].items()}

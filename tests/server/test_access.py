@@ -51,7 +51,7 @@ def test_scopes_nest(each_service):
     tables = {("POST", f"/{call}") for call in calls}
     admin_reads = {("GET", "/v1/keys"), ("GET", "/v1/audit")}
     changes = {(m, p.removeprefix("/v1/sensors/{name}")) for m, p in operations(each_service) if m != "GET"}
-    assert refused("read") == changes - {("POST", "/v1/inspect")} | admin_reads
+    assert refused("read") == changes - {("POST", "/v1/inspect"), ("POST", "/forecast")} | admin_reads
     assert refused("write") == refused("read") - tables - {("PUT", "/connectors/{connector}")}
     assert refused("admin") == set()
 

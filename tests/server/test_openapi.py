@@ -62,6 +62,7 @@ def test_every_reply_has_a_model_and_fits_it(service):
         "accept_label": {"json": {"id": "r1"}},
         "get_difference": {"params": {"from": 90, "to": 100}},
         "get_tag_trends": {"params": {"tag": "x1"}},
+        "post_forecast": {"json": {"horizon": 3, "moves": {"x1": 0.1}}},
         "pin_version": {"json": {"version": 1}},
         "report_health": {"json": {"name": "plant"}},
         "delete_rows": {"params": {"id": "r119", "dry_run": True}},

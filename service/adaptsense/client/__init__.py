@@ -1,11 +1,20 @@
 """A client for the REST API. It imports nothing else of adaptsense."""
 
 from adaptsense.client.calls import Client, Refused, Table, Unavailable
-from adaptsense.client.replies import Explanation, Label, Prediction, Predictions, Receipt, Rejection
+from adaptsense.client.replies import (
+    Explanation,
+    Forecast,
+    Label,
+    Prediction,
+    Predictions,
+    Receipt,
+    Rejection,
+)
 
 __all__ = [
     "Client",
     "Explanation",
+    "Forecast",
     "Label",
     "Prediction",
     "Predictions",

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, overload
 from urllib.parse import quote
@@ -11,7 +11,7 @@ from urllib.parse import quote
 import httpx
 from pydantic_core import to_json
 
-from adaptsense.client.replies import Label, Prediction, Predictions, Receipt
+from adaptsense.client.replies import Forecast, Label, Prediction, Predictions, Receipt
 
 if TYPE_CHECKING:  # pandas is slow to import, and only those who pass or ask for a DataFrame need it
     from pandas import DataFrame
@@ -184,6 +184,13 @@ class Client:
         frame = predictions_frame(reply.pop("predictions"), table.index)
         frame.attrs = reply
         return frame
+
+    def forecast(
+        self, name: str, horizon: str | timedelta | int, moves: Mapping[str, float] | None = None
+    ) -> Forecast:
+        """The coming rows' predictions, if the tags stay or get these `moves`. Nothing is stored."""
+        question = {"horizon": horizon, "moves": moves or {}}
+        return Forecast.model_validate(self._json("POST", _path(name, "forecast"), self._retries, question))
 
     def add_history(self, name: str, table: Table, *, more: bool = False, dry_run: bool = False) -> Receipt:
         return Receipt.model_validate(self.send(name, "history", table, more=more, dry_run=dry_run))

@@ -75,6 +75,16 @@ def predictions_frame(predictions: Sequence[Mapping[str, Any]], index: Any = Non
     return pd.DataFrame(columns, index, copy=False)
 
 
+def forecast_frame(reply: Mapping[str, Any]) -> pd.DataFrame:
+    """On the coming times or, without those, on the number of rows ahead."""
+    coming = reply["forecast"]
+    frame = predictions_frame(
+        coming, None if reply["from"] else pd.RangeIndex(1, len(coming) + 1, name="ahead")
+    )
+    frame.attrs["lot_end"] = reply["lot_end"]
+    return frame
+
+
 def _cells(prediction: Mapping[str, Any]) -> dict[str, Any]:
     cells: dict[str, Any] = {}
     values, qualities = prediction["values"], prediction["qualities"]

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class _Reply(BaseModel):
@@ -32,6 +32,14 @@ class Prediction(_Reply):
     strategy: str
     version: int | None
     explanation: dict[str, Explanation] | None = None
+
+
+class Forecast(_Reply):
+    start: datetime | None = Field(alias="from")
+    """The time of the present row."""
+    forecast: list[Prediction]
+    lot_end: Prediction | None
+    """With `lot`, the value at the time when the present lot should end."""
 
 
 class Rejection(_Reply):

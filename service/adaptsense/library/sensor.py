@@ -1,9 +1,9 @@
 """`SoftSensor`: a live sensor without a server. It runs the service's own code, so it answers alike."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,6 +29,7 @@ from adaptsense.server.intake import accepting, placement, receiving
 from adaptsense.server.intake.delivery import MAX_PREDICT_ROWS, Call, Delivery
 from adaptsense.server.queries import errors, insight, model_history, overview, review, stored_data
 from adaptsense.server.queries.stored_data import Page, Selection
+from adaptsense.server.serving import forecasting
 from adaptsense.storage import tables
 from adaptsense.storage.sensors import Sensor
 from adaptsense.tables import ingest
@@ -95,6 +96,18 @@ class SoftSensor:
         if frame is not None and are_positions(frame.index) and len(frame) == len(ids) and not dry_run:
             self._positions.remember(dict(zip(frame.index.tolist(), ids, strict=True)))
         return frames.predictions_frame(predictions, None if frame is None else frame.index)
+
+    def forecast(
+        self, horizon: str | timedelta | int, moves: Mapping[str, float] | None = None
+    ) -> pd.DataFrame:
+        """As `predict`, for each usual step after the newest row, if the tags stay or get these `moves`.
+
+        `horizon` is a duration, or a number of rows. With `lot`, `attrs["lot_end"]` has the lot's last value.
+        """
+        self._running.work()
+        with inputs.explained():
+            question = forecasting.Question.model_validate({"horizon": horizon, "moves": moves or {}})
+        return frames.forecast_frame(forecasting.forecast(self._running.service, self.name, question))
 
     def learn(self, lab: Data) -> Self:
         """Score the predictions against these lab results, and then adapt to them.

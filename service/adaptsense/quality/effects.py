@@ -65,6 +65,11 @@ class Effects:
             noise[:, tags] = mean((np.maximum(means, 0) * slopes).sum(axis=1))
         return noise
 
+    @cached_property
+    def total_noise(self) -> Floats:
+        """By row, `noise` over all tags."""
+        return np.sqrt((self.noise**2).sum(axis=1)) if self.screened.faults.any() else np.zeros(len(self.at))
+
     def doubts_by_tag(self, rows: Ints) -> Floats:
         """For some of the wanted rows, each tag's own part in `doubt`."""
         part = replace(self, at=self.at[rows], spans=None if self.spans is None else self.spans[rows])

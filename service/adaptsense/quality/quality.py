@@ -2,18 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields, replace
-from statistics import NormalDist
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from adaptsense.domain.data import Bools, Floats, Ints, Values
 from adaptsense.domain.names import name_key
-from adaptsense.domain.outputs import LEVELS, Output
+from adaptsense.domain.outputs import Output
 from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.domain.strategy import Estimates
 from adaptsense.quality.effects import Effects
+from adaptsense.quality.finishing import finished
 from adaptsense.quality.lab import LabState
 from adaptsense.quality.screened import WORDS, Fault
 
@@ -26,7 +26,6 @@ It is well below 1, since the size of a fault is only estimated.
 """
 MATTERS = 0.15
 """A tag matters if its ordinary movements move the prediction by this share of the half-width."""
-_FAR_BELOW = 2  # half-widths under zero, from which the value 0 is in doubt
 _UNFAMILIAR = 3  # times the usual interval
 _ABOUT_A_TAG = re.compile(f"(.*) (?:is|was recently) (?:{'|'.join(WORDS.values())})", re.DOTALL)
 
@@ -77,16 +76,16 @@ def answer(
 ) -> Answers:
     """`grades` has the wanted rows', whose limits the probabilities go by."""
     screened, at, made = effects.screened, effects.at, effects.made
-    faulty = screened.faults.any()
-    noise = np.sqrt((effects.noise**2).sum(axis=1)) if faulty else np.zeros(len(at))
-    least = 0 if effects.checked.watch.notes.never_negative else -np.inf
-    estimates, clipped = _finished(made, noise, output, settings, least, grades)
+    estimates, clipped = finished(made, effects, output, settings, grades)
     answers = Answers(estimates, np.zeros(len(at), np.int64), [[] for _ in range(len(at))])
     running = screened.rows.running[at]
     answers.flag(~running, BAD, "the plant is not running")
-    if faulty:
-        _flag_readings(answers, effects, noise, settings)
+    if screened.faults.any():
+        _flag_readings(answers, effects, settings)
     answers.flag(running & screened.lining_out[at], UNCERTAIN, "the plant has not lined out since it stopped")
+    if effects.checked.grade is not None:
+        known = effects.checked.knows_grades(screened.rows.x[at])
+        answers.flag(~known, UNCERTAIN, "the lab has measured this grade too seldom")
     if made.usual is not None and made.high is not None:
         unfamiliar = (made.high - made.y > _UNFAMILIAR * made.usual) & (answers.levels == GOOD)
         answers.flag(unfamiliar, UNCERTAIN, "the readings are unlike those that the model has learnt from")
@@ -100,7 +99,7 @@ def answer(
     return answers
 
 
-def _flag_readings(answers: Answers, effects: Effects, noise: Floats, settings: SensorSettings) -> None:
+def _flag_readings(answers: Answers, effects: Effects, settings: SensorSettings) -> None:
     model, now, widths = effects.checked, effects.screened.faults[effects.at], effects.half_widths
     named = np.zeros(now.shape, bool)
     if critical := set(map(name_key, settings.critical)):
@@ -115,7 +114,7 @@ def _flag_readings(answers: Answers, effects: Effects, noise: Floats, settings: 
             too_few |= _most_is_lost(effects, lost) & named.any(axis=1)
         answers.flag(too_few, BAD, "too few tags are usable")
         named |= lost & too_few[:, None]
-    if (noisy := noise > MATERIAL * widths).any():
+    if (noisy := effects.total_noise > MATERIAL * widths).any():
         named |= noisy[:, None] & _chief(effects.noise)
     if len(doubtful := np.flatnonzero(effects.doubt > MATERIAL * widths)):
         named[doubtful] |= _chief(effects.doubts_by_tag(doubtful))
@@ -155,46 +154,3 @@ def reasons_of(outputs: Iterable[list[str]]) -> list[str]:
         about_tag = _ABOUT_A_TAG.fullmatch(reason)
         by_subject.setdefault(about_tag[1] if about_tag else reason, reason)
     return list(by_subject.values())
-
-
-def _finished(
-    made: Estimates,
-    noise: Floats,
-    output: Output,
-    settings: SensorSettings,
-    least: float,
-    grades: Values | None,
-) -> tuple[Estimates, Bools]:
-    """With intervals that allow for estimated readings, all within `plausible` and not below `least`; and
-    which predictions lay beyond that."""
-    if not output.numeric:
-        return made, np.zeros(len(noise), dtype=bool)
-    (floor, ceiling), coverage = (
-        settings.plausible.get(output.name, (-np.inf, np.inf)),
-        settings.auto.coverage,
-    )
-    implausible = (made.y < floor) | (made.y > ceiling)
-    floor = max(floor, least) if ceiling > least else floor
-    y = np.clip(made.y, floor, ceiling)
-    if made.low is None or made.high is None:
-        return replace(made, y=y), implausible
-    more = NormalDist().inv_cdf((1 + coverage) / 2) * noise
-    down, up = np.hypot(made.y - made.low, more), np.hypot(made.high - made.y, more)
-    chances = None
-    if output.limits:
-        low, high = output.limits.ends(grades)
-        low = np.where(low <= floor, -np.inf, low)  # no value can pass a limit that lies on the floor
-        chances = _chances(y, down, up, np.array([low, high]), coverage)
-    finished = Estimates(y, np.maximum(y - down, floor), np.minimum(y + up, ceiling), chances)
-    return finished, implausible | (made.y + _FAR_BELOW * up < least)
-
-
-def _chances(y: Floats, down: Floats, up: Floats, limits: Floats, coverage: float) -> dict[str, Floats]:
-    """Errors to each side are taken to follow the Laplace distribution that agrees with the interval."""
-    offsets = limits - y
-    scales = np.maximum(np.where(offsets < 0, down, up) / -np.log1p(-coverage), 1e-300)
-    with np.errstate(over="ignore"):
-        low, high = offsets / scales
-    below = np.where(low <= 0, np.exp(-np.abs(low)) / 2, 1 - np.exp(-np.abs(low)) / 2)
-    above = np.where(high >= 0, np.exp(-np.abs(high)) / 2, 1 - np.exp(-np.abs(high)) / 2)
-    return dict(zip(LEVELS, (below, np.maximum(1 - below - above, 0), above), strict=True))

@@ -20,6 +20,7 @@ from adaptsense.server.api.routes import (
     connectors,
     dashboard,
     exports,
+    forecasts,
     insight,
     models,
     onboarding,
@@ -62,7 +63,18 @@ def make_app(service: Service) -> FastAPI:
     app.add_middleware(GZipMiddleware, minimum_size=8192, compresslevel=1)
     app.add_middleware(Gate, service=service, seconds=seconds)
     problems.install(app)
-    for module in (tables, sensors, connectors, onboarding, exports, models, insight, system, dashboard):
+    for module in (
+        tables,
+        sensors,
+        connectors,
+        onboarding,
+        exports,
+        models,
+        insight,
+        forecasts,
+        system,
+        dashboard,
+    ):
         for router in module.routers:
             app.include_router(router)
     app.openapi = cache(partial(_with_key, app.openapi))  # type: ignore[method-assign]

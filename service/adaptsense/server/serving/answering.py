@@ -90,20 +90,37 @@ def _predict(
 
     slots = {output.name: slot_of(sensor, output) for output in sensor.settings.outputs}
     answers, ramped = ramp(connection, sensor, number, times, answers, slots, again)
+    add_doubts(service, connection, sensor, opened, answers, times)
+    common = {"strategy": sensor.serve, "version": number} | ramped
+    made = records(sensor, answers, len(positions), grades)
+    served = {position: record | common for position, record in zip(positions, made, strict=True)}
+    for name, place in places.items():
+        if drift := drift_of(opened.models[name].reference, place.stream.means, place.stream.strayed):
+            named = {"tag": opened.view.tags[drift.tag].name, "size": drift.size, "start": drift.start}
+            served[positions[int(times.argmax())]]["drift"] = named
+    return Answered(served, opened=opened, places=places)
+
+
+def add_doubts(
+    service: Service,
+    connection: Connection,
+    sensor: Sensor,
+    opened: Opened,
+    answers: dict[str, Answers],
+    times: Ints,
+) -> None:
+    """Those about the version itself: it predates a setting, or has stopped learning."""
     for each in answers.values():
         for doubt in opened.doubts:
             each.flag(True, UNCERTAIN, doubt)
     fitted = {name: opened.version.fits[name].made for name in opened.models}
     for name, stall in unlearnt(service, connection, sensor, fitted).items():
         answers[name].flag(stall.lab.is_silent(times), UNCERTAIN, stall.reason)
-    common = {"strategy": sensor.serve, "version": number} | ramped
-    records = _records(sensor, answers, len(positions), grades)
-    served = {position: record | common for position, record in zip(positions, records, strict=True)}
-    for name, place in places.items():
-        if drift := drift_of(opened.models[name].reference, place.stream.means, place.stream.strayed):
-            named = {"tag": opened.view.tags[drift.tag].name, "size": drift.size, "start": drift.start}
-            served[positions[int(times.argmax())]]["drift"] = named
-    return Answered(served, opened=opened, places=places)
+
+
+def without_model(output: Output, count: int) -> Answers:
+    reasons = [[f"there is no model for {output.name} yet"] for _ in range(count)]
+    return Answers(Estimates(output.blank(count)), np.full(count, UNCERTAIN), reasons)
 
 
 def _answers(
@@ -113,10 +130,7 @@ def _answers(
     before = opened.places.before(source.connection, sensor, int(times.min()))
     for output in sensor.settings.outputs:
         if (model := opened.models.get(name := output.name)) is None:
-            reasons = [[f"there is no model for {name} yet"] for _ in keys]
-            answers[name] = Answers(
-                Estimates(output.blank(len(keys))), np.full(len(keys), UNCERTAIN), reasons
-            )
+            answers[name] = without_model(output, len(keys))
             continue
         pieces, lab = [], lab_of(sensor.lab, name)
         for positions, effects, place in follow(model, source, keys, times, place=before.get(name)):
@@ -150,9 +164,7 @@ def explain(
                         prediction["explanation"][name] = found.of(row, value)
 
 
-def _records(
-    sensor: Sensor, answers: dict[str, Answers], count: int, grades: Values | None
-) -> Iterator[Json]:
+def records(sensor: Sensor, answers: dict[str, Answers], count: int, grades: Values | None) -> Iterator[Json]:
     values = {name: each.estimates.y for name, each in answers.items()}
     states = state_of(sensor.settings.outputs, values, grades)
     slots, blank = [answers.get(name) for name in _slots(sensor)], [None] * count

@@ -8,6 +8,8 @@ import numpy as np
 from sqlalchemy import Connection
 
 from adaptsense.domain.data import Ints, Rows
+from adaptsense.models.ahead.courses import Courses
+from adaptsense.models.ahead.wandering import Wandering
 from adaptsense.online.lane import Version
 from adaptsense.quality.checked_model import CheckedModel
 from adaptsense.quality.effects import Effects
@@ -31,6 +33,7 @@ class Opened:
     doubts: list[str]  # reasons not to trust it under today's settings
     models: dict[str, CheckedModel]  # by output, those that the sensor still has a use for
     places: Places = field(default_factory=Places)
+    pasts: dict[str, Wandering | Courses] = field(default_factory=dict)  # by output, once a forecast needs it
 
     def effects(
         self, connection: Connection, sensor: Sensor, output: str, keys: Ints, times: Ints

@@ -1,0 +1,1 @@
+"""What a model says of the coming rows."""

@@ -135,9 +135,9 @@ class Step:
     def tags(self) -> tuple[Tag, ...]:
         return self.record.tags
 
-    def new(self, *, lookback: int = 0) -> Examples:
+    def new(self, *, last: int | None = None, lookback: int = 0) -> Examples:
         """The examples that the model has not learnt. A late one may be older than those that it has."""
-        return self._examples(self.after, self.through, None, lookback)
+        return self._examples(self.after, self.through, last, lookback)
 
     def known(self, *, last: int | None = None, lookback: int = 0) -> Examples:
         """All examples so far, the new ones included, or the `last` latest by sample time."""

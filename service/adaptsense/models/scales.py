@@ -14,7 +14,7 @@ from adaptsense.models.regression import Memory, quick_ridge
 
 _FROM = 20  # labels
 _JUDGED = 1500  # the latest labels
-_TARGET_SPAN, _TAG_SPAN = 4, 10  # the ratio of high to low values, below which the scale hardly matters
+TARGET_SPAN, _TAG_SPAN = 4, 10  # the ratio of high to low values, below which the scale hardly matters
 _BELOW = 0.03  # of the lowest usual value. Anything under that, such as 0, counts as that much
 _MEMORY = Memory(0.5, 24)
 _CLEARLY = 0.87  # the share of the present scales' loss that others must stay under
@@ -100,9 +100,9 @@ def find_scales(step: Step, present: Scales) -> Scales:
     examples = step.known(last=_JUDGED)
     targets: list[float | None] = [None]
     if step.output.numeric:
-        targets = _floors(examples.y, given.get(name_key(step.output.name)), _TARGET_SPAN)
+        targets = floors_of(examples.y, given.get(name_key(step.output.name)), TARGET_SPAN)
     by_tag = {
-        column: _floors(values, given.get(name_key(tag.name)), _TAG_SPAN)
+        column: floors_of(values, given.get(name_key(tag.name)), _TAG_SPAN)
         for column, (tag, values) in enumerate(zip(step.tags, examples.x.T, strict=True))
         if not tag.categorical
     }
@@ -118,7 +118,7 @@ def find_scales(step: Step, present: Scales) -> Scales:
     return min(options, key=lambda each: _loss(each, step) * (_CLEARLY if each == favoured else 1))
 
 
-def _floors(values: Floats, given: str | None, span: float) -> list[float | None]:
+def floors_of(values: Floats, given: str | None, span: float) -> list[float | None]:
     """The scales that are open to a series: None for the linear one, then the floor of the logarithmic."""
     values = values[~np.isnan(values)]
     if given == "linear" or not (values > 0).any():

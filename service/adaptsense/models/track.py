@@ -15,6 +15,13 @@ _MOST = 0.7
 _LABELS_PER_STEP = 30  # neighbouring labels miss together, so a batch counts for at most this many
 
 
+def stretched(stretch: float, inside: Bools, coverage: float) -> float:
+    """Adaptive conformal inference: too many misses widen the intervals, and too few narrow them."""
+    excess = (coverage - inside.mean()) / (1 - coverage)
+    factor = np.exp(np.clip(_STEP * min(len(inside), _LABELS_PER_STEP) * excess, -_MOST, _MOST))
+    return float(np.clip(stretch * factor, 0.5, 4))
+
+
 @dataclass(frozen=True)
 class Track:
     """Errors of each model on the labels that came next. An error is absolute, or 1 for a wrong state."""
@@ -51,10 +58,7 @@ class Track:
         )
 
     def covered(self, inside: Bools, coverage: float) -> "Track":
-        """Adaptive conformal inference: too many misses widen the intervals, and too few narrow them."""
-        excess = (coverage - inside.mean()) / (1 - coverage)
-        factor = np.exp(np.clip(_STEP * min(len(inside), _LABELS_PER_STEP) * excess, -_MOST, _MOST))
-        return replace(self, stretch=np.array(np.clip(self.stretch * factor, 0.5, 4)))
+        return replace(self, stretch=np.array(stretched(float(self.stretch), inside, coverage)))
 
     @property
     def rise(self) -> float | None:

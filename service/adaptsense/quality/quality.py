@@ -89,6 +89,9 @@ def answer(
     if made.usual is not None and made.high is not None:
         unfamiliar = (made.high - made.y > _UNFAMILIAR * made.usual) & (answers.levels == GOOD)
         answers.flag(unfamiliar, UNCERTAIN, "the readings are unlike those that the model has learnt from")
+    if made.disputed is not None:
+        reason = f"the analyser of {output.name} has contradicted the model for longer than a calibration"
+        answers.flag(made.disputed, UNCERTAIN, reason)
     answers.flag(clipped, UNCERTAIN, f"the model's value lies outside the plausible range of {output.name}")
     unproven = effects.checked.watch.notes.proving > 0
     answers.flag(unproven, UNCERTAIN, "the lab has not yet confirmed the model after a miss or a silence")

@@ -1,6 +1,6 @@
 """A prediction as the sum of a base, a bias and a part for each tag."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,7 +51,8 @@ def parts(effects: Effects) -> Parts:
 
     count = len(tags)
     steps = [*(tags[done:] for done in range(count)), *(tags[:left] for left in range(1, count))]
-    plain = checked.strategy.predict(checked.model, window)
+    # As made-up rows, like the variants: what an analyser adds belongs to the bias.
+    plain = checked.strategy.predict(checked.model, replace(window, moments=window.times))
     made = variants(checked, window, list(map(with_usual, steps))) if tags else plain.y[None]
     forward = np.diff(np.vstack([made[:count], plain.y]), axis=0)
     backward = -np.diff(np.vstack([plain.y, made[count:], made[0]]), axis=0)

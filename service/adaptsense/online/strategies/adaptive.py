@@ -4,8 +4,9 @@
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
@@ -15,12 +16,15 @@ import numpy as np
 from adaptsense.domain.data import Json, Window
 from adaptsense.domain.problems import Failure
 from adaptsense.domain.strategy import Estimates, Model, Step
+from adaptsense.models.advice import advice
+from adaptsense.models.analyser.lesson import Lesson, follower_of, stretch_after
 from adaptsense.models.bias import NEEDED
 from adaptsense.models.designs import Design, Estimator
 from adaptsense.models.forecast import Forecast
 from adaptsense.models.history import MEMORY, History
 from adaptsense.models.lot_bias import LotBias, without_updates
 from adaptsense.models.panel import Panel
+from adaptsense.models.sample_times import retimed, widened
 from adaptsense.models.scales import Scales, find_scales
 from adaptsense.models.state import State, Tail, candidates_of, predictors_of
 from adaptsense.models.storage import flatten, restore
@@ -97,16 +101,30 @@ class Adaptive(ABC, Generic[Choice]):
         return summary
 
     def start(self, step: Step) -> Model:
-        return self._begin(step, self.first_choice(step))
+        lesson = Lesson.read(step, None)
+        model = self._begin(lesson.step if lesson else step, self.first_choice(step))
+        return lesson.finished(model, partial(self._estimates, model), 1) if lesson else model
 
     def _begin(self, step: Step, choice: Choice, scales: Scales | None = None) -> Model:
         count = len(step.record.labels(step.output, after=-1, through=step.through))
         progress = Progress(count, count, count, asked=count if step.found else 0)
         scales = scales or find_scales(step, Scales())
-        work = Work(self, scales.step(step), scales)
+        work = Work(self, retimed(scales.step(step)), scales)
         return self._model(work, Fit(work.replay(choice), choice), progress)
 
     def adapt(self, model: Model, step: Step) -> Model:
+        if (lesson := Lesson.read(step, model)) is None:
+            return self._adapt(model, step)
+        if lesson.goes_on_from(model):
+            new = self._adapt(model, lesson.step)
+        else:
+            new = self._begin(replace(lesson.step, found=None), self.choice_of(model))
+        if new is model:
+            return model
+        stretch = stretch_after(model, step, partial(self.predict, model))
+        return lesson.finished(new, partial(self._estimates, new), stretch)
+
+    def _adapt(self, model: Model, step: Step) -> Model:
         labels = step.record.labels(step.output, after=step.after, through=step.through)
         if not len(labels):
             return model
@@ -121,8 +139,9 @@ class Adaptive(ABC, Generic[Choice]):
         progress = replace(progress, labels=(total := progress.labels + len(labels)))
         if self.is_due(progress, step) and (found := find_scales(step, scales)) != scales:
             return self._begin(replace(step, found=None), choice, found)
-        work = Work(self, scales.step(step), scales)
-        new = work.step.examples(replace(labels, y=scales.labels(labels.y))[-MEMORY:], model.lookback)
+        work = Work(self, retimed(scales.step(step)), scales)
+        if not len(new := work.step.new(last=MEMORY, lookback=model.lookback)):
+            return model
         features = before.panel.lags.features(new.window)
         fit = Fit(before.scored(new, features, self.estimator(), step.settings.auto), choice)
         try:
@@ -147,9 +166,14 @@ class Adaptive(ABC, Generic[Choice]):
                 fit = replace(self.refitted(work, fit, gathered), failure=fit.failure)
         except Failure as failure:  # the old learners stay, and their biases go on following the lab
             fit = replace(fit, failure=str(failure))
-        return self._model(work, fit, progress)
+        return self._model(work, fit, progress, model.recipe.get("advice", ()))
 
     def predict(self, model: Model, window: Window) -> Estimates:
+        if follower := follower_of(model):
+            return follower.predict(window, partial(self._estimates, model))
+        return self._estimates(model, window)
+
+    def _estimates(self, model: Model, window: Window) -> Estimates:
         if (restored := _RESTORED.get(model)) is None:
             panel, relearnt = predictors_of(model.arrays)
             forecast = restore(Forecast, model.arrays, "forecast")
@@ -167,14 +191,19 @@ class Adaptive(ABC, Generic[Choice]):
             bias = blend.shares[:, place] * panel.coding.slopes.item() * process.bias(times)
         return scales.restored(blend.estimates(panel.coding.states, bias))
 
-    def _model(self, work: "Work[Choice]", fit: Fit[Choice], progress: Progress) -> Model:
+    def _model(
+        self, work: "Work[Choice]", fit: Fit[Choice], progress: Progress, advised: Sequence[str] = ()
+    ) -> Model:
         step, state, designs = work.step, fit.state, self.panel_designs(work.step, fit.choice)
         if "history" in vars(work) and not state.panel.effects.any():
             features = state.panel.own(work.history.lags, work.history.features)
             state = replace(state, panel=state.panel.measured(features, self.estimator()))
+            advised = advice(step, work.history, state.panel)
         asks, progress = self._asks(progress, step, urgent=bool(state.track.rise or fit.failure))
-        forecast = state.forecast(step.settings.auto)
+        forecast = widened(state.forecast(step.settings.auto), step)
         recipe = self.recipe(step, fit.choice, describe(state, forecast, step.tags, designs))
+        if advised:
+            recipe |= {"advice": list(advised), "warnings": [*recipe["warnings"], *advised]}
         lags = state.panel.lags
         lots = flatten(state.misses.bias(step.settings.auto.coverage), "lots") if state.misses else {}
         return Model(

@@ -10,8 +10,10 @@ from dataclasses import dataclass, replace
 from adaptsense.domain.data import Json
 from adaptsense.domain.problems import Failure
 from adaptsense.domain.strategy import Model, Step
+from adaptsense.models.analyser.lesson import Lesson
 from adaptsense.models.designs import Design, Estimator
 from adaptsense.models.pipelines import recipes
+from adaptsense.models.sample_times import retimed
 from adaptsense.models.scales import Scales, find_scales
 from adaptsense.models.state import State
 from adaptsense.models.weka.engine import Engine
@@ -64,8 +66,9 @@ class Searching(Adaptive[Team]):
 
     @staticmethod
     def scaled(step: Step, model: Model | None) -> Step:
-        """For a search: on the scales on which its winner will learn."""
-        return (Scales.read(model.recipe) if model else find_scales(step, Scales())).step(step)
+        """For a search: with the labels, and on the scales, that its winner will learn."""
+        step = lesson.step if (lesson := Lesson.read(step, model)) else step
+        return retimed((Scales.read(model.recipe) if model else find_scales(step, Scales())).step(step))
 
     def team_designs(self, step: Step, team: Team) -> list[Design]:
         engine, seed = self._engine, step.settings.search.seed

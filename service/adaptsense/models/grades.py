@@ -47,21 +47,21 @@ class GradeRecord:
     def of(cls, codes: Floats, earlier: "GradeRecord") -> "GradeRecord":
         """For learners that were fitted to examples of these grades."""
         results = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(earlier.results))
-        return cls(results * 1.0, *(_padded(each, len(results)) for each in (earlier.misses, earlier.mass)))
+        return cls(results.astype(float), *(_padded(each, len(results)) for each in (earlier.misses, earlier.mass)))
 
     def scored(self, codes: Floats, misses: Floats) -> "GradeRecord":
         """`misses` are in half-widths, before `widening`."""
         given = ~np.isnan(codes)
-        codes, misses = codes[given].astype(int), misses[given]
-        size = max(len(self.results), int(codes.max(initial=-1)) + 1)
+        known, misses = codes[given].astype(int), misses[given]
+        size = max(len(self.results), int(known.max(initial=-1)) + 1)
         results, sums, mass = (_padded(each, size) for each in (self.results, self.misses, self.mass))
         counted = np.isfinite(misses)
-        tamed = np.minimum(np.nan_to_num(misses) / _newness(results)[codes], 2) * counted
-        counts = np.bincount(codes, counted, size)
+        tamed = np.minimum(np.nan_to_num(misses) / _newness(results)[known], 2) * counted
+        counts = np.bincount(known, counted, size)
         kept = 0.5 ** (counts / _HALF_LIFE)
-        more = np.bincount(codes, minlength=size)
+        more = np.bincount(known, minlength=size)
         return GradeRecord(
-            results + more, kept * sums + np.bincount(codes, tamed, size), kept * mass + counts
+            results + more, kept * sums + np.bincount(known, tamed, size), kept * mass + counts
         )
 
     def has_grown(self, before: "GradeRecord") -> bool:

@@ -62,7 +62,7 @@ class Scales:
         """In the target's own unit. An interval then reaches further up than down."""
         if not self.target:
             return made
-        y, low, high = (None if part is None else _exp(part) for part in (made.y, made.low, made.high))
+        y, (low, high) = _exp(made.y), (None if end is None else _exp(end) for end in (made.low, made.high))
         usual = None if made.usual is None else _exp(made.y + made.usual) - y
         bias = None if made.bias is None else y - _exp(made.y - made.bias)
         return Estimates(y, low, high, usual=usual, bias=bias)

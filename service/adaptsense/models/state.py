@@ -136,7 +136,7 @@ class State:
     def shares(self) -> Floats:
         """Each learner's weight, as a mean over the horizons."""
         weights = self.evidence.weights[self.evidence.settled].mean(axis=0)
-        return np.bincount(self.candidates[:, 0], weights)
+        return np.bincount(self.candidates[:, 0], weights).astype(float)
 
     @property
     def lacks_latest_state(self) -> bool:

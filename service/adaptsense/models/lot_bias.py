@@ -6,7 +6,7 @@ strays, and in what way. The present lot's results then correct it, as a Kalman 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -33,8 +33,6 @@ _MEDIANS = np.log([0.03, 0.3, 0.03, 0.1, 0.01, 0.03, 0.1])  # of the parts, as s
 _SPREAD = 2.5  # of their logarithms, under the prior
 _STEPS = 15
 
-_no_numbers, _no_times = partial(np.zeros, 0), partial(np.zeros, 0, np.int64)
-
 
 def without_updates(designs: Sequence[Design]) -> list[Design]:
     """No bias is carried from lot to lot. The mean and the last value stay, to compare with."""
@@ -45,10 +43,10 @@ def without_updates(designs: Sequence[Design]) -> list[Design]:
 class Misses:
     """Labels in time order, with what the blend gave for each before it had seen it."""
 
-    times: Ints = field(default_factory=_no_times)
-    starts: Ints = field(default_factory=_no_times)
-    made: Floats = field(default_factory=_no_numbers)
-    y: Floats = field(default_factory=_no_numbers)
+    times: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    starts: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    made: Floats = field(default_factory=lambda: np.zeros(0))
+    y: Floats = field(default_factory=lambda: np.zeros(0))
 
     def __len__(self) -> int:
         return len(self.y)

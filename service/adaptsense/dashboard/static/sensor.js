@@ -6,6 +6,7 @@ import { NONE, count, entry, errorText, moment, percent, range, valueOf } from "
 import { sensorFrame, verdict } from "adaptsense/frame.js";
 import { healthCards } from "adaptsense/health.js";
 import { historyCard } from "adaptsense/history.js";
+import { lotsCard } from "adaptsense/lots.js";
 import { strategyName } from "adaptsense/strategies.js";
 import { alarms, qualityOf } from "adaptsense/trust.js";
 
@@ -16,6 +17,7 @@ export function sensorPage(name, refresh) {
   const [summary, trend, health] = [el("div.stack"), historyCard(name, refresh), healthCards(name)];
   const [board, perBatch, againstLab, failures] = [leaderboard(), batchErrors(), agreement(), failureList()];
   const byGrade = gradeErrors();
+  const lots = lotsCard(name);
   const loadErrors = errorsOf(name, BATCHES);
   const scored = feed((found) => againstLab.show(...found));
   const charts = el("div.columns", perBatch.node, againstLab.node);
@@ -23,6 +25,7 @@ export function sensorPage(name, refresh) {
     "div.stack",
     { hidden: true },
     trend.node,
+    lots.node,
     byGrade.node,
     board.node,
     charts,
@@ -47,6 +50,7 @@ export function sensorPage(name, refresh) {
       evidence.hidden = !sensor.rows && !sensor.waiting;
       if (evidence.hidden) return;
       trend.show(sensor, output);
+      lots.show(sensor, output);
       board.show(errors, output, sensor.serve, "serves");
       byGrade.show(errors, output, sensor.serve);
       failures.show(errors);

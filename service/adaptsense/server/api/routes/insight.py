@@ -11,10 +11,11 @@ from pydantic import Field
 from adaptsense.dashboard import offline
 from adaptsense.server.api.common import PRINTABLE, Name, Number, Reply, router, service_of
 from adaptsense.server.api.replies.data import TagTrends
+from adaptsense.server.api.replies.lots import Lots
 from adaptsense.server.api.replies.models import Difference, Equation, StepResponse
 from adaptsense.server.api.routes.exports import From, To
 from adaptsense.server.api.routes.models import Lane
-from adaptsense.server.queries import insight, review, tag_health
+from adaptsense.server.queries import insight, lots, review, tag_health
 from adaptsense.server.queries.stored_data import Selection
 
 read = router("read", "insight")
@@ -72,6 +73,12 @@ def get_tag_trends(
 ) -> Response:
     """Tags thinned for a chart, with the readings that the checks do not believe."""
     return Reply(tag_health.trends(service_of(request), name, tag, Selection(start, end, limit=points)))
+
+
+@read.get("/v1/sensors/{name}/lots", response_model=Lots)
+def get_lots(request: Request, name: Name, last: Annotated[int, Query(ge=1, le=100)] = 10) -> Response:
+    """The latest lots, newest first, each with its first and last row."""
+    return Reply(lots.latest(service_of(request), name, last))
 
 
 @read.get("/v1/sensors/{name}/report", response_class=HTMLResponse)

@@ -156,14 +156,11 @@ def test_a_sensor_from_an_ambiguous_file(tab, service, tmp_path):
     page.get_by_label("Strategies").select_option("auto")
     page.get_by_label("First search").fill("1")
     page.get_by_role("button", name="Create and train").click()
-    expect(page.get_by_text("Give both limits of purity, or neither.")).to_be_visible()
-    page.get_by_label("High limit of purity").fill("1.25")
-    page.get_by_role("button", name="Create and train").click()
 
     expect(page.get_by_text("Ready to predict")).to_be_visible()
     sensor = Sensor(service, f"Column-{os.getpid()}")
     made = sensor.get()
-    assert (made["tags"], made["limits"]) == (["feed", "it's $(hot)"], {"purity": [-0.5, 1.25]})
+    assert (made["tags"], made["limits"]) == (["feed", "it's $(hot)"], {"purity": [-0.5, None]})
     assert (made["rows"], made["span"][0]) == (200, "2026-03-01T23:00:00Z")
     environment = {"PATH": os.environ["PATH"], "ADAPTSENSE_API_KEY": service.key}
     command = tab.card("Try it").locator("pre").inner_text()

@@ -36,7 +36,7 @@ export const axis = (title, more) => ({
 
 /** For a target's values: logarithmic where its model is. */
 export const valueAxis = (title, output, more) =>
-  axis(title, { ...(output.log && { type: "log", minorloglabels: "complete" }), ...more });
+  axis(title, { ...(output.log && { type: "log", nticks: 4, minorloglabels: "complete" }), ...more });
 
 export const timeAxis = (sensor, more) =>
   sensor.timed

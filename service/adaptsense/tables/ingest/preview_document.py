@@ -92,9 +92,7 @@ def preview(
         "suspicious": _suspicious(
             parsing, upload, tuple(view.tags[place] for place in read), seen.x[:, read]
         ),
-        "suggested": list(
-            suggested_columns([view.tags[place] for place in read], seen.x[np.ix_(order, read)])
-        ),
+        "suggested": list(suggested_columns([view.tags[place] for place in read], seen.x[:, read][order])),
         "rejected": [asdict(rejection) for rejection in upload.rejected],
         "notes": [*upload.notes, *absent],
     }

@@ -54,6 +54,7 @@ def _data(result: Result, errors: Json, units: Mapping[str, str]) -> Json:
         "outputs": {
             output.name: {
                 "best": best_strategy(errors, output.name),
+                "worth": result.worth(output),
                 "labels": _buckets(result, output, held_out, record.values[output.name][held_out]),
                 "lanes": {name: _lane(result, lane, output) for name, lane in result.lanes.items()},
             }

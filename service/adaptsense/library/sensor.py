@@ -29,6 +29,7 @@ from adaptsense.server.intake import accepting, placement, receiving
 from adaptsense.server.intake.delivery import MAX_PREDICT_ROWS, Call, Delivery
 from adaptsense.server.queries import errors, insight, model_history, overview, review, stored_data
 from adaptsense.server.queries.stored_data import Page, Selection
+from adaptsense.server.queries.worth import worth_of
 from adaptsense.server.serving import forecasting
 from adaptsense.storage import tables
 from adaptsense.storage.sensors import Sensor
@@ -213,6 +214,20 @@ class SoftSensor:
         ]
         columns = ["target", "tag", "gain", "dead_time", "time_constant", "effect"]
         return pd.DataFrame(rows, columns=columns).set_index(["target", "tag"])
+
+    def worth(self) -> pd.DataFrame:
+        """By target, and for keeping every 1st, 2nd, 3rd and 6th lab result: `mae` and `margin`, and the
+        same for the lab alone. A target with under 40 results has no lines."""
+        found = worth_of(self._running.service, self.name)
+        rows = [
+            {"target": target, "every": int(every), **each}
+            for target, own in found.items()
+            for every, each in (own or {}).items()
+        ]
+        figures = [f"{lab}{name}" for lab in ("", "lab_") for name in ("mae", "margin", "margin_range")]
+        return pd.DataFrame(rows, columns=["target", "every", *figures, "results"]).set_index(
+            ["target", "every"]
+        )
 
     def report(self, path: str | PathLike[str] | None = None) -> str:
         """The review as one HTML page that needs no network. With a path, it is also written there."""

@@ -15,7 +15,7 @@ from adaptsense.domain.analysers import analyser_columns, analyser_of
 from adaptsense.domain.outputs import Output
 from adaptsense.domain.problems import UnreadableModel
 from adaptsense.domain.signs import signed_tags
-from adaptsense.domain.strategy import Found, Model, SearchingStrategy, Step, Strategy, Traits
+from adaptsense.domain.strategy import Found, Model, Record, SearchingStrategy, Step, Strategy, Traits
 from adaptsense.online.lane import CHECKPOINT_EVERY, INITIAL, Fit, Lane, LaneRecord, Version
 from adaptsense.quality import survey
 from adaptsense.quality.checked_model import CheckedModel
@@ -122,6 +122,26 @@ def with_references(record: LaneRecord, version: Version) -> Version:
     return replace(version, fits=fits)
 
 
+def step_of(
+    strategy: Strategy,
+    record: LaneRecord,
+    output: Output,
+    watch: Watch,
+    after: int,
+    through: int,
+    rows: Record | None = None,
+) -> Step:
+    """With what the strategy may see of the record, or of the `rows` and labels that stand in for it."""
+    settings, rows = record.settings, rows or record
+    signs, hidden = signed_tags(settings, output, rows.tags)
+    if not strategy.traits(settings).keeps_signs:
+        signs, hidden = {}, (*hidden, *signs)
+    believed = Believed(rows, watch, (*hidden, *analyser_columns(settings, rows.tags)))
+    column = analyser_of(settings, output.name, rows.tags)
+    analyser = None if column is None else (column, rows)
+    return Step(settings, output, believed, after, through, signs=signs, analyser=analyser)
+
+
 @dataclass(frozen=True)
 class _Fitting:
     """Fits one output, from the rows and labels as they stood at the record's batch."""
@@ -178,14 +198,7 @@ class _Fitting:
         return Fit(strategy.start(replace(step, found=found)), after, through, watch)
 
     def step(self, after: int, through: int, watch: Watch) -> Step:
-        settings = self.record.settings
-        signs, hidden = signed_tags(settings, self.output, self.record.tags)
-        if not self.traits.keeps_signs:
-            signs, hidden = {}, (*hidden, *signs)
-        believed = Believed(self.record, watch, (*hidden, *analyser_columns(settings, self.record.tags)))
-        column = analyser_of(settings, self.output.name, self.record.tags)
-        analyser = None if column is None else (column, self.record)
-        return Step(settings, self.output, believed, after, through, signs=signs, analyser=analyser)
+        return step_of(self.learner.strategy, self.record, self.output, watch, after, through)
 
     def search(self, owner: str, model: Model | None, step: Step) -> Found | None:
         budget = step.settings.search

@@ -6,6 +6,7 @@ import { chart } from "adaptsense/plot.js";
 import { blend, mechanisms, petriNet, searchProgress, similarityMatrix } from "adaptsense/recipes.js";
 import { meaningOf } from "adaptsense/strategies.js";
 import { drawTrend } from "adaptsense/trend.js";
+import { worthCard } from "adaptsense/worth.js";
 
 function showReport({ sensor, errors, grades, outputs: results }) {
   const outputs = outputsOf(sensor);
@@ -19,13 +20,14 @@ function showReport({ sensor, errors, grades, outputs: results }) {
     searchProgress(),
     similarityMatrix(),
   ];
-  const [trend, meaning, byGrade] = [chart(340), el("span.hint"), gradeErrors()];
+  const [trend, meaning, byGrade, margins] = [chart(340), el("span.hint"), gradeErrors(), worthCard()];
 
   function show() {
-    const { best, labels, lanes } = results[output.name];
+    const { best, labels, lanes, worth } = results[output.name];
     const lane = lanes[strategy];
     const latest = lane.versions.at(-1) ?? { recipe: {} };
     fill(meaning, meaningOf(strategy));
+    margins.show(output, worth);
     board.show(errors, output, best, "lowest error");
     perBatch.show(errors, output, strategy);
     failures.show(errors);
@@ -51,6 +53,21 @@ function showReport({ sensor, errors, grades, outputs: results }) {
   const [delay, stated] = [sensor.label_delay, sensor.reported ? "As reported" : "None"];
   document.querySelector("main").append(
     el(
+      "div.toolbar",
+      outputs.length > 1 &&
+        el(
+          "label",
+          "Target",
+          select(
+            "Target",
+            outputs.map((each) => [each.name, each.title]),
+            output.name,
+            chooseOutput,
+          ),
+        ),
+    ),
+    margins.node,
+    el(
       "div.tiles",
       tile(
         "History",
@@ -69,20 +86,6 @@ function showReport({ sensor, errors, grades, outputs: results }) {
           !sensor.reported &&
           "If lab results take time to come, these errors are too low: set the label delay.",
       ),
-    ),
-    el(
-      "div.toolbar",
-      outputs.length > 1 &&
-        el(
-          "label",
-          "Target",
-          select(
-            "Target",
-            outputs.map((each) => [each.name, each.title]),
-            output.name,
-            chooseOutput,
-          ),
-        ),
     ),
     board.node,
     failures.node,

@@ -8,10 +8,11 @@ import { equationCard, responseCard } from "adaptsense/responses.js";
 import { revisionTable } from "adaptsense/revisions.js";
 import { errorTile, latestTile, servingTile } from "adaptsense/sensor.js";
 import { drawTrend } from "adaptsense/trend.js";
+import { worthCard } from "adaptsense/worth.js";
 
 const JUDGEMENTS =
   "limits grade grade_limits scale plausible lot running critical signs analysers sample_window ramp exclude rescale aliases formulas missing ignore".split(" ");
-const { made, sensor, errors, series, scored, health, revisions, responses, equations } = JSON.parse(
+const { made, sensor, errors, series, scored, health, revisions, responses, equations, worth } = JSON.parse(
   document.getElementById("data").textContent,
 );
 const { grades } = series;
@@ -24,9 +25,10 @@ add(
 for (const output of outputsOf(sensor)) {
   const [trend, board, perBatch, againstLab] = [chart(330), leaderboard(), batchErrors(), agreement()];
   const [steps, equation, lane] = [responseCard(), equationCard(), errors.strategies[sensor.serve]];
-  const byGrade = gradeErrors();
+  const [byGrade, margins] = [gradeErrors(), worthCard()];
   add(
     el("h1", output.title),
+    margins.node,
     el("div.tiles", latestTile(sensor, output), errorTile(sensor, output), servingTile(sensor)),
     card("Trend", "What clients were served, and what the lab found.", trend.node),
     byGrade.node,
@@ -37,6 +39,7 @@ for (const output of outputsOf(sensor)) {
   );
   const { predictions = {}, labels = {} } = entry(series.outputs, output.name) ?? {};
   drawTrend(trend, output.name, { sensor, output, strategy: sensor.serve, predictions, labels, grades });
+  margins.show(output, entry(worth, output.name));
   byGrade.show(errors, output, sensor.serve);
   steps.show(output.name, sensor, output, entry(responses, output.name));
   equation.show(sensor, output, entry(equations, output.name));

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from adaptsense.domain.data import Json
+from adaptsense.domain.outputs import Output, present
 from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.domain.strategy import Strategy
 from adaptsense.online.comparison import compare
@@ -15,6 +16,7 @@ from adaptsense.online.replay.lab import checked
 from adaptsense.online.replay.memory import MemoryLane, MemoryRecord, Searches
 from adaptsense.online.replay.plan import Plan
 from adaptsense.online.step import step
+from adaptsense.online.worth import worth
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,13 @@ class Result:
     record: MemoryRecord
     lanes: Mapping[str, MemoryLane]
     one_sample_late: Json | None = None  # errors by strategy, where the lab's delay had to be assumed
+
+    def worth(self, output: Output) -> Json | None:
+        if not output.numeric:
+            return None
+        values, record = self.record.values[output.name], self.record.at(int(self.record.batches.max()))
+        keys = np.flatnonzero(present(values))
+        return worth(record, output, keys, values[keys])
 
     def errors(self) -> Json:
         tallies = {name: {s.batch: s.tally for s in lane.scores} for name, lane in self.lanes.items()}

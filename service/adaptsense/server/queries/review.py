@@ -7,6 +7,7 @@ from adaptsense.domain.problems import BadInput
 from adaptsense.domain.times import iso
 from adaptsense.server.context import Service
 from adaptsense.server.queries import errors, insight, model_history, overview, stored_data, tag_health
+from adaptsense.server.queries.worth import worth_of
 from adaptsense.storage.database import now
 
 
@@ -23,6 +24,7 @@ def document(service: Service, name: str) -> Json:
         "revisions": model_history.sensor_revisions(service, name, None, 100),
     }
     with suppress(BadInput):  # as for states, or before the first version
+        data["worth"] = worth_of(service, name)
         data["responses"] = insight.step_responses(service, name, None, sensor["version"] or 0)
         data["equations"] = insight.equations(service, name, None, sensor["version"])
     return data

@@ -123,3 +123,18 @@ class Difference(ReplyModel):
     strategy: str
     version: int
     targets: dict[str, Movement]
+
+
+class Worth(ReplyModel):
+    """With the sensor and, under `lab_`, with the last lab value alone, over the same results."""
+
+    results: int
+    mae: float
+    margin: float
+    """How far from a limit to aim, so that 95% of the product stays on its side."""
+    margin_range: tuple[float, float]
+    relative_margin: float | None
+    lab_mae: float
+    lab_margin: float
+    lab_margin_range: tuple[float, float]
+    lab_relative_margin: float | None

@@ -12,11 +12,12 @@ from adaptsense.dashboard import offline
 from adaptsense.server.api.common import PRINTABLE, Name, Number, Reply, router, service_of
 from adaptsense.server.api.replies.data import TagTrends
 from adaptsense.server.api.replies.lots import Lots
-from adaptsense.server.api.replies.models import Difference, Equation, StepResponse
+from adaptsense.server.api.replies.models import Difference, Equation, StepResponse, Worth
 from adaptsense.server.api.routes.exports import From, To
 from adaptsense.server.api.routes.models import Lane
 from adaptsense.server.queries import insight, lots, review, tag_health
 from adaptsense.server.queries.stored_data import Selection
+from adaptsense.server.queries.worth import worth_of
 
 read = router("read", "insight")
 routers = (read,)
@@ -47,6 +48,14 @@ def get_equation(
         if format == "json"
         else Response(insight.equation_table(found).csv(), media_type="text/csv")
     )
+
+
+@read.get(
+    "/v1/sensors/{name}/worth", response_model=dict[str, dict[Literal["1", "2", "3", "6"], Worth] | None]
+)
+def get_worth(request: Request, name: Name) -> Response:
+    """By target, and for keeping every 1st, 2nd, 3rd and 6th lab result: errors and margins."""
+    return Reply(worth_of(service_of(request), name))
 
 
 @read.get("/v1/sensors/{name}/difference", response_model=Difference)

@@ -20,8 +20,11 @@ REAL = ("debutanizer", "sulfur, h2s", "sulfur, so2", "gas turbine, NOX", "boiler
 _RESULTS = 100  # the last ones, which are forecast
 
 
-def lived(rows: pd.DataFrame, lab: pd.Series) -> tuple[SoftSensor, pd.DataFrame]:
-    """Each of the last results is forecast from some rows before it, knowing the results up to then."""
+def lived(rows: pd.DataFrame, lab: pd.Series, truth: pd.Series) -> tuple[SoftSensor, pd.DataFrame]:
+    """Each of the last results is forecast from some rows before it, knowing the results up to then.
+
+    Errors are against the truth, and intervals are held against the lab.
+    """
     places = rows.index.get_indexer(lab.index)[-_RESULTS:]
     origins = sorted({place - step for place in places.tolist() for step in STEPS})
     start, made = rows.index[origins[0]], []
@@ -35,8 +38,8 @@ def lived(rows: pd.DataFrame, lab: pd.Series) -> tuple[SoftSensor, pd.DataFrame]
         coming = sensor.forecast(max(STEPS))
         for step in (step for step in STEPS if last + step in places):
             y, low, high = coming.iloc[step - 1, :3]
-            result = lab[rows.index[last + step]]
-            made.append((step, abs(y - result), abs(present - result), low <= result <= high))
+            result, true = (each[rows.index[last + step]] for each in (lab, truth))
+            made.append((step, abs(y - true), abs(present - true), low <= result <= high))
     return sensor, pd.DataFrame(made, columns=["rows ahead", "forecast", "present value", "inside"])
 
 
@@ -65,8 +68,8 @@ def main() -> None:
     options, tables = parser.parse_args(), []
     print("| Plant |", " | ".join(f"{step} ahead" for step in STEPS), "|")
     for seed in options.seeds:
-        rows, lab, _ = plants.column(seed, days=90)
-        sensor, table = lived(rows, lab)
+        rows, lab, truth = plants.column(seed, days=90)
+        sensor, table = lived(rows, lab, truth)
         tables.append(table)
         moved, still = (sensor.forecast("4h", moves).iloc[-1] for moves in ({"reflux": 2}, {}))
         print(
@@ -81,7 +84,7 @@ def main() -> None:
         times = pd.date_range("2025-01-01", periods=len(dataset), freq="15min")
         rows = pd.DataFrame(dataset.rows.x, times).add_prefix("tag ")
         lab = pd.Series(dataset.results["y"], times, name="y")
-        show(name, lived(rows, lab[~np.isnan(lab)])[1])
+        show(name, lived(rows, lab[~np.isnan(lab)], lab)[1])
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from sklearn.model_selection import GroupKFold
 import adaptsense
 
 FILES = "dryer_solvent", "raman_glucose"
-_MOST_COMPONENTS = 10
+_COMPONENTS = 1, 2, 3, 5, 8, 12
 
 
 def shuffled(frame: pd.DataFrame, seed: int) -> pd.DataFrame:
@@ -43,7 +43,7 @@ def pls(x: np.ndarray, y: np.ndarray, lots: np.ndarray) -> PLSRegression:
         fits = ((PLSRegression(count).fit(x[known], y[known]), held) for known, held in folds)
         return sum(np.abs(model.predict(x[held]) - y[held]).sum() for model, held in fits)
 
-    return PLSRegression(min(range(1, _MOST_COMPONENTS + 1), key=error)).fit(x, y)
+    return PLSRegression(min(_COMPONENTS, key=error)).fit(x, y)
 
 
 def measure(frame: pd.DataFrame) -> pd.DataFrame:
@@ -72,7 +72,7 @@ def measure(frame: pd.DataFrame) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(3))
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(2))
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # PLS says when it has more components than the data needs
     for name in FILES:

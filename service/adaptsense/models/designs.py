@@ -32,10 +32,12 @@ class Design:
     - "selected": the few smoothed lags that feature selection found.
     - "bands": its means over bands of lags.
     - "filtered": its part in a ridge regression over the bands, which has found its dead time.
+
+    Of the kinds for lots, "lots" is a `LotProcess`, and "course" one that reads the age alone.
     """
 
     name: str
-    kind: Literal["median", "ridge", "gaussian", "lots", "outside"]
+    kind: Literal["median", "ridge", "gaussian", "lots", "course", "outside"]
     lags: Literal["present", "selected", "bands", "filtered"] = "bands"
     memory: Memory = field(default_factory=Memory)
     surface: bool = False  # of a ridge: a smooth surface is fitted to what it leaves
@@ -46,3 +48,5 @@ class Design:
 
 NO_TAGS = Design("no tags", "median", updates=(0, 1, 6, 48, TREND))
 """Leads every panel that adapts. Its first two candidates are the mean and the last value."""
+USUAL_COURSE = Design("usual course", "course", updates=(0, 0))
+"""Takes both those places where there are lots: the last value is of another age, or of another lot."""

@@ -98,13 +98,18 @@ class Fitting:
         return shared((plain, self.source, len(self.examples), self.latest), lambda: self._own(plain))
 
     def _own(self, design: Design) -> Regression | Process | LotProcess:
-        features, y = self._chosen
+        (features, y), starts = self._chosen, self.examples.window.starts
         warp = self._warp if design.warped else Warp.none()
         if self.output.numeric and len(y) >= _PROCESS_FROM and features.any() and np.ptp(y):
             if design.kind == "gaussian":
                 return self._process(design, warp)
-            if design.kind == "lots" and (starts := self.examples.window.starts) is not None:
+            if design.kind == "lots" and starts is not None:
                 return self._lot_process(starts)
+        if design.kind == "course":
+            has_age = self.lags.columns[:1].tolist() == [0]
+            if self.output.numeric and has_age and starts is not None and len(y) >= _PROCESS_FROM:
+                return self._lot_process(starts, by_age=True)
+            design = replace(design, kind="median")
         target = warp(y)
         linear = self._filter(target, design)
         reads, surface, residuals = linear, Surface.none(), target - np.tensordot(features, linear)
@@ -148,13 +153,15 @@ class Fitting:
         reads[wide] = process.reads
         return replace(process, reads=reads)
 
-    def _lot_process(self, starts: Ints) -> LotProcess:
+    def _lot_process(self, starts: Ints, *, by_age: bool = False) -> LotProcess:
         """It reads the lot's age, which is the first channel, the others now, and the selected lags."""
         chosen = thinned(starts)[-MOST_EXAMPLES:]
         features, y = (part[chosen] for part in self._all)
         now = present(*features.shape[1:])[..., np.union1d(0, self._many_channels)]
         terms = self._wide(self._choice.terms)
         reads = np.concatenate([now, terms[..., terms[:, 1:].any(axis=(0, 1))]], axis=2)
+        if by_age:
+            reads, y = now[..., :1], self._coded[1][chosen]
         rows = Points(self.examples.window.times[chosen], starts[chosen], np.ones(len(y)))
         zero = -self.coding.offsets.item() / self.coding.slopes.item()
         return fit_lot_process(features, reads, y[:, 0], rows, zero)

@@ -47,7 +47,9 @@ class GradeRecord:
     def of(cls, codes: Floats, earlier: "GradeRecord") -> "GradeRecord":
         """For learners that were fitted to examples of these grades."""
         results = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(earlier.results))
-        return cls(results.astype(float), *(_padded(each, len(results)) for each in (earlier.misses, earlier.mass)))
+        return cls(
+            results.astype(float), *(_padded(each, len(results)) for each in (earlier.misses, earlier.mass))
+        )
 
     def scored(self, codes: Floats, misses: Floats) -> "GradeRecord":
         """`misses` are in half-widths, before `widening`."""

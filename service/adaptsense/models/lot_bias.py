@@ -14,7 +14,7 @@ from scipy.optimize import minimize
 
 from adaptsense.domain.data import Examples, Floats, Ints, Window
 from adaptsense.domain.lots import NO_LOT
-from adaptsense.models.designs import Design
+from adaptsense.models.designs import USUAL_COURSE, Design
 from adaptsense.models.forecast import Blend
 from adaptsense.models.intervals import conformal
 from adaptsense.models.lot_effects import (
@@ -35,8 +35,8 @@ _STEPS = 15
 
 
 def without_updates(designs: Sequence[Design]) -> list[Design]:
-    """No bias is carried from lot to lot. The mean and the last value stay, to compare with."""
-    return [replace(each, updates=each.updates[:2] if each.kind == "median" else (0,)) for each in designs]
+    """No bias is carried from lot to lot. Where tags say little, the blend falls back on the usual course."""
+    return [USUAL_COURSE if each.kind == "median" else replace(each, updates=(0,)) for each in designs]
 
 
 @dataclass(frozen=True)

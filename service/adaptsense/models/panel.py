@@ -69,7 +69,7 @@ class Panel:
             tuple(replace(learner, reads=learner.reads[channels, :bands]) for learner in learners),
             fitting.coding,
             fitting.signed[channels, :bands],
-            np.array([design.kind != "median" for design in designs], np.int64),
+            np.array([design.kind not in ("median", "course") for design in designs], np.int64),
             np.ones(len(designs)),
             np.zeros((len(designs), len(channels))),
             np.array(fitting.examples.window.times[-1]),

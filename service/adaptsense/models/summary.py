@@ -6,7 +6,7 @@ import numpy as np
 
 from adaptsense.domain.data import Floats, Json, Tag
 from adaptsense.models.bias import name_of
-from adaptsense.models.designs import Design
+from adaptsense.models.designs import USUAL_COURSE, Design
 from adaptsense.models.forecast import Forecast
 from adaptsense.models.state import State
 from adaptsense.models.weights import LAST_VALUE, MEAN
@@ -22,7 +22,9 @@ def describe(state: State, forecast: Forecast, tags: Sequence[Tag], designs: Seq
     """Weights are those for a row as far from the latest label as the last batch's rows were."""
     usual = np.array([forecast.origin + int(state.track.ahead)])
     weights = forecast.at(state.weights, usual)[0]
-    errors = state.track.errors
+    errors, by_course = state.track.errors, designs[0] == USUAL_COURSE
+    if by_course:  # it holds two places, and is shown once
+        weights[LAST_VALUE], weights[MEAN] = weights[LAST_VALUE] + weights[MEAN], 0
     candidates = [
         {
             "name": _name(state, index, designs),
@@ -36,11 +38,11 @@ def describe(state: State, forecast: Forecast, tags: Sequence[Tag], designs: Seq
     blend = f"{len(candidates)} candidates, led by {candidates[0]['name']}"
     return {
         "summary": f"{blend}; {len(used)} of {len(tags)} tags matter"
-        if len(weights) == 1 or weights[LAST_VALUE] < 1
+        if len(weights) == 1 or by_course or weights[LAST_VALUE] < 1
         else "last-value",
         "candidates": candidates,
         "tags": used,
-        "warnings": _warnings(state),
+        "warnings": _warnings(state, by_course),
     }
 
 
@@ -83,7 +85,7 @@ def _unit(weights: Floats) -> Floats:
     return weights / (weights.sum() + 1e-300)
 
 
-def _warnings(state: State) -> list[str]:
+def _warnings(state: State, by_course: bool) -> list[str]:
     track, warnings = state.track, []
     errors = track.errors
     if len(state.candidates) == 1:  # it never adapts, so it has no record
@@ -92,6 +94,7 @@ def _warnings(state: State) -> list[str]:
         warnings.append("Too few labels have been scored to tell how good the predictions are.")
     elif errors[-1] >= _CLEAR_LEAD * min(errors[MEAN], errors[LAST_VALUE]):
         reference = "repeating the last lab value" if errors[LAST_VALUE] <= errors[MEAN] else "the mean"
+        reference = "the usual course of a lot" if by_course else reference
         warnings.append(f"Nothing clearly beats {reference}: the tags have said little about recent labels.")
     if track.rise:
         warnings.append(

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 
 from adaptsense.domain.data import Floats, Ints, Json
-from adaptsense.models.designs import NO_TAGS
+from adaptsense.models.designs import NO_TAGS, USUAL_COURSE
 from adaptsense.online.metrics import Sums, Tally
 
 REFERENCES = ("baseline", "last-value")
@@ -150,7 +150,7 @@ def _own_weight(recipe: Json) -> float:
     """
     candidates = recipe.get("candidates", []) if "progress" in recipe else []
     total = sum(each["weight"] for each in candidates)
-    tagless = ("last-value", "mean", NO_TAGS.name)
+    tagless = ("last-value", "mean", NO_TAGS.name, USUAL_COURSE.name)
     own = sum(each["weight"] for each in candidates if each["name"].partition(" + ")[0] not in tagless)
     return round(own / total, 3) if total else 1.0
 

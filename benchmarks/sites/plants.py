@@ -49,19 +49,18 @@ def column(seed, days=70, every=32, drawn=(0, 0), hidden=0.2, spare=5, acting=CO
     return rows, pd.Series(values, times[logged], name="impurity"), pd.Series(truth, times)
 
 
-def analyser(seed, days=40, dead=2, drift=0.03, acting=COLUMN):
+def analyser(seed, days=40, dead=2, drift=0.03, acting=COLUMN, cycle=1, gas=(9.5, 2)):
     """The column with a daily lab, and a tag `AI101` that shows the impurity `dead` rows late.
 
-    It drifts by `drift` a day, and shows a calibration gas for half an hour every second day.
+    It drifts by `drift` a day, and holds each analysis for `cycle` rows. Every second day it shows a
+    calibration `gas`, which is a level and a number of rows.
     """
     rows, lab, truth = column(seed, days, every=DAY, hidden=0.4, spare=2, acting=acting)
     rng, number = np.random.default_rng([seed, 1]), np.arange(len(rows))
     shown = truth.shift(dead).bfill() + drift * number / DAY + rng.normal(0, 0.04, len(rows))
-    return (
-        rows.assign(AI101=shown.where(number % (2 * DAY) // 2 != 20, rng.normal(9.5, 0.05, len(rows)))),
-        lab,
-        truth,
-    )
+    calibrating = (number % (2 * DAY) - 40) // gas[1] == 0
+    shown = np.where(calibrating, rng.normal(gas[0], 0.05, len(rows)), shown)
+    return rows.assign(AI101=shown[number // cycle * cycle]), lab, truth
 
 
 # By grade: its melt index and its catalyst.

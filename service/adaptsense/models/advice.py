@@ -11,8 +11,8 @@ from adaptsense.models.panel import Panel
 
 _FROM, _JUDGED = 40, 300  # labels
 _AROUND = 3600 * SECOND  # to either side of a sample, over which the plant's change is measured
-_GROWTH = 1.6  # of the misses, from the calmest third of the samples to the liveliest
-_SURE = 3.3  # standard deviations of a rank correlation
+_GROWTH = 1.45  # of the misses, from the calmest third of the samples to the liveliest
+_SURE = 2.7  # standard deviations of a rank correlation
 
 
 def advice(step: Step, history: History, panel: Panel) -> list[str]:
@@ -45,7 +45,7 @@ def _growth_of_misses(history: History, panel: Panel) -> float | None:
     # Samples that lie close together are drawn by an instrument, and without times there is no window.
     if not away or np.median(np.diff(examples.window.times)) < 2 * _AROUND:
         return None
-    at = np.clip(examples.window.at[:, None] + [-away, 0, away], 0, len(rows) - 1)
+    at = np.clip(examples.window.at[:, None] + away * np.arange(-1, 2), 0, len(rows) - 1)
     whole = (np.abs(rows.times[at] - examples.window.times[:, None]) <= 2 * _AROUND).all(axis=1)
     if whole.sum() < _FROM:
         return None
@@ -59,5 +59,5 @@ def _growth_of_misses(history: History, panel: Panel) -> float | None:
     calm, _, lively = (part.mean() for part in np.array_split(misses[rates.argsort(kind="stable")], 3))
     if not (lively > _GROWTH * calm > 0 and np.ptp(rates)):
         return None
-    sure = np.corrcoef(np.argsort([rates, misses]).argsort())[0, 1] * np.sqrt(len(rates))
+    sure = np.asarray(np.corrcoef(np.argsort([rates, misses]).argsort()))[0, 1] * np.sqrt(len(rates))
     return float(lively / calm) if sure > _SURE else None

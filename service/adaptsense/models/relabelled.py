@@ -14,6 +14,7 @@ class Relabelled:
     record: Record
     known: Labels  # in place of all that the record has through that batch
     through: int
+    hidden: tuple[int, ...]  # columns whose readings are left out
 
     @property
     def tags(self) -> tuple[Tag, ...]:
@@ -25,7 +26,12 @@ class Relabelled:
         return self.known[(self.known.batch > after) & (self.known.batch <= through)][-(last or 0) :]
 
     def window(self, keys: Ints, lookback: int) -> Window:
-        return self.record.window(keys, lookback)
+        window = self.record.window(keys, lookback)
+        if not self.hidden:
+            return window
+        x = window.rows.x.copy()
+        x[:, self.hidden] = np.nan
+        return replace(window, rows=replace(window.rows, x=x))
 
 
 def rows_around(record: Record, labels: Labels, before: int, after: int) -> Window:

@@ -58,7 +58,7 @@ def retimed(step: Step) -> Step:
     with_time, without = (np.quantile(np.abs(each), step.settings.auto.coverage) for each in (misses, left))
     widening = spread * np.sqrt(max(with_time**2 - without**2, 0))
     known = replace(labels, y=y - spread * moves)
-    return replace(step, record=_Retimed(step.record, known, step.through, float(widening)))
+    return replace(step, record=_Retimed(step.record, known, step.through, (), float(widening)))
 
 
 def widened(forecast: Forecast, step: Step) -> Forecast:

@@ -15,7 +15,7 @@ from adaptsense.models.analyser.readings import spread_of
 _FILTERS = np.array(
     [(walk, *drift) for walk, drift in product((0.003, 0.05, 0.5), ((0, 0), (1e-4, 0.2), (0.01, 0.5)))]
 ).T
-_WILD = 4  # standard deviations
+WILD = 4  # standard deviations
 _SPAN = 0.1  # the error of span that is expected before any pair is seen
 _SPAN_FROM = 8  # pairs
 _FOLLOWED = 3  # usual intervals between pairs, past which a drift is not continued
@@ -114,13 +114,13 @@ def _filtered(gaps: Floats, apart: Floats) -> tuple[Floats, float, Floats, Bools
     )
     offsets, misses, wild = np.zeros(len(apart)), np.zeros(len(apart)), np.zeros(len(apart), bool)
     for at, (gap, value) in enumerate(zip(gaps.tolist(), apart.tolist(), strict=True)):
-        level = level + min(gap, _FOLLOWED) * slope
+        level = level + slope * min(float(gap), _FOLLOWED)
         variance = variance + gap * (2 * shared + gap * slope_variance + walk)
         shared, slope_variance = shared + gap * slope_variance, slope_variance + gap * bend
         miss, total = value - level, variance + 1
         misses[at] = weights @ miss
-        if misses[at] ** 2 > _WILD**2 * (weights @ total):
-            if at and wild[at - 1] and abs(misses[at] - misses[at - 1]) < abs(misses[at]) / 2:
+        if misses[at] ** 2 > WILD**2 * (weights @ total):
+            if at and wild[at - 1] and abs(misses[at] - misses[at - 1]) < WILD * np.sqrt(2):
                 level, variance, shared = np.full(len(walk), value), np.ones(len(walk)), 0 * shared
             else:
                 wild[at] = True

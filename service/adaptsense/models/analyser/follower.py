@@ -15,7 +15,7 @@ from adaptsense.models.analyser.readings import CALIBRATION, fresh, nearest
 from adaptsense.models.scales import Scales
 
 Predict = Callable[[Window], Estimates]
-VALUES = 32
+VALUES = 40
 """That one row filters, besides the newest."""
 _GATE = 4.5  # standard deviations, past which a value is not believed
 _DISPUTING = 3  # values in a row, at least
@@ -38,6 +38,7 @@ class Follower:
     wander: Floats  # that the model's error gains in a unit of time
     strays: Floats  # the standard deviation of the model's error by itself
     half_width: Floats  # while values arrive; NaN with too few lab results to tell
+    refuted: Bools  # by the latest lab result, so that no value is believed
 
     @property
     def lookback(self) -> int:
@@ -54,7 +55,7 @@ class Follower:
 
     def predict(self, window: Window, model: Predict) -> Estimates:
         """Made-up rows get the model's answer alone: the analyser would cancel any move that they try."""
-        if window.moments is not None or not len(window):
+        if window.moments is not None or not len(window) or self.refuted:
             return model(window)
         single, mean = window.spread()
         if single is not window:
@@ -99,6 +100,9 @@ class Follower:
         believed = ages.max(axis=1)
         variance = self.noise + self.wander * believed / 4
         first_doubt, doubts, heard = np.zeros(len(level)), np.zeros(len(level)), np.zeros(len(level), bool)
+        jumped = np.zeros(len(level), bool)  # the median is of values that came after a lasting step
+        timed = self.spacing >= SECOND // 1000  # rows without times are one unit apart
+        patience = CALIBRATION if timed else 4 * self.spacing
         for error, age, there in zip(np.nan_to_num(errors).T, ages.T, given.T, strict=True):
             grown = variance + self.wander * (believed - age)
             fits = there & ((error - level) ** 2 <= _GATE**2 * (grown + self.noise))
@@ -106,9 +110,8 @@ class Follower:
             level, heard = level + gain * (error - level), heard | fits
             variance, believed = np.where(fits, grown * (1 - gain), variance), np.where(fits, age, believed)
             first_doubt, doubts = np.where(doubts, first_doubt, age), (doubts + there) * ~fits
-        timed = self.spacing >= SECOND // 1000  # rows without times are one unit apart
-        patience = CALIBRATION if timed else 4 * self.spacing
-        disputed = (doubts >= _DISPUTING) & (first_doubt - ages[:, -1] >= patience)
+            jumped |= ~heard & (doubts >= _DISPUTING) & (first_doubt - age >= 2 * patience)
+        disputed = jumped | (doubts >= _DISPUTING) & (first_doubt - ages[:, -1] >= patience)
         return level, np.where(heard, np.minimum(believed, span), span), disputed
 
     def _estimates(

@@ -10,9 +10,10 @@ from adaptsense.domain.data import SECOND, Floats, Ints, Json, Labels, Window
 from adaptsense.domain.names import name_key
 from adaptsense.domain.strategy import Estimates, Model, Record, Step
 from adaptsense.domain.times import microseconds, position
-from adaptsense.models.analyser.correction import Comparison
+from adaptsense.models.analyser.correction import WILD, Comparison
 from adaptsense.models.analyser.follower import VALUES, Follower, Predict
 from adaptsense.models.analyser.readings import CALIBRATION, Analyses, fresh, jitter_of, nearest, spread_of
+from adaptsense.models.analyser.twins import twins
 from adaptsense.models.history import MEMORY
 from adaptsense.models.relabelled import Relabelled, rows_around
 from adaptsense.models.scales import TARGET_SPAN, Scales, floors_of
@@ -24,10 +25,11 @@ KEY = "analyser"
 _PAIRS = 20, 100  # how many of the latest lab results it is compared with, at least and at most
 _ROWS, _CELLS = 20_000, 1_000_000  # that are read, at most
 _LEAST_VALUES = 20
-_PER_RESULT = 16  # values that become labels between two lab results
+_PER_RESULT = 24  # values that become labels between two lab results
 _JUDGED = 500  # the latest values, on which the model's error is measured
 _LONGEST_DELAY = 4 * 3600 * SECOND, 16  # that is looked for: a time, or rows if that is longer
 _DELAY_FROM = 6  # pairs
+_TWINS_STAND = 20  # batches
 _MOST_REACH = 600  # rows
 _FOLLOWERS: WeakKeyDictionary[Model, Follower] = WeakKeyDictionary()
 
@@ -64,8 +66,10 @@ class _Past:
         found = Analyses(rows.times[new], values[new])
         if len(found) >= _LEAST_VALUES:
             found = found.without_calibrations()
-            margin = max(np.ptp(lab), 6 * spread_of(found.values - np.median(found.values)))
-            found = found[np.abs(found.values - np.median(found.values)) <= margin]
+            # By the lab's range, since a dead instrument can fill much of its own.
+            away, margin = found.values - np.median(found.values) + np.median(lab), np.ptp(lab) / 2
+            if len(lab) >= _PAIRS[0] and margin:
+                found = found[(away >= lab.min() - margin) & (away <= lab.max() + margin)]
         return found, jitter
 
     def shown(self, analyses: Analyses, delay: int, shifts: Ints) -> Floats:
@@ -77,6 +81,7 @@ class _Past:
 @dataclass(frozen=True)
 class Lesson:
     source: Step
+    earlier: Json | None  # what the last model's recipe says of the analyser
     past: _Past
     scales: Scales
     analyses: Analyses
@@ -104,12 +109,16 @@ class Lesson:
         if window := step.settings.sample_window:
             shifts = np.linspace(-microseconds(window.early), microseconds(window.late), 5).astype(np.int64)
         if given is None:
-            before = earlier and round(earlier["delay"] * _unit(past.spacing))
+            before = round(earlier["delay"] * _unit(past.spacing)) if earlier else None
             delay = _delay(past, analyses, scales.labels(past.labels.y), shifts, before)
         else:
             delay = microseconds(given)
         shown = past.shown(analyses, delay, shifts)
-        return None if np.isnan(shown).all() else cls(step, past, scales, analyses, jitter, delay, shown)
+        return (
+            None
+            if np.isnan(shown).all()
+            else cls(step, earlier, past, scales, analyses, jitter, delay, shown)
+        )
 
     @cached_property
     def _lab(self) -> Floats:
@@ -130,18 +139,47 @@ class Lesson:
         return size * float(np.exp(self._lab.mean())) if self.scales.target else size
 
     @cached_property
+    def _fails_latest(self) -> bool:
+        """Whether the latest lab result, which has no pair yet, is far from the analyser's last value."""
+        now, last, misses = self.past.window.times[-1], self.analyses[-1:], self._comparison.misses
+        if not np.isnan(self.shown[-1]) or now - last.times[0] > 3 * self.analyses.cycle or len(misses) < 5:
+            return False
+        moves = (
+            self.analyses.at(self.analyses.times + now - last.times[0] + self.delay) - self.analyses.values
+        )
+        usual = np.hypot(spread_of(misses), spread_of(np.append(moves[~np.isnan(moves)], 0)))
+        return bool(
+            abs(self._comparison.correction(last.values, last.times)[0] - self._lab[-1]) > WILD * usual
+        )
+
+    @cached_property
     def _believed(self) -> tuple[Ints, Analyses]:
-        """The rows that were sampled, and their values. Those near a wild pair are left out."""
+        """The rows that were sampled, and their values. None is on either side of a wild pair."""
         rows, analyses = self.past.window.rows, self.analyses
         at, near = nearest(rows.times, analyses.times - self.delay, self.past.spacing)
-        pairs = self.past.window.times[~np.isnan(self.shown)]
-        closest = ((pairs[1:] + pairs[:-1]) // 2).searchsorted(rows.times[at])
-        kept = near & rows.running[at] & ~self._comparison.wild[closest]
+        wild = np.zeros(len(self.shown) + 2, bool)
+        wild[1:-1][~np.isnan(self.shown)] = self._comparison.wild
+        wild[-2] |= self._fails_latest
+        following = self.past.window.times.searchsorted(rows.times[at])
+        kept = near & rows.running[at] & ~wild[following] & ~wild[following + 1]
         return at[kept], analyses[kept]
+
+    @cached_property
+    def _twins(self) -> Json:
+        """They are judged only now and then, since a change makes the model start again."""
+        if self.earlier and 0 <= self.source.through - self.earlier["twins"]["batch"] < _TWINS_STAND:
+            return dict(self.earlier["twins"])
+        return {"columns": twins(self.scales.step(self._taught)), "batch": self.source.through}
 
     @cached_property
     def step(self) -> Step:
         """With corrected analyses among its labels, each in the batch of the next lab result."""
+        record = self._taught.record
+        assert isinstance(record, Relabelled)
+        return replace(self._taught, record=replace(record, hidden=tuple(self._twins["columns"])))
+
+    @cached_property
+    def _taught(self) -> Step:
         step, past, (at, analyses) = self.source, self.past, self._believed
         times, labelled = past.window.rows.times[at], past.window.times
         following = labelled.searchsorted(times)
@@ -153,15 +191,16 @@ class Lesson:
         taught = Labels(past.window.rows.keys[at], y, batches, past.labels.seen[following])
         lab = step.record.labels(step.output, after=-1, through=step.through, last=MEMORY)
         places = np.concatenate([np.full(len(lab) - len(past.labels), -1), past.window.at, at])
-        record = Relabelled(
-            step.record, _joined(lab, taught)[np.argsort(places, kind="stable")], step.through
-        )
+        known = _joined(lab, taught)[np.argsort(places, kind="stable")]
+        record = Relabelled(step.record, known, step.through, ())
         settings = step.settings.model_copy(update={"sample_window": None})  # these labels' times are known
         return replace(step, settings=settings, record=record, analyser=None)
 
-    def goes_on_from(self, model: Model) -> bool:
-        """Whether the model has learnt from values with the same delay."""
-        return bool(model.recipe.get(KEY, {}).get("delay") == self.delay / _unit(self.past.spacing))
+    @property
+    def goes_on(self) -> bool:
+        """Whether the model has learnt from values with the same delay, and without the same twins."""
+        own = self.delay / _unit(self.past.spacing), self._twins["columns"]
+        return self.earlier is not None and (self.earlier["delay"], self.earlier["twins"]["columns"]) == own
 
     def finished(self, model: Model, predict: Predict, stretch: float) -> Model:
         """The model that has learnt from `step`, with its follower. `predict` is the model's alone."""
@@ -173,37 +212,51 @@ class Lesson:
         paced = np.append(np.diff(analyses.times // pace) != 0, True)
         at, analyses = at[paced][-_JUDGED:], analyses[paced][-_JUDGED:]
         # All long after the latest label, or the model's bias would have learnt these very values.
-        window = self.source.record.window(np.append(rows.keys[at], past.labels.keys[-1]), model.lookback)
+        last, _ = nearest(rows.times, self.analyses.times[-1:] - self.delay, past.spacing)
+        keys, places = np.unique(
+            rows.keys[np.concatenate([at, last, past.window.at[-1:]])], return_inverse=True
+        )
+        window = self.source.record.window(keys, model.lookback)[places]
         later = np.full(len(window), past.window.times[-1] + past.between)
         made = self.scales.labels(predict(replace(window, moments=later)).y)
-        errors = self._comparison.correction(analyses.values, rows.times[at]) - made[:-1]
-        comparison = self._compared(self._with_latest_pair(analyses, made[-1] - made[-2], cycle))
+        errors = self._comparison.correction(analyses.values, rows.times[at]) - made[:-2]
+        comparison = self._compared(shown := self._with_latest_pair(made[-1] - made[-2]))
         noise, wander = _variances(errors, analyses.times)
         ahead = wander * (self.delay + max(cycle - past.spacing, 0) / 2)
+        reach = min(max(past.between, VALUES * max(pace, cycle)) // past.spacing, _MOST_REACH)
         follower = Follower(
-            *map(np.array, (past.column, self.scales.target or 0.0, self.jitter)),
-            comparison.correction.latest(),
-            *map(np.array, (self.delay, past.spacing, cycle, pace)),
-            np.array(min(max(past.between, VALUES * max(pace, cycle)) // past.spacing, _MOST_REACH)),
-            *map(np.array, (noise, wander, np.sqrt(noise + wander * past.between))),
-            np.array(stretch * comparison.half_width(ahead, self.source.settings.auto.coverage)),
+            column=np.array(past.column),
+            floor=np.array(self.scales.target or 0.0),
+            jitter=np.array(self.jitter),
+            correction=comparison.correction.latest(),
+            delay=np.array(self.delay),
+            spacing=np.array(past.spacing),
+            cycle=np.array(cycle),
+            pace=np.array(pace),
+            reach=np.array(reach),
+            noise=np.array(noise),
+            wander=np.array(wander),
+            strays=np.array(np.sqrt(noise + wander * past.between)),
+            half_width=np.array(stretch * comparison.half_width(ahead, self.source.settings.auto.coverage)),
+            refuted=np.array(self._fails_latest if np.isnan(shown[-1]) else comparison.wild[-1]),
         )
         return replace(
             model,
-            recipe=self._recipe(model.recipe, comparison, stretch),
+            recipe=self._recipe(model.recipe, comparison, stretch, refuted=bool(follower.refuted)),
             arrays={**model.arrays, **flatten(follower, KEY)},
             lookback=model.lookback + follower.lookback,
         )
 
-    def _with_latest_pair(self, analyses: Analyses, move: float, cycle: int) -> Floats:
+    def _with_latest_pair(self, move: float) -> Floats:
         """No row after the latest lab result is read, so the model carries the last value on to its time."""
         shown, labels, step = self.shown.copy(), self.past.labels, self.source
+        last, cycle = self.analyses[-1:], self.analyses.cycle
         punctual = not step.settings.sample_window and (labels.spans is None or not labels.spans[-1])
-        if punctual and np.isnan(shown[-1]) and self.past.window.times[-1] - analyses.times[-1] <= 2 * cycle:
-            shown[-1] = analyses.values[-1] + move / max(1 - float(self._comparison.correction.span), 0.1)
+        if punctual and np.isnan(shown[-1]) and self.past.window.times[-1] - last.times[0] <= 2 * cycle:
+            shown[-1] = last.values[0] + move / max(1 - float(self._comparison.correction.span), 0.1)
         return shown
 
-    def _recipe(self, recipe: Json, comparison: Comparison, stretch: float) -> Json:
+    def _recipe(self, recipe: Json, comparison: Comparison, stretch: float, *, refuted: bool) -> Json:
         tag, unit = self.source.tags[self.past.column], _unit(self.past.spacing)
         own = {
             "tag": tag.name,
@@ -223,9 +276,18 @@ class Lesson:
                 f"{'higher' if size > 0 else 'lower'} than the lab. "
                 "Predictions allow for that. Have it calibrated."
             )
+        if refuted:
+            warnings.append(
+                f"The analyser {tag.name} is far from the latest lab result, "
+                "so predictions do not follow it until the next one."
+            )
         # The candidates were scored on the analyser's values, and errors are only shown against the lab.
         candidates = [each | {"error": None} for each in recipe["candidates"]]
-        return recipe | {KEY: own | {"stretch": stretch}, "warnings": warnings, "candidates": candidates}
+        return recipe | {
+            KEY: own | {"stretch": stretch, "twins": self._twins},
+            "warnings": warnings,
+            "candidates": candidates,
+        }
 
 
 def follower_of(model: Model) -> Follower | None:

@@ -115,7 +115,7 @@ class Adaptive(ABC, Generic[Choice]):
     def adapt(self, model: Model, step: Step) -> Model:
         if (lesson := Lesson.read(step, model)) is None:
             return self._adapt(model, step)
-        if lesson.goes_on_from(model):
+        if lesson.goes_on:
             new = self._adapt(model, lesson.step)
         else:
             new = self._begin(replace(lesson.step, found=None), self.choice_of(model))

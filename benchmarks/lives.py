@@ -1,6 +1,6 @@
 """Seeded lives of a sensor, through the service and its storage. One seed replays one life.
 
-python -m benchmarks.lives FIRST_SEED [LAST_SEED] [--days 365] [--postgres-every 4]
+python -m benchmarks.lives FIRST_SEED [LAST_SEED] [--days 365] [--postgres-every 4] [--traits grades lots]
 """
 
 import argparse
@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from adaptsense.models.weka.engine import Engine
 from tests.harness import Postgres
 from tests.life.life import live
+from tests.life.traits import TRAITS
 
 
 def main() -> None:
@@ -27,6 +28,9 @@ def main() -> None:
     parser.add_argument("last", type=int, nargs="?")
     parser.add_argument("--days", type=int, default=365)
     parser.add_argument("--postgres-every", type=int, default=4, help="seeds that it divides use PostgreSQL")
+    parser.add_argument(
+        "--traits", nargs="*", choices=TRAITS, help="of every plant; by default they are drawn"
+    )
     parser.add_argument("--log", action="store_true", help="show the service's warnings")
     options = parser.parse_args()
     logging.basicConfig(level=logging.WARNING if options.log else logging.CRITICAL)
@@ -40,7 +44,7 @@ def main() -> None:
             started = time.monotonic()
             with TemporaryDirectory() as folder:
                 try:
-                    life = live(seed, options.days, Path(folder) / "home", url, engine)
+                    life = live(seed, options.days, Path(folder) / "home", url, engine, options.traits)
                     findings = dict(reversed(life.broken))
                     counts += life.counts
                 except Exception:

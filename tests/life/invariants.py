@@ -22,6 +22,7 @@ def check_the_end(life):
     _check_served_errors(life, predictions, labels)
     _check_truth(life)
     _check_spreadsheet(life)
+    _check_campaigns(life)
 
 
 def _time(record):
@@ -36,6 +37,9 @@ def _first_difference(found, expected):
 def _check_storage(life, predictions, labels):
     rows, ledger = list(life.export("rows", raw=True)), life.ledger
     results = {(_time(label), label["target"]): label["value"] for label in labels}
+    for tags in (row["tags"] for row in rows):
+        if str(tags.get("grade")).isdigit():  # a number that was stored as a category
+            tags["grade"] = int(tags["grade"])
     life.check("stored once", len(rows) == len(ledger.rows) and len(labels) == len(results), "counts differ")
     for found, expected in (
         ({_time(row): row["tags"] for row in rows}, ledger.rows),
@@ -64,6 +68,12 @@ def _check_served_errors(life, predictions, labels):
         mae = np.mean([abs(prediction["values"][target] - value) for prediction, value in scored])
         found = served["mae"][target]
         life.check("errors", found == pytest.approx(mae), f"served {found}, but {mae} by the exports")
+        misses = pd.Series([abs(prediction["values"][target] - value) for prediction, value in scored])
+        expected = misses.groupby(np.array([each["grade"] for each, _ in scored], object)).mean().to_dict()
+        found = {
+            grade: own["mae"][target] for grade, own in served["by_grade"].items() if target in own["mae"]
+        }
+        life.check("errors", found == pytest.approx(expected), f"by grade {found}, but {expected}")
     for errors in (served | {"served": served}, life.get()["verdict"]["recent"]):
         counts = [errors.get(name, {}).get("rows") for name in ("served", "last_value")]
         life.check(
@@ -95,6 +105,34 @@ def check_backtest(life):
             life.check("backtest", same, f"{name} has the {figure} {ours}, its backtest {theirs}")
 
 
+def check_states(life, predictions, readings):
+    """By the limits in force. An excluded row has no grade."""
+    settings = life.declarations()
+    for each, row in zip(predictions, readings, strict=True):
+        grade = str(row["grade"]) if "grade" in settings else None
+        known = each["grade"] == grade or (each["grade"] is None and (life.exclusions or not each["values"]))
+        life.check("limits", known, f"the grade is {each['grade']}, not {grade}")
+        limits = settings.get("limits", {}) | settings.get("grade_limits", {}).get(each["grade"], {})
+        limited = {*settings.get("limits", ()), *["y"] * ("grade_limits" in settings)}
+        states = [
+            _state((each["values"] or {}).get(target), limits.get(target)) for target in sorted(limited)
+        ]
+        state = "-".join(states) if states and all(states) else None
+        life.check("limits", each["state"] == state, f"{each} should be {state}")
+        for target, chances in (each["probabilities"] or {}).items():
+            ends = zip(("low", "high"), limits[target], strict=True)
+            sound = sum(chances.values()) == pytest.approx(1, abs=1e-3)
+            sound &= not any(chances[side] for side, end in ends if end is None)
+            life.check("limits", sound, f"{chances} with the limits {limits[target]}")
+
+
+def _state(value, ends):
+    if value is None or ends is None:
+        return None
+    low, high = (value if end is None else end for end in ends)
+    return "low" if value < low else "high" if value > high else "normal"
+
+
 def check_grouping(life, together, apart):
     for one, other in zip(together, apart, strict=True):
         same = (one["qualities"], one["reasons"]) == (other["qualities"], other["reasons"])
@@ -122,14 +160,23 @@ def _check_truth(life):
         kept = [each for each, is_good in zip(answers, good, strict=True) if is_good]
         if not kept:
             continue
-        errors = np.abs([each["values"][target] for each in kept] - plant.truth[target][rows][good])
-        usual = np.median([np.diff(each["intervals"][target]) / 2 for each in kept])
+        truth = plant.truth[target][rows][good]
+        sizes = truth if target in plant.logarithmic else 1
+        errors = np.abs([each["values"][target] for each in kept] - truth) / sizes
+        usual = np.median(np.array([np.ptp(each["intervals"][target]) / 2 for each in kept]) / sizes)
         far, gross = (int((errors > widths * usual).sum()) for widths in (FAR_OFF, GROSSLY_OFF))
         life.counts.update(predictions=len(rows), good=int(good.sum()), far_off=far)
         worst = kept[int(errors.argmax())]["time"]
         detail = f"{far} of {len(rows)} good rows of {target} are far off, {gross} grossly, worst at {worst}"
         few = far <= MOST_FAR_OFF * len(rows) and gross <= max(MOST_GROSSLY_OFF * len(rows), 2)
         life.check("good is right", few, detail)
+
+
+def _check_campaigns(life):
+    if "grades" in life.declared:
+        shown = life.get("series")["grades"]
+        made = [str(life.ledger.rows[datetime.fromisoformat(time)]["grade"]) for time in shown["time"]]
+        life.check("limits", shown["grade"] == made, f"the chart has the grades {shown}, not {made}")
 
 
 def _check_spreadsheet(life):

@@ -13,6 +13,7 @@ from tests.life.gateway import Gateway
 from tests.life.installation import Installation
 from tests.life.mishaps import Script
 from tests.life.plant import ZONE, Plant
+from tests.life.traits import give_traits
 
 NAME = "plant"
 _OLDER_ROWS = 2500  # enough to be a large upload
@@ -29,9 +30,9 @@ class Ledger:
     reports: list = field(default_factory=list)  # each new result's row, with the time at which it came
 
 
-def live(seed, days, home, database_url, engine):
+def live(seed, days, home, database_url, engine, traits=None):
     """Returns the finished life. Its `broken` lists the invariants that did not hold."""
-    life = Life(seed, days, engine)
+    life = Life(seed, days, engine, traits)
     with patch("time.time_ns", lambda: int(life.now.timestamp() * 1e6) * 1000):
         life.site = Installation(home, database_url, engine)
         life.gateway = Gateway(life, np.random.default_rng([seed, 1]), home / "gateway")
@@ -44,10 +45,13 @@ def live(seed, days, home, database_url, engine):
 
 
 class Life:
-    def __init__(self, seed, days, engine):
+    def __init__(self, seed, days, engine, traits):
         self.rng, self.engine = np.random.default_rng(seed), engine
         self.plant = Plant(self.rng, days)
-        self.script = Script(self.plant, self.rng)
+        rng = np.random.default_rng([seed, 2])
+        self.traits = give_traits(self.plant, rng, traits)
+        self.declared = {trait for trait in self.traits if rng.random() < 0.7}
+        self.script = Script(self.plant, self.rng, self.traits)
         self.ledger, self.broken, self.counts = Ledger(), [], Counter()
         self.next_row, self.now = self.plant.history, self.plant.time(self.plant.history)
         self.local_times = self.rng.random() < 0.4  # it sends times without their offset
@@ -64,7 +68,11 @@ class Life:
             "ramp": int(self.rng.choice([0, 16])),
             "auto": {"search": False},
             "search": {"trials": 2},
-        }
+        } | self.declarations()
+
+    def declarations(self):
+        """The settings of the traits that the sensor is told of at present."""
+        return {name: value for trait in sorted(self.declared) for name, value in self.traits[trait].items()}
 
     def run(self):
         plant = self.plant
@@ -154,6 +162,7 @@ class Life:
         if self.rng.random() < 0.02:  # the reply was lost
             again = self.call("POST", "predict", json={"rows": table}).json()
             self.check("stored once", again == reply, "a resend got another answer")
+        invariants.check_states(self, reply["predictions"], readings.values())
         self.ledger.rows |= readings
         self.ledger.predictions |= dict(zip(readings, reply["predictions"], strict=True))
 
@@ -245,6 +254,10 @@ class Life:
 
     def revise(self, settings):
         self.call("PATCH", json=settings)
+
+    def switch(self, trait):
+        self.declared ^= {trait}
+        self.revise(self.traits[trait] if trait in self.declared else dict.fromkeys(self.traits[trait]))
 
     def _period(self, rows):
         return {"from": self.plant.time(rows.start).isoformat(), "to": self.plant.time(rows.stop).isoformat()}

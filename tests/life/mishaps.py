@@ -19,7 +19,7 @@ class Script:
     """A backtest knows no corrections, revisions or backfills. They start at `mending_from`, so that the
     errors up to then can be compared with a backtest's."""
 
-    def __init__(self, plant, rng):
+    def __init__(self, plant, rng, traits):
         self.plant, self.rng, self.events = plant, rng, []
         self.mending_from = int(plant.history + rng.uniform(0.1, 0.4) * (plant.count - plant.history))
         self.withheld = np.zeros(plant.count, dtype=bool)  # rows that come later, in a backfill
@@ -29,6 +29,7 @@ class Script:
         self._lab_results()
         self._mending()
         self._operations()
+        self._switches(traits)
         self.events.sort(key=lambda event: event.at)
 
     def _add(self, row, action, *arguments):
@@ -102,6 +103,12 @@ class Script:
         for rows in self._stretches(200, (0, 0), start):
             self._add(rows.start, "correct_row")
         self._add(max(plant.repeated_hour + 3 * plant.lab_every, start + 1), "report_composite")
+
+    def _switches(self, traits):
+        for trait in traits:
+            for rows in self._stretches(150, (3, 20), self.mending_from):
+                self._add(rows.start, "switch", trait)
+                self._add(rows.stop, "switch", trait)
 
     def _operations(self):
         for rows in self._stretches(150, (1, 8)):

@@ -53,6 +53,7 @@ class Plant:
         self.logged = np.ones(self.count, dtype=bool)
         self.sampled = np.arange(self.count) % self.lab_every == self.lab_every - 1
         self.faults = []
+        self.columns, self.logarithmic = {}, set()  # what traits add: cells by row, and targets
 
     def _make_signals(self):
         rng, width = self.rng, len(self.tags)
@@ -74,13 +75,18 @@ class Plant:
         kept, noise = np.exp(-1 / memory), self.rng.normal(size=(self.count, columns))
         return lfilter([np.sqrt(1 - kept**2)], [1, -kept], noise, axis=0, zi=noise[:1])[0]
 
+    def add_to(self, target, amounts):
+        self.truth[target] += amounts
+        self.lab[target] = (self.lab[target] + amounts).round(3)
+
     def time(self, row):
         return self.start + row * self.step
 
     def readings(self, row):
         numbers = dict(zip(self.tags, self.x[row].tolist(), strict=True))
         numbers = {tag: None if value != value else value for tag, value in numbers.items()}
-        return numbers | {"crew": ("day", "night", FORMULA_TEXT)[row // 5 % 3]}
+        more = {name: cells[row] for name, cells in self.columns.items()}
+        return numbers | more | {"crew": ("day", "night", FORMULA_TEXT)[row // 5 % 3]}
 
     def break_instrument(self, rows, kind=None):
         """Mostly one of those that act on the targets."""

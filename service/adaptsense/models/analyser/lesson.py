@@ -94,6 +94,8 @@ class Lesson:
         """None without an analyser, or while it has shown too few values."""
         if step.analyser is None or not step.output.numeric:
             return None
+        if not len(step.record.labels(step.output, after=-1, through=step.through, last=1)):
+            return None
         past, earlier = _Past.read(step, *step.analyser), model.recipe.get(KEY) if model else None
         given = {name_key(name): scale for name, scale in step.settings.scale.items()}
         floors = floors_of(past.labels.y, given.get(name_key(step.output.name)), TARGET_SPAN)

@@ -97,7 +97,8 @@ def _span(shown: Floats, apart: Floats) -> float:
         kept = np.abs(left) <= 3 * spread_of(left)
         squares = x[kept] @ x[kept] + (spread_of(left) / _SPAN) ** 2
         span = float(x[kept] @ y[kept] / squares)
-    return span * max(1 - 2 * spread_of(y - span * x) ** 2 / (squares * span**2 + 1e-300), 0)
+    chance = float(2 * spread_of(y - span * x) ** 2 / (squares * span**2 + 1e-300))
+    return span * max(1 - chance, 0)
 
 
 def _filtered(gaps: Floats, apart: Floats) -> tuple[Floats, float, Floats, Bools]:

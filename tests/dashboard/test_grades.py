@@ -77,7 +77,10 @@ def test_grades_are_offered_and_then_limits_errors_and_charts_go_by_them(tab, se
 
 @pytest.mark.parametrize(
     ("plant", "offer"),
-    [(plants.analyser(1, days=15), "AI101 is an analyser of impurity"), (plants.fermenter(1, 8), "lot names the lot")],
+    [
+        (plants.analyser(1, days=15), "AI101 is an analyser of impurity"),
+        (plants.fermenter(1, 8), "lot names the lot"),
+    ],
     ids=["analyser", "lots"],
 )
 def test_an_offer_stays_once_it_is_taken(tab, service, plant, offer):

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
-from adaptsense.domain.data import Examples, Floats, Ints, Window
+from adaptsense.domain.data import Bools, Examples, Floats, Ints, Window
 from adaptsense.domain.lots import NO_LOT
 from adaptsense.models.designs import USUAL_COURSE, Design
 from adaptsense.models.forecast import Blend
@@ -94,6 +94,7 @@ class Misses:
             points.paces,
             np.array([unit, level, conformal(np.abs(surprises), coverage)]),
             np.array([ages.min(), ages.max()], float),
+            np.array(self.y.min() >= 0),
         )
 
 
@@ -106,6 +107,7 @@ class LotBias:
     paces: Floats
     units: Floats  # of the misses; of the levels; and the deviations in half an interval
     ages: Floats  # the least and the greatest at which the lab has sampled
+    never_negative: Bools
 
     def applied(self, blend: Blend, window: Window, by_grade: Floats | float) -> Blend:
         """A made-up row, which is in no lot, counts as one of a new lot."""
@@ -120,6 +122,8 @@ class LotBias:
             * np.sqrt(np.maximum(variances(rows.levels, self.sizes) - (shared**2).sum(axis=1), 1e-12))
         )
         usual = usual * by_grade
+        if self.never_negative:  # before the first sample, a dip below zero only shows the model's error
+            usual = np.maximum(usual, -blend.outcomes[:, 0] * (times - starts < self.ages[0]))
         widths = usual * np.where(starts == NO_LOT, 1, self._widening(blend, times - starts))
         return Blend(blend.outcomes + bias, widths, usual, blend.shares, blend.offsets + bias)
 

@@ -17,7 +17,7 @@ _JUDGED = 1500  # the latest labels
 TARGET_SPAN, _TAG_SPAN = 4, 10  # the ratio of high to low values, below which the scale hardly matters
 _BELOW = 0.03  # of the lowest usual value. Anything under that, such as 0, counts as that much
 _MEMORY = Memory(0.5, 24)
-_CLEARLY = 0.87  # the share of the present scales' loss that others must stay under
+_CLEARLY = 0.75  # the share of the present scales' loss that others must stay under; chance alone gives 0.85
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The dashboard as an engineer uses it, in Chromium against a real service."""
 
 import re
+from uuid import uuid4
 
 from playwright.sync_api import expect
 
@@ -25,7 +26,7 @@ def live_batch(sensor, start, rows=20):
 
 
 def new_key(service, **fields):
-    return service.http.post("/v1/keys", json={"name": "operator", **fields}).json()
+    return service.http.post("/v1/keys", json={"name": f"operator {uuid4().hex[:6]}", **fields}).json()
 
 
 def test_sign_in_by_form_and_by_link(tab, service):

@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import socket
+from uuid import uuid4
 
 import pytest
 
@@ -20,7 +21,7 @@ def operations(service):
 
 
 def new_key(service, **fields):
-    return service.http.post("/v1/keys", json={"name": "test", **fields}).json()
+    return service.http.post("/v1/keys", json={"name": f"test {uuid4()}", **fields}).json()
 
 
 def filled(path, name):

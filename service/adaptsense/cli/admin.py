@@ -1,6 +1,7 @@
 """Commands for whoever looks after the installation. They work on its database directly."""
 
 from contextlib import closing
+from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -67,27 +68,39 @@ def create(
     name: str,
     scope: Scope = Scope.read,
     sensor: Annotated[str | None, typer.Option(help="The only sensor that it opens.")] = None,
+    expires: Annotated[str | None, typer.Option(help="A time, or a duration such as 90d.")] = None,
 ) -> None:
     """Print a new key, which cannot be read again."""
+    from pydantic import TypeAdapter, ValidationError
+
     from adaptsense.server.admin import api_keys
 
+    try:
+        end = None if expires is None else TypeAdapter(api_keys.Expiry).validate_python(expires)
+    except ValidationError:
+        raise BadInput(
+            "--expires takes a time such as 2030-01-31T12:00Z, or a duration such as 90d"
+        ) from None
     with closing(open_service()) as service:
-        print(api_keys.create(service, ACTOR, name, scope.value, _sensor_name(sensor))["key"])
+        print(api_keys.create(service, ACTOR, name, scope.value, _sensor_name(sensor), end)["key"])
 
 
 @keys.command("list")
 def list_() -> None:
-    """Show the keys' ids, names and scopes."""
+    """Show the keys' ids, names, scopes, expiry and makers."""
     from adaptsense.server.admin import api_keys
 
     with closing(open_service()) as service:
         for key in api_keys.every(service):
+            expired = key["expires"] and datetime.fromisoformat(key["expires"]) <= datetime.now(UTC)
             print(
                 key["id"],
                 key["name"],
                 key["scope"],
                 key["sensor"] or "all sensors",
-                "revoked" if key["revoked"] else "in use",
+                "revoked" if key["revoked"] else "expired" if expired else "in use",
+                f"until {key['expires']}" if key["expires"] else "no expiry",
+                f"made by {key['made_by'] or 'an unknown key'}",
                 sep="\t",
             )
 

@@ -76,3 +76,6 @@ class Label(_Reply):
     unused: str | None
     start: datetime | None
     """Of a composite sample, which ends at `time`."""
+    entered_by: str | None = None
+    """The key that sent this value, be it the first, a correction or a withdrawal."""
+    accepted_by: str | None = None

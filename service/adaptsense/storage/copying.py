@@ -9,6 +9,7 @@ from adaptsense.storage import tables
 
 _OF_SENSOR = (
     tables.revisions,
+    tables.proposals,
     tables.rows,
     tables.former_rows,
     tables.results,

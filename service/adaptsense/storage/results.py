@@ -72,8 +72,8 @@ def is_result(settings: SensorSettings) -> ColumnElement[bool]:
     return number | results.c.text.is_not(None)
 
 
-def accept(connection: Connection, ids: Sequence[int]) -> None:
-    connection.execute(update(results).where(results.c.id.in_(ids)).values(accepted=True))
+def accept(connection: Connection, ids: Sequence[int], actor: str) -> None:
+    connection.execute(update(results).where(results.c.id.in_(ids)).values(accepted=True, accepted_by=actor))
 
 
 def rename(connection: Connection, sensor_id: int, analyte: str, target: str) -> None:

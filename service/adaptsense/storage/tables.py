@@ -95,6 +95,26 @@ revisions = Table(
     _required("actor", Text),
     _required("settings", _Json),
     _required("changes", _Json),  # by setting, `from` and `to`
+    Column("grounds", _Json),  # its reason, and who approved it
+)
+
+# Changes that wait for a second admin key, and those that did.
+proposals = Table(
+    "proposals",
+    metadata,
+    _owner("sensor", primary_key=True),
+    Column("number", Integer, primary_key=True),
+    _required("time", BigInteger),
+    _required("actor", Text),
+    _required("key_name", Text),  # of the proposer. Unlike a key's id, it outlasts a restore and a renewal
+    _required("reason", Text),
+    _required("kind", Text),  # settings, pin or unpin
+    _required("body", _Json),
+    _required("revision", Integer),  # the one that it was made from
+    _required("basis", _Json),  # by name, the values that must still hold when it is approved
+    _required("dry_run", _Json),
+    _required("status", Text),  # pending, approved or rejected
+    Column("decision", _Json),
 )
 
 # Readings as they came.
@@ -167,6 +187,8 @@ results = Table(
     Column("qualifier", Text),
     _required("current", Boolean),
     _required("received", BigInteger),
+    Column("entered_by", Text),  # None where that was not recorded, or a tag's reading became a result
+    Column("accepted_by", Text),
     Index("results_by_row", "sensor_id", "row_key", "row_id"),
     Index("results_by_time", "sensor_id", "sampled"),
     Index("results_by_sample", "sensor_id", "sample"),
@@ -333,6 +355,8 @@ keys = Table(
     Column("sensor", Text),
     _required("created", BigInteger),
     Column("revoked", BigInteger),
+    Column("made_by", Text),
+    Column("expires", BigInteger),
     sqlite_autoincrement=True,
 )
 

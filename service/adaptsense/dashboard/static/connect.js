@@ -70,7 +70,8 @@ function keyCard(name) {
   const shown = el("div.stack");
   async function make() {
     try {
-      const { key } = await send("POST", "keys", { body: { name: "plant", scope: "write", sensor: name } });
+      const own = `plant ${name.slice(0, 60)} ${new Date().toISOString()}`; // live keys have different names
+      const { key } = await send("POST", "keys", { body: { name: own, scope: "write", sensor: name } });
       fill(shown, el("pre", `export ADAPTSENSE_API_KEY=${key}`), small("It cannot be shown again."));
     } catch (error) {
       fill(shown, notice("bad", "No key was made", sentence(error.message)), offer());

@@ -81,6 +81,7 @@ function resultTable(sensor, results, refresh) {
         : badge("caution", result.status),
       result.unused && badge("neutral", result.unused),
     ],
+    [result.entered_by, result.accepted_by && small(`accepted by ${result.accepted_by}`)],
     session.writes &&
       el(
         "div.tools",
@@ -89,7 +90,7 @@ function resultTable(sensor, results, refresh) {
         }),
       ),
   ]);
-  return table(["Sample", "Target", "#Value", "State", ""], rows);
+  return table(["Sample", "Target", "#Value", "State", "Entered by", ""], rows);
 }
 
 /** A rejected result comes back with status 2xx, so it is made an error here. */

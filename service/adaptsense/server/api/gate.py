@@ -89,7 +89,7 @@ class Gate:
             with self.service.database.read() as connection:
                 if key := keys.find(connection, secret.strip()):
                     return key
-            detail = "this API key is unknown or revoked"
+            detail = "this API key is unknown or revoked, or has expired"
         raise HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
 
 

@@ -38,7 +38,7 @@ def accept(
         found = [result for result in found if (result.target, result.row_key, result.number) in held]
         if not found:
             return {"accepted": 0, "batch": None}
-        results.accept(connection, [result.id for result in found])
+        results.accept(connection, [result.id for result in found], actor)
         changes = labelling.of_rows(
             connection, sensor, {result.row_key for result in found}, sensor.batches + 1
         )

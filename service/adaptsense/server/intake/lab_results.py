@@ -43,6 +43,7 @@ class Lab:
     connection: Connection
     sensor: Sensor
     history: bool
+    actor: str
     touched: set[int] = field(default_factory=set)  # keys of the rows whose results changed
     counts: Counter[str] = field(default_factory=Counter)
     rejected: list[Rejected] = field(default_factory=list)
@@ -212,7 +213,7 @@ class Lab:
                 }
                 | {"sample": given.samples.get(position) or (old.sample if old else None)}
                 | {"by_time": old.by_time if old else given.times is not None, "current": True}
-                | {"batch": old.batch if old else self._batch}
+                | {"batch": old.batch if old else self._batch, "entered_by": self.actor or None}
                 | value_columns(value)
             )
         results.add(self.connection, records, replaced)

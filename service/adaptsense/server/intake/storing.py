@@ -82,7 +82,7 @@ def store_table(
         sensors.change(connection, sensor, rows=sensor.rows, newest=sensor.newest, **received)
 
     history = delivery.call == "history" and not sensor.started
-    lab = Lab(connection, sensor, history)
+    lab = Lab(connection, sensor, history, delivery.actor)
     if sensor.view.lot:
         lab.follow_lots(placed)
     if added and sensor.waiting:

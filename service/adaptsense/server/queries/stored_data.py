@@ -168,15 +168,18 @@ def labels(
             "received": times.iso(result.received),
             "unused": _why_unused(sensor, result),
             "start": times.iso(result.began),
+            "entered_by": result.entered_by,
+            "accepted_by": result.accepted_by,
         }
         for result in found
     ]
     columns = ["id", "time", "target", "value", "qualifier", "status", "batch", "received", "unused", "start"]
+    columns += ["entered_by", "accepted_by"]
     return Page(
         items,
         None if newest else _next(selection, [(r.place, r.id) for r in found]),
         columns,
-        lambda item: list(item.values()),
+        lambda item: [item[column] for column in columns],
     )
 
 

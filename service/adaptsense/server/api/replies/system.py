@@ -15,11 +15,14 @@ class KeyIdentity(ReplyModel):
 
 
 class CreatedKey(KeyIdentity):
+    expires: datetime | None
     key: str
 
 
 class ListedKey(KeyIdentity):
     created: datetime
+    made_by: str | None
+    expires: datetime | None
     revoked: datetime | None
 
 

@@ -31,18 +31,22 @@ class NewKey(Settings):
     scope: Scope = "read"
     sensor: str | None = Field(None, pattern=NAME_PATTERN)
     """The only sensor that the key opens."""
+    expires: api_keys.Expiry | None = None
+    """When it stops working: a time, or a duration from now such as `90d`."""
 
 
 @admin.post("/v1/keys", status_code=201, response_model=CreatedKey)
 def create_key(request: Request, key: NewKey) -> Response:
     """The reply holds the key, which cannot be read again."""
-    created = api_keys.create(service_of(request), key_of(request).actor, key.name, key.scope, key.sensor)
+    created = api_keys.create(
+        service_of(request), key_of(request).actor, key.name, key.scope, key.sensor, key.expires
+    )
     return Reply(created, 201, {"Cache-Control": "no-store"})
 
 
 @admin.get("/v1/keys", response_model=KeyList)
 def list_keys(request: Request) -> Response:
-    """Names and scopes, revoked keys included."""
+    """Names and scopes, revoked and expired keys included."""
     return Reply({"keys": api_keys.every(service_of(request))})
 
 

@@ -247,3 +247,21 @@ def test_a_backlog_loses_only_its_odd_message_and_those_dropped_are_counted(serv
             broker.kill()
             broker.start()
             connector.says("it forgot those that it kept")
+
+
+def test_an_output_can_be_a_forecast_and_goes_stale_with_its_row(service, tmp_path):
+    sensor = trained(service, "a")
+    with Broker(tmp_path) as broker, device(broker) as plant:
+        text = source(
+            broker, sensor, 'tags = {a = "a"}\nwrite = [{topic = "out", ahead = "3h", stale = "2s"}]'
+        )
+
+        def written():
+            plant.publish("a", "3")
+            time.sleep(0.1)
+            return plant.heard and plant.heard[-1]["value"] == 2.5 and plant.heard[-1]
+
+        with Connector(tmp_path, service, text):
+            heard = until(written, 30)
+            until(lambda: plant.heard[-1]["quality"] == "bad", 20)
+    assert heard["time"] in {row["time"] for row in live_rows(sensor)}

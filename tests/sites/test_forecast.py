@@ -109,3 +109,19 @@ def test_a_lot_is_forecast_to_its_end():
     assert abs(pd.Timestamp(end["time"]).tz_localize(None) - last[-1]) < pd.Timedelta("4h")
     assert abs(end["values"]["titre"] - truth.iloc[-1]) < 0.3 * (truth.iloc[-1] - present)
     assert low < truth.iloc[-1] < high
+
+
+def test_the_verdict_warns_of_a_limit_before_the_value_crosses_it():
+    rows, lab, _ = plants.column(0, days=20, every=16, spare=0)
+    sensor = SoftSensor("impurity", warn_ahead="2h", **QUICK).fit(rows[:-1], lab.to_frame())
+    sensor.predict(rows[-1:])
+    coming = sensor.forecast("2h").impurity
+    sensor.change(limits={"impurity": [None, coming.max() + 0.3]})
+
+    def warnings():
+        return [each["title"] for each in sensor.details["verdict"]["findings"] if each["topic"] == "limit"]
+
+    assert warnings() == []
+    cut = rows[-1:].shift(1, freq="15min")
+    assert sensor.predict(cut.assign(reflux=cut.reflux - 2, feed=cut.feed + 3)).state.item() == "normal"
+    assert warnings() == ["impurity is heading past its high limit"]

@@ -76,6 +76,11 @@ class Board:
         return Output(quality, reason, prediction.time, value, low, high, prediction.state)
 
 
+def forecast_key(sensor: str, ahead: timedelta | None) -> str:
+    """Under which the board keeps a sensor's forecast for that horizon. No sensor's name has a space."""
+    return f"{sensor} {ahead}" if ahead else sensor
+
+
 def _stamp(prediction: Prediction, read: float) -> float:
     return prediction.time.timestamp() if prediction.time else read
 

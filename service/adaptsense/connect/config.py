@@ -87,6 +87,8 @@ class Write(Settings):
     """By default, the sensor's only target."""
     stale: Period | None = None
     """How old a prediction may be. By default, three periods of the source that sends its rows."""
+    ahead: Period | None = None
+    """Write the forecast for that long after the newest row, in place of its prediction."""
 
 
 class NodeWrite(Write):

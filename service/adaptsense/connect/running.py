@@ -45,7 +45,8 @@ def run(hub: Hub, client: Client) -> None:
     aside, writing = SetAside(hub.state / "refused", hub.config.buffer_mb * 2**20), []
     sending = {}
     for sensor in dict.fromkeys([*hub.config.sensors, *spool.sensors()]):
-        sender = Sender(sensor, client, spool, hub.board, aside)
+        horizons = {write.ahead for own, write in hub.config.writes if own == sensor and write.ahead}
+        sender = Sender(sensor, client, spool, hub.board, aside, horizons)
         _start(hub, partial(sender.run, hub.stop), sender.troubles, "sending")
         sending[sensor] = sender.troubles
     for link in links:

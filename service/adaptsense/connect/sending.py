@@ -4,7 +4,9 @@ import os
 import re
 import ssl
 import threading
+from collections.abc import Collection
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ import httpx
 from pydantic_core import to_json
 
 from adaptsense.client import Client, Predictions, Refused, Unavailable
-from adaptsense.connect.board import Board
+from adaptsense.connect.board import Board, forecast_key
 from adaptsense.connect.config import Config
 from adaptsense.connect.emptied import may_remove, with_removals
 from adaptsense.connect.incidents import Incidents
@@ -90,7 +92,17 @@ class SetAside:
 
 
 class Sender:
-    def __init__(self, sensor: str, client: Client, spool: Spool, board: Board, aside: SetAside) -> None:
+    def __init__(
+        self,
+        sensor: str,
+        client: Client,
+        spool: Spool,
+        board: Board,
+        aside: SetAside,
+        horizons: Collection[timedelta] = (),
+    ) -> None:
+        """`horizons` are those of the forecasts that outputs want."""
+        self._horizons = horizons
         self.sensor, self.client, self.spool, self.board, self.aside = sensor, client, spool, board, aside
         self.troubles = Troubles(sensor)
         self._rejections = Incidents(self.troubles)
@@ -153,6 +165,7 @@ class Sender:
         reply = self.client.send(self.sensor, table.call, rows, key=waiting.key, **options)
         if table.call == "predict" and table.read and waiting.last and reply["predictions"]:
             self.board.post(self.sensor, Predictions.model_validate(reply).predictions, table.read)
+            self._post_forecasts(table.read)
         if table.corrects and table.call == "predict":
             reply = self._correct(table, rows, reply)
         what = f"the service rejects {'rows' if table.call == 'predict' else 'results'}"
@@ -160,6 +173,18 @@ class Sender:
             self._rejections.report(what, remarks)
         else:
             self._rejections.end(what)
+
+    def _post_forecasts(self, read: float) -> None:
+        """Each with the time of the row that it was made from, by which it goes stale."""
+        for ahead in self._horizons:
+            try:
+                made = self.client.forecast(self.sensor, ahead)
+            except (Refused, Unavailable) as error:
+                self.troubles.report(f"the forecast {ahead} ahead", cause_of(error))
+                continue
+            self.troubles.clear(f"the forecast {ahead} ahead")
+            last = made.forecast[-1].model_copy(update={"time": made.start})
+            self.board.post(forecast_key(self.sensor, ahead), [last], read)
 
     def _correct(self, table: Table, rows: list[dict[str, Any]], reply: dict[str, Any]) -> dict[str, Any]:
         """Returns the reply whose rejections count. Nothing is sent unless a stored row may have changed."""

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from adaptsense.connect.board import STARTING, Board, Output
+from adaptsense.connect.board import STARTING, Board, Output, forecast_key
 from adaptsense.connect.config import Config, Source, Write
 from adaptsense.connect.reporting import Troubles
 from adaptsense.connect.spool import Sink, Table
@@ -79,8 +79,11 @@ class Link(ABC, Generic[S]):
 
     def output(self, write: Write) -> Output:
         sensor = write.sensor or self.source.sensors[0]
-        output = self.hub.board.output(sensor, write.target, self.hub.config.stale(sensor, write))
+        output = self.hub.board.output(
+            forecast_key(sensor, write.ahead), write.target, self.hub.config.stale(sensor, write)
+        )
         what = f"the output of {sensor}" + (f" for {write.target}" if write.target else "")
+        what += f", {write.ahead} ahead" if write.ahead else ""
         if output.quality == "bad" and output != STARTING:
             self._bad_outputs.report(what, f"marked bad: {output.reason}")
         else:

@@ -1,6 +1,7 @@
 // The sensor page's trend: which stretch of time it shows, and fetching that.
 import { feed, get, session } from "adaptsense/api.js";
 import { choices, el, fill, heading } from "adaptsense/dom.js";
+import { forecastBar } from "adaptsense/forecast.js";
 import { count, instantOf, outputsOf, positionIn } from "adaptsense/format.js";
 import { openResultAt } from "adaptsense/lab.js";
 import { chart } from "adaptsense/plot.js";
@@ -25,11 +26,18 @@ const HINTS = {
   exclude: "Drag over the period that the models should not learn from.",
 };
 
+/** Of a range that ends at `end` without the forecast. */
+const endOf = ({ from, forecast }, end) => (from ? Math.max(end, Date.parse(forecast.at(-1).time)) : end + forecast.length);
+
 export function historyCard(name, refresh) {
   let [width, zoom, resets, current] = [null, null, 0, null];
   let mode = "zoom";
   const plot = chart(330, { onZoom: zoomed, onSelect: selected, onClick: clicked });
   const [tools, hint, why] = [el("div.toolbar"), el("span"), whyCard(name)];
+  // The range shrinks to one in which the forecast can be seen.
+  const ahead = forecastBar(name, (horizon) =>
+    choose((current.sensor.timed ? TIMES : ROWS).find(([size]) => size >= 2 * horizon)?.[0] ?? width),
+  );
   const instants = (ends) =>
     ends.map((end) => (current.sensor.timed ? instantOf(end, current.sensor.zone) : end));
 
@@ -65,7 +73,8 @@ export function historyCard(name, refresh) {
     zoomed(null);
   }
 
-  const series = feed(({ about, sensor, output, span, outputs, grades }) => {
+  const series = feed(({ about, sensor, output, span, outputs, grades, coming }) => {
+    if (coming) ahead.tell(output, coming);
     plot.node.removeAttribute("aria-busy");
     const { predictions = {}, labels = {} } = outputs[output.name] ?? {};
     if (!predictions.time?.length && !labels.time?.length)
@@ -77,7 +86,8 @@ export function historyCard(name, refresh) {
       predictions,
       labels,
       grades,
-      span,
+      span: span && coming?.held ? [span[0], endOf(coming.held, span[1])] : span,
+      coming,
       selecting: mode !== "zoom",
     });
   });
@@ -85,7 +95,7 @@ export function historyCard(name, refresh) {
   const self = {
     node: el(
       "div.stack",
-      el("section.card.wraps", { "aria-label": "Trend" }, heading("Trend", hint, tools), plot.node),
+      el("section.card.wraps", { "aria-label": "Trend" }, heading("Trend", hint, tools), plot.node, ahead.node),
       why.node,
     ),
     show(sensor, output) {
@@ -123,13 +133,17 @@ export function historyCard(name, refresh) {
         to: zoom && position(zoom[1] + 1),
         points: Math.min(POINTS, Math.floor((3 * POINTS) / outputsOf(sensor).length)),
       };
-      const about = `${output.name} ${shown} ${resets}`;
+      const looksAhead = Boolean(!zoom && output.numeric && sensor.ready && sensor.latest);
+      ahead.node.hidden = !looksAhead;
+      if (looksAhead) ahead.offer(sensor);
+      const about = `${output.name} ${shown} ${resets} ${ahead.choice}`;
       // New rows come at the end, so they do not change a zoomed stretch that lies before it.
       const stamp = [
         zoom && zoom[1] < last ? null : sensor.rows,
         sensor.batches,
         sensor.label_received,
         sensor.serve,
+        sensor.version,
         sensor.revision,
       ];
       series(about, stamp, async () => ({
@@ -138,6 +152,7 @@ export function historyCard(name, refresh) {
         output,
         span,
         ...(await get(`sensors/${name}/series`, query)),
+        coming: looksAhead ? await ahead.load() : null,
       }));
     },
   };

@@ -23,7 +23,7 @@ import { drawTags } from "adaptsense/tags.js";
 
 const TREND_ROWS = [500, 5000, 19000].map((rows) => [rows, count(rows, "row")]);
 const CARDS = [
-  ...[limitCard, signCard, exclusionCard, formulaCard, aliasCard, rampCard],
+  ...[limitCard, signCard, exclusionCard, formulaCard, aliasCard, rampCard, warningCard],
   ...[gradeCard, scaleCard, lotCard, analyserCard, windowCard],
 ];
 
@@ -379,18 +379,30 @@ function aliasCard(sensor, refresh) {
   );
 }
 
-function rampCard(sensor, refresh, output) {
+/** For a setting that is a time, or a number of rows. */
+const spanCard = (setting, title, what, label, hint) => (sensor, refresh, output) => {
   if (!output.numeric) return null;
-  const patch = ({ ramp }) => ({ ramp: /^\d+$/.test(ramp) ? Number(ramp) : ramp });
-  const fields = () => ({ ramp: input("Over", "", {}, sensor.timed ? "Such as 30min" : "A number of rows") });
-  const shown = typeof sensor.ramp === "number" ? count(sensor.ramp, "row") : lasting(sensor.ramp);
+  const [given, action] = [sensor[setting], `Set ${what}`];
+  const patch = ({ span }) => ({ [setting]: /^\d+$/.test(span) ? Number(span) : span });
+  const fields = () => ({ span: input(label, "", {}, sensor.timed ? "Such as 30min" : "A number of rows") });
+  const shown = typeof given === "number" ? count(given, "row") : lasting(given);
   return listCard(
     sensor,
     refresh,
-    "Ramp",
-    "Spreads the step from a new bias or version. Moves of the plant pass at once.",
-    ["Over"],
-    sensor.ramp ? [[[shown], "the ramp", () => ({ ramp: null })]] : [],
-    ["Set the ramp", () => revise(sensor, refresh, "Set the ramp", patch, fields())],
+    title,
+    hint,
+    [label],
+    given ? [[[shown], what, () => ({ [setting]: null })]] : [],
+    [action, () => revise(sensor, refresh, action, patch, fields())],
   );
+};
+
+function rampCard(...shown) {
+  const hint = "Spreads the step from a new bias or version. Moves of the plant pass at once.";
+  return spanCard("ramp", "Ramp", "the ramp", "Over", hint)(...shown);
+}
+
+function warningCard(...shown) {
+  const hint = "The verdict and the alerts warn when the forecast passes a limit within this time.";
+  return spanCard("warn_ahead", "Early warning", "the warning", "Ahead", hint)(...shown);
 }

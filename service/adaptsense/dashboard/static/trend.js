@@ -1,4 +1,5 @@
 // Predictions, their interval, lab results and limits over time, from buckets as GET /series gives them.
+import { forecastTraces } from "adaptsense/forecast.js";
 import { limitsFor, placeIn, precise, sortedStates, widthOf } from "adaptsense/format.js";
 import { INK, MUTED, namedAxis, plain, timeAxis, valueAxis } from "adaptsense/plot.js";
 import { colourOf } from "adaptsense/strategies.js";
@@ -10,11 +11,12 @@ const LAB_MARKER = { color: "#fff", size: 5.5, line: { color: INK, width: 1.2 } 
 
 /** `span` is the x range in milliseconds or row numbers; without it the chart fits its data. */
 export function drawTrend(plot, about, shown) {
-  const { sensor, output, strategy, predictions, labels, grades, span, selecting } = shown;
+  const { sensor, output, strategy, predictions, labels, grades, span, selecting, coming } = shown;
   const place = placeIn(sensor);
   const placed = (buckets) => ({ ...buckets, time: buckets.time ?? [], x: (buckets.time ?? []).map(place) });
   const build = output.numeric ? numberTrend : stateTrend;
   const { traces, layout } = build(placed(predictions), placed(labels), output, colourOf(strategy), place);
+  if (coming) traces.push(...forecastTraces(coming, sensor, output, colourOf(strategy), place));
   const made = campaigns(grades, place);
   if (output.numeric && made.length && output.gradeLimits.size) traces.push(gradeLimits(made, output));
   else if (output.limits) Object.assign(layout, fixedLimits(output));

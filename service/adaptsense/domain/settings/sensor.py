@@ -34,6 +34,8 @@ class SensorSettings(ReadingSettings):
     """By target or tag, whether models learn it or its logarithm. By default, whichever fits better."""
     ramp: Annotated[int, Field(ge=0, le=10**9)] | Duration | None = None
     """The time, or the rows, over which a step from a new bias or model is spread in the served value."""
+    warn_ahead: Annotated[int, Field(ge=0, le=1000)] | Duration | None = None
+    """The time, or the rows, within which a forecast beyond a limit is a finding and an alert."""
     min_rows: int = Field(30, ge=1, le=1_000_000)
     """New labels that must gather before a strategy that needs many of them adapts."""
     strategies: list[str] | None = Field(None, min_length=1, max_length=30)

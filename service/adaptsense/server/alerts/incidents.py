@@ -10,7 +10,7 @@ from adaptsense.domain.data import Json
 from adaptsense.server.queries.verdict import LEVELS, TOPICS
 
 _GRACE_SHARE = 0.2  # of the calm spell: a single doubtful row is no incident
-_AT_ONCE = (("value", "bad"), ("held", "caution"))
+_AT_ONCE = (("value", "bad"), ("held", "caution"), ("limit", "caution"))
 _URGENT = ("bad", "caution")
 
 

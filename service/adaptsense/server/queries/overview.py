@@ -9,6 +9,7 @@ from adaptsense.online.comparison import UNCOMPARED
 from adaptsense.online.metrics import Tally
 from adaptsense.server.context import Service
 from adaptsense.server.queries import backlog, connectors
+from adaptsense.server.queries.coming_limits import coming_limits
 from adaptsense.server.queries.recent import recent
 from adaptsense.server.queries.verdict import Signs, verdict
 from adaptsense.server.serving import answering
@@ -154,6 +155,7 @@ def _signs(
         _corrections(connection, sensor, version) if version else [],
         _stalls(service, connection, sensor, version, latest.time) if version and latest else [],
         latest.served.get("drift") if latest else None,
+        coming_limits(service, connection, sensor) if latest else [],
     )
 
 

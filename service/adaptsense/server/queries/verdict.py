@@ -14,6 +14,7 @@ from adaptsense.server.queries.recent import Recent
 LEVELS = ("bad", "caution", "neutral", "good")
 TOPICS = {
     "value": "the value's quality",
+    "limit": "a limit ahead",
     "rows": "rows arriving",
     "lab": "lab results arriving",
     "held": "held lab results",
@@ -54,13 +55,21 @@ class Signs:
     corrections: list[str]  # that the serving version makes to readings
     stalls: list[str]  # why its models have stopped learning
     drift: Json | None  # the `tag`, `size` and `start` of one that the latest prediction found
+    limits: list[Json]  # that the forecast is about to cross
 
 
 def verdict(signs: Signs) -> Json:
     """The gravest remark, and all of them. There is always one."""
     sensor, recent = signs.sensor, signs.recent
     if sensor["ready"]:
-        remarks = [*_value(signs), *_lab(signs), *_recent(signs), *_model(signs), _record(sensor)]
+        remarks = [
+            *_value(signs),
+            *map(_limit, signs.limits),
+            *_lab(signs),
+            *_recent(signs),
+            *_model(signs),
+            _record(sensor),
+        ]
     else:
         remarks = [_unready(sensor)]
     remarks += _lanes(signs)
@@ -150,6 +159,15 @@ def _value(signs: Signs) -> Iterator[Remark]:
         yield Remark("bad", "Do not use the latest value", f"In its row, {reasons}.", "value")
     if latest["quality"] == "uncertain":
         yield Remark("caution", "Latest value uncertain", f"In its row, {reasons}.", "value")
+
+
+def _limit(crossing: Json) -> Remark:
+    if "problem" in crossing:
+        return Remark("caution", "No warning of limits", _sentence(crossing["problem"]), "limit")
+    target, side = crossing["target"], crossing["side"]
+    when = f"by {crossing['time']}" if crossing["time"] else f"within {crossing['steps']} rows"
+    text = f"If the tags stay as they are, the chance of that {when} is {crossing['chance']:.0%}."
+    return Remark("caution", f"{target} is heading past its {side} limit", text, "limit")
 
 
 def _lab(signs: Signs) -> Iterator[Remark]:

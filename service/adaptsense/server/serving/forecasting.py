@@ -52,16 +52,19 @@ class Question(Settings):
 def forecast(service: Service, name: str, question: Question) -> Json:
     """A prediction for each usual step after the present row and, with `lot`, one for the lot's end."""
     with service.database.snapshot() as connection:
-        sensor = service.sensors.get(connection, name)
-        if sensor.settings.task == "classify":
-            raise BadInput(f"{name} predicts states, and only a number can be forecast")
-        try:
-            opened = versions.serving(service, connection, sensor)
-            if opened is None or not opened.models:
-                raise Conflict(f"{name} has no model yet")
-            return _Forecast(service, connection, sensor, opened, question).document()
-        except UnreadableModel:
-            raise Conflict("the model must be refitted, which the next prediction asks for") from None
+        return forecast_of(service, connection, service.sensors.get(connection, name), question)
+
+
+def forecast_of(service: Service, connection: Connection, sensor: Sensor, question: Question) -> Json:
+    if sensor.settings.task == "classify":
+        raise BadInput(f"{sensor.name} predicts states, and only a number can be forecast")
+    try:
+        opened = versions.serving(service, connection, sensor)
+        if opened is None or not opened.models:
+            raise Conflict(f"{sensor.name} has no model yet")
+        return _Forecast(service, connection, sensor, opened, question).document()
+    except UnreadableModel:
+        raise Conflict("the model must be refitted, which the next prediction asks for") from None
 
 
 @dataclass(frozen=True)

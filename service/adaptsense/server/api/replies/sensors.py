@@ -31,7 +31,7 @@ class VerdictFinding(ReplyModel):
     title: str
     text: str
     topic: Literal[
-        "value", "rows", "lab", "held", "error", "training", "backlog", "connector", "drift", "model"
+        "value", "limit", "rows", "lab", "held", "error", "training", "backlog", "connector", "drift", "model"
     ]
 
 

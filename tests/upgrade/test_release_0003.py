@@ -45,16 +45,16 @@ def assert_whole(sensor, shown):
     assert new == old
 
 
-def assert_predicts_as_before(sensor, shown):
+def assert_predicts_as_before(sensor, shown, within):
     def predicted():
         return sensor.predict(further(sensor.name), dry_run=True)
 
     until(lambda: predicted()[0]["version"])  # an export's models are fitted again
     for new, old in zip(predicted(), shown["further"], strict=True):
         assert (new["version"], new["state"]) == (old["version"], old["state"]), sensor.name
-        assert (new["values"] or {}) == pytest.approx(old["values"] or {}, rel=1e-6), sensor.name
+        assert (new["values"] or {}) == pytest.approx(old["values"] or {}, rel=within), sensor.name
         for target, interval in (old["intervals"] or {}).items():
-            assert new["intervals"][target] == pytest.approx(interval, rel=1e-6), sensor.name
+            assert new["intervals"][target] == pytest.approx(interval, rel=within), sensor.name
         if sensor.name != "stuck":  # whose values the release called good
             assert new["qualities"] == old["qualities"], sensor.name
 
@@ -86,7 +86,8 @@ def test_it_opens_whole_and_carries_on(kind, database_url, tmp_path):
         if kind == "export":
             service.spawn("worker")
         for sensor in sensors:
-            assert_predicts_as_before(sensor, shown[sensor.name])
+            # An export holds no models, so today's methods are fitted to each version's labels.
+            assert_predicts_as_before(sensor, shown[sensor.name], 1e-3 if kind == "export" else 1e-6)
         if kind != "export":
             assert Sensor(service, "stuck").get()["pending"]
             service.spawn("worker")

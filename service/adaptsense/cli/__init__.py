@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from adaptsense.cli import admin, backtest, connect, demo, inspect, search, serving
+from adaptsense.cli import admin, backtest, connect, demo, inspect, proposals, search, serving
 from adaptsense.domain.problems import BadInput
 from adaptsense.support.threads import ONE_THREAD
 
@@ -28,6 +28,7 @@ for command in (
 for chore in (admin.migrate, admin.backup, admin.restore, admin.export, admin.test_alerts):
     app.command(rich_help_panel="Administration")(chore)
 app.command("import", rich_help_panel="Administration")(admin.import_)
+app.add_typer(proposals.app, name="proposals", rich_help_panel="Administration")
 app.add_typer(admin.keys, name="keys", rich_help_panel="Administration")
 
 

@@ -77,9 +77,32 @@ class Client:
         """Not retried, since a repeat of a call that did arrive would be refused."""
         return self._json("POST", "/v1/sensors", 0, {"name": name, "targets": targets, **settings})
 
-    def change(self, name: str, *, dry_run: bool = False, **settings: Any) -> dict[str, Any]:
-        """Change settings; None restores a default. A dry run changes nothing, and tells the effects."""
-        return self._json("PATCH", _path(name), self._retries, settings, params={"dry_run": dry_run})
+    def change(
+        self,
+        name: str,
+        *,
+        dry_run: bool = False,
+        reason: str = "",
+        revision: int | None = None,
+        **settings: Any,
+    ) -> dict[str, Any]:
+        """Change settings; None restores a default. A dry run changes nothing, and tells the effects.
+
+        It is refused if the sensor is no longer at `revision`. Under `approval` it returns `{"proposal": n}`.
+        """
+        return self._change("PATCH", _path(name), settings, reason, revision, dry_run=dry_run)
+
+    def proposals(self, name: str, status: str | None = None, limit: int = 100) -> list[dict[str, Any]]:
+        """Each with its dry run, newest first. `status` is "pending", "approved" or "rejected"."""
+        params = {"limit": limit} | ({"status": status} if status else {})
+        return self._call("GET", _path(name, "proposals"), self._retries, params=params)["proposals"]
+
+    def approve(self, name: str, proposal: int, *, reason: str = "") -> dict[str, Any]:
+        """Make the change that another key has proposed."""
+        return self._call("POST", _path(name, f"proposals/{proposal}/approve"), 0, params={"reason": reason})
+
+    def reject(self, name: str, proposal: int, *, reason: str = "") -> dict[str, Any]:
+        return self._call("POST", _path(name, f"proposals/{proposal}/reject"), 0, params={"reason": reason})
 
     def revisions(self, name: str, limit: int = 100) -> list[dict[str, Any]]:
         """Who changed which setting, and when. Newest first."""
@@ -92,14 +115,21 @@ class Client:
         params = {"limit": limit} | ({"strategy": strategy} if strategy else {})
         return self._call("GET", _path(name, "versions"), self._retries, params=params)["versions"]
 
-    def pin(self, name: str, version: int, strategy: str | None = None) -> dict[str, Any]:
-        """Serve this version until `unpin`."""
-        return self._json(
-            "PUT", _path(name, "pin"), self._retries, {"version": version, "strategy": strategy}
-        )
+    def pin(
+        self,
+        name: str,
+        version: int,
+        strategy: str | None = None,
+        *,
+        reason: str = "",
+        revision: int | None = None,
+    ) -> dict[str, Any]:
+        """Serve this version until `unpin`. `reason`, `revision` and the reply are as for `change`."""
+        body = {"version": version, "strategy": strategy}
+        return self._change("PUT", _path(name, "pin"), body, reason, revision)
 
-    def unpin(self, name: str) -> dict[str, Any]:
-        return self._call("DELETE", _path(name, "pin"), self._retries)
+    def unpin(self, name: str, *, reason: str = "", revision: int | None = None) -> dict[str, Any]:
+        return self._change("DELETE", _path(name, "pin"), {}, reason, revision)
 
     def report_health(self, name: str, connector: str, health: Mapping[str, Any]) -> None:
         """Tell how a program that feeds the sensor is doing. `connector` is its own id."""
@@ -247,6 +277,13 @@ class Client:
         return self._call(
             method, _path(name, part), self._retries, content=table, params=params, headers=headers
         )
+
+    def _change(
+        self, method: str, path: str, body: object, reason: str, revision: int | None, **params: object
+    ) -> dict[str, Any]:
+        """One that names a revision is not retried, since a repeat of a call that did arrive is refused."""
+        params |= {"reason": reason} | ({} if revision is None else {"revision": revision})
+        return self._json(method, path, self._retries if revision is None else 0, body, params=params)
 
     def _json(self, method: str, path: str, retries: int, body: object, **options: Any) -> Any:
         content, headers = to_json(body, fallback=_plain), {"Content-Type": "application/json"}

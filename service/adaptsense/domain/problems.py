@@ -18,6 +18,10 @@ class NotFound(BadInput):
     """The named thing does not exist."""
 
 
+class Forbidden(BadInput):
+    """This key may not do it, although its scope would do."""
+
+
 class Conflict(BadInput):
     """The request is well formed, but does not fit what is stored."""
 

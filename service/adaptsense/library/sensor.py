@@ -25,6 +25,7 @@ from adaptsense.library.local import Local
 from adaptsense.library.positions import Positions, are_positions
 from adaptsense.library.threads import one_thread
 from adaptsense.server.admin import archives, lifecycle, pinning, revising
+from adaptsense.server.admin.grounds import Grounds
 from adaptsense.server.intake import accepting, placement, receiving
 from adaptsense.server.intake.delivery import MAX_PREDICT_ROWS, Call, Delivery
 from adaptsense.server.queries import errors, insight, model_history, overview, review, stored_data
@@ -135,10 +136,14 @@ class SoftSensor:
         self._running.work()
         return self
 
-    def change(self, **settings: Any) -> Self:
-        """Change settings, as `PATCH` does. None restores a default."""
+    def change(self, *, reason: str = "", revision: int | None = None, **settings: Any) -> Self:
+        """Change settings, as `PATCH` does. None restores a default.
+
+        There are no keys here, so `approval` holds only once the sensor is imported into a service.
+        """
+        grounds = Grounds(reason, revision)
         with inputs.explained():
-            revising.change(self._running.service, _ACTOR, self.name, to_jsonable_python(settings))
+            revising.change(self._running.service, _ACTOR, self.name, to_jsonable_python(settings), grounds)
         self._running.work()
         self._given = self.settings
         return self
@@ -151,16 +156,17 @@ class SoftSensor:
         self._running.work()
         return self
 
-    def pin(self, version: int | None, strategy: str | None = None) -> Self:
+    def pin(self, version: int | None, strategy: str | None = None, *, reason: str = "") -> Self:
         """Serve that version or, for None, the latest again."""
+        grounds = Grounds(reason)
         if version is None:
-            pinning.unpin(self._running.service, _ACTOR, self.name)
+            pinning.unpin(self._running.service, _ACTOR, self.name, grounds)
         else:
             try:
-                pinning.pin(self._running.service, _ACTOR, self.name, strategy, version)
+                pinning.pin(self._running.service, _ACTOR, self.name, strategy, version, grounds=grounds)
             except Conflict:  # it was pruned, and a job to refit it is now waiting
                 self._running.work()
-                pinning.pin(self._running.service, _ACTOR, self.name, strategy, version)
+                pinning.pin(self._running.service, _ACTOR, self.name, strategy, version, grounds=grounds)
         return self
 
     @property
@@ -200,6 +206,12 @@ class SoftSensor:
         """Newest first."""
         return frames.records_frame(
             model_history.lane_versions(self._running.service, self.name, strategy, None, limit)
+        )
+
+    def revisions(self, limit: int = 100) -> pd.DataFrame:
+        """Which setting was changed, when and why. Newest first."""
+        return frames.records_frame(
+            model_history.sensor_revisions(self._running.service, self.name, None, limit)
         )
 
     def responses(self) -> pd.DataFrame:

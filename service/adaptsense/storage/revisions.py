@@ -10,10 +10,18 @@ from adaptsense.storage.tables import revisions
 
 
 def add(
-    connection: Connection, sensor_id: int, number: int, actor: str, settings: SensorSettings, changes: Json
+    connection: Connection,
+    sensor_id: int,
+    number: int,
+    actor: str,
+    settings: SensorSettings,
+    changes: Json,
+    grounds: Json,
 ) -> None:
     values = {"time": now(), "actor": actor, "settings": settings.model_dump(mode="json"), "changes": changes}
-    connection.execute(insert(revisions).values(sensor_id=sensor_id, number=number, **values))
+    connection.execute(
+        insert(revisions).values(sensor_id=sensor_id, number=number, grounds=grounds, **values)
+    )
 
 
 def settings_of(connection: Connection, sensor_id: int, number: int) -> SensorSettings:

@@ -6,6 +6,7 @@ import { sentence } from "adaptsense/format.js";
  * Ask, then `act`. A refusal shows in the dialog, which stays open.
  * `fields` are controls by name, whose texts `act` gets. With `word`, the user must type it.
  * `preview` gets the same texts, and may give something to show; the user must then press the button again.
+ * A field named `reason` needs no new preview. An error's `shown` stands in place of its message.
  * `others` are further actions, by their buttons' texts.
  */
 export function confirm({ title, text, verb, word, fields = {}, preview, act, others = {} }) {
@@ -20,28 +21,32 @@ export function confirm({ title, text, verb, word, fields = {}, preview, act, ot
     Object.fromEntries(
       Object.entries(fields).map(([name, node]) => [name, node.querySelector("input, select").value.trim()]),
     );
+  const tried = () => JSON.stringify({ ...values(), reason: null });
   let previewed = null;
+  const label = () => fill(go, previewed === tried() ? "Confirm" : verb);
   async function attempt(action) {
     go.disabled = true;
     try {
       if ((await action()) !== "shown") dialog.close();
     } catch (error) {
-      fill(problem, notice("bad", "That did not work", sentence(error.message)));
+      previewed = null;
+      fill(problem, error.shown ?? notice("bad", "That did not work", sentence(error.message)));
     }
+    label();
     go.disabled = false;
   }
   async function proceed() {
-    const shown = preview && previewed !== JSON.stringify(values()) && (await preview(values()));
+    const asked = tried();
+    const shown = preview && previewed !== asked && (await preview(values()));
     if (!shown) return void (await act(values()));
-    previewed = JSON.stringify(values());
+    previewed = asked;
     fill(problem, shown);
-    fill(go, "Confirm");
     return "shown";
   }
-  fill(go, verb);
+  label();
   const form = el(
     "form.stack",
-    { onsubmit: (event) => (event.preventDefault(), attempt(proceed)), oninput: () => fill(go, verb) },
+    { onsubmit: (event) => (event.preventDefault(), attempt(proceed)), oninput: label },
     el("h2", title),
     text && el("p", text),
     Object.values(fields),
@@ -57,7 +62,7 @@ export function confirm({ title, text, verb, word, fields = {}, preview, act, ot
   const dialog = el("dialog", { onclose: () => dialog.remove(), "aria-label": title }, form);
   document.getElementById("page").append(dialog);
   dialog.showModal();
-  if (preview && !Object.keys(fields).length) attempt(proceed);
+  if (preview && Object.keys(fields).every((name) => name === "reason")) attempt(proceed);
 }
 
 /** A field of `confirm`. */

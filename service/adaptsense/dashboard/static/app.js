@@ -80,7 +80,7 @@ function connected() {
 
 function failed(error) {
   if (!(error instanceof Problem)) reportError(error);
-  if (error.status === 401) return signIn("This key is unknown or revoked.");
+  if (error.status === 401) return signIn("This key is unknown or revoked. It may have expired.");
   if (error.status === 403 || error.status === 404) {
     return show({
       node: notice("neutral", sentence(error.message), el("a", { href: "#/" }, "Back to the overview")),

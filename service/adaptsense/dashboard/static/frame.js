@@ -1,6 +1,7 @@
-// What the pages of one sensor share: the title, the tabs, the choice of target, and the verdict.
+// What the pages of one sensor share: the title, the tabs, the choice of target, proposals and the verdict.
 import { download } from "adaptsense/actions.js";
 import { call, get } from "adaptsense/api.js";
+import { proposalCards } from "adaptsense/changes.js";
 import { button, el, fill, notice, select } from "adaptsense/dom.js";
 import { outputsOf } from "adaptsense/format.js";
 
@@ -14,7 +15,7 @@ const TABS = [
 const chosenTargets = new Map();
 
 export function sensorFrame(name, tab, refresh) {
-  const targets = el("div.last");
+  const [targets, proposals] = [el("div.last"), el("div.stack")];
   const link = ([path, text]) =>
     el("a", { href: `#/sensors/${name}${path}`, "aria-current": text === tab && "page" }, text);
   const choose = (target) => (chosenTargets.set(name, target), refresh());
@@ -23,7 +24,11 @@ export function sensorFrame(name, tab, refresh) {
   const review = button("Review report", save, { title: "Save this sensor's state as one file" });
   document.title = `${name} · adaptsense`;
   return {
-    node: el("div.toolbar", el("h1", name), el("nav.tabs", TABS.map(link)), targets, review),
+    node: el(
+      "div.stack",
+      el("div.toolbar", el("h1", name), el("nav.tabs", TABS.map(link)), targets, review),
+      proposals,
+    ),
     /** The sensor as it is now, and the output that the user looks at. */
     async load() {
       const sensor = await get(`sensors/${name}`);
@@ -32,6 +37,7 @@ export function sensorFrame(name, tab, refresh) {
       const options = outputs.map((each) => [each.name, each.title]);
       const several = options.length > 1 && tab !== "Connect";
       fill(targets, several && el("label", "Target", select("Target", options, output.name, choose)));
+      fill(proposals, await proposalCards(sensor, refresh));
       return { sensor, output };
     },
   };

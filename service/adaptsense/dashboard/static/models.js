@@ -1,6 +1,7 @@
 // A sensor's lanes and versions: what is inside them, and which one serves.
 import { confirm, download } from "adaptsense/actions.js";
 import { call, feed, get, send, session } from "adaptsense/api.js";
+import { change } from "adaptsense/changes.js";
 import { badge, el, empty, fill, heading, small, table } from "adaptsense/dom.js";
 import { NONE, count, entry, errorText, moment } from "adaptsense/format.js";
 import { sensorFrame } from "adaptsense/frame.js";
@@ -21,7 +22,8 @@ const TRIALS_MS = 5000; // between looks at a running search
 export function modelsPage(name, refresh) {
   const path = `sensors/${name}`;
   const frame = sensorFrame(name, "Models", refresh);
-  const operate = operations(name, refresh);
+  let onShow = null; // the sensor as of the latest poll
+  const operate = operations(name, () => onShow, refresh);
   const [serving, lanes, versions] = [el("div"), el("div"), el("section.card", { "aria-label": "Versions" })];
   const [net, weights, adaptations, search, similarity] = [
     petriNet(),
@@ -115,6 +117,7 @@ export function modelsPage(name, refresh) {
     ),
     async poll() {
       const { sensor, output } = await frame.load();
+      onShow = sensor;
       const strategy = view.strategy in sensor.lanes ? view.strategy : sensor.serve;
       const lane = sensor.lanes[strategy];
       const query = { strategy, output: output.name };
@@ -142,10 +145,10 @@ export function modelsPage(name, refresh) {
 }
 
 /** Each of these asks first, since it changes what the plant is told. */
-function operations(name, refresh) {
+function operations(name, onShow, refresh) {
   const path = `sensors/${name}`;
   const ask = (title, text, verb, method, part, body) =>
-    confirm({ title, text, verb, act: async () => (await send(method, path + part, { body }), refresh()) });
+    change(onShow(), refresh, { title, text, verb, method, part, body: () => body });
   return {
     serve: (strategy, { pinned, version, serve }) =>
       ask(

@@ -1,6 +1,7 @@
 // A sensor's judgements: each change is tried first, and becomes a revision.
-import { confirm, input } from "adaptsense/actions.js";
-import { feed, get, send, session } from "adaptsense/api.js";
+import { input } from "adaptsense/actions.js";
+import { feed, get, session } from "adaptsense/api.js";
+import { change } from "adaptsense/changes.js";
 import {
   button,
   card,
@@ -9,7 +10,6 @@ import {
   field,
   fill,
   heading,
-  notice,
   pairs,
   select,
   small,
@@ -24,7 +24,7 @@ import { drawTags } from "adaptsense/tags.js";
 const TREND_ROWS = [500, 5000, 19000].map((rows) => [rows, count(rows, "row")]);
 const CARDS = [
   ...[limitCard, signCard, exclusionCard, formulaCard, aliasCard, rampCard, warningCard],
-  ...[gradeCard, scaleCard, lotCard, analyserCard, windowCard],
+  ...[gradeCard, scaleCard, lotCard, analyserCard, windowCard, approvalCard],
 ];
 
 export function settingsPage(name, refresh) {
@@ -45,7 +45,7 @@ export function settingsPage(name, refresh) {
         heading("A tag's trend", hint, tools),
         plot.node,
       ),
-      card("Revisions", "Who changed which setting, and when.", history),
+      card("Revisions", "Who changed which setting, when and why.", history),
     ),
     async poll() {
       const { sensor, output } = await frame.load();
@@ -75,42 +75,8 @@ export function settingsPage(name, refresh) {
 }
 
 /** Ask for `fields`, show the dry run of the patch that they make, and then send it. */
-function revise(sensor, refresh, title, patch, fields, text) {
-  const change = async (values, query) => {
-    // A list is replaced whole, so start from the newest one.
-    const body = patch(values, await get(`sensors/${sensor.name}`));
-    return send("PATCH", `sensors/${sensor.name}`, { body, query });
-  };
-  confirm({
-    title,
-    text,
-    fields,
-    verb: "Try it",
-    preview: async (values) => effects(await change(values, { dry_run: true })),
-    act: async (values) => (await change(values), refresh()),
-  });
-}
-
-function effects({ changes, rebuilds, tags, rows, labels, notes }) {
-  if (!Object.keys(changes).length) return notice("neutral", "This changes nothing");
-  return notice(
-    "neutral",
-    "What this would do",
-    Object.entries(labels).map(
-      ([target, { before, after }]) =>
-        before !== after &&
-        `${target} would have ${count(after, "label")}, from ${before.toLocaleString("en")}.`,
-    ),
-    rows?.changed > 0 &&
-      `Models would see ${count(rows.changed, "row")} of ${rows.total.toLocaleString("en")} differently.`,
-    tags.added.length > 0 && `New tags: ${tags.added.join(", ")}.`,
-    tags.removed.length > 0 && `No longer tags: ${tags.removed.join(", ")}.`,
-    rebuilds
-      ? "The models would be rebuilt, and predictions go on meanwhile."
-      : "No model has to be rebuilt.",
-    notes,
-    "No reading is rewritten, so you can change it back.",
-  );
+function revise(sensor, refresh, title, body, fields, text) {
+  change(sensor, refresh, { title, text, fields, body, verb: "Try it", tries: true });
 }
 
 /** A card of entries. Each is `[cells, name, patch that removes it]`; `add` is a button's text and action. */
@@ -329,10 +295,9 @@ export function excludePeriod(sensor, { from, to }, refresh) {
       ["", "All tags and lab results"],
       ...pairs([...sensor.targets, ...(sensor.tags ?? [])]),
     ]),
-    reason: input("Reason", "", { required: false }),
   };
   const read = (text) => (sensor.timed ? text : Number(text));
-  const patch = ({ from, to, tag, reason }, now) => ({
+  const patch = ({ from, to, tag }, now, reason) => ({
     exclude: [...now.exclude, { from: read(from), to: read(to), tags: tag ? [tag] : null, reason }],
   });
   revise(sensor, refresh, "Exclude a period", patch, fields);
@@ -396,6 +361,18 @@ const spanCard = (setting, title, what, label, hint) => (sensor, refresh, output
     [action, () => revise(sensor, refresh, action, patch, fields())],
   );
 };
+
+function approvalCard(sensor, refresh) {
+  return listCard(
+    sensor,
+    refresh,
+    "Approval",
+    "With it, a change to the settings or the pin waits for a second admin key.",
+    ["Changes need"],
+    sensor.approval ? [[["A second admin key"], "the need for approval", () => ({ approval: false })]] : [],
+    ["Require approval", () => revise(sensor, refresh, "Require approval?", () => ({ approval: true }))],
+  );
+}
 
 function rampCard(...shown) {
   const hint = "Spreads the step from a new bias or version. Moves of the plant pass at once.";

@@ -44,6 +44,8 @@ class SensorSettings(ReadingSettings):
     """The strategy that answers predictions. By default `auto`, or else the first one."""
     paused: bool = False
     """While paused, batches are scored but not learnt. The first batch after the pause catches up."""
+    approval: bool = False
+    """Changes to the settings and the pin wait for a second admin key."""
     keep_days: float = Field(30, ge=0, le=36_500)
     """How long a replaced version's model is kept for late labels."""
     search: SearchSettings = SearchSettings()

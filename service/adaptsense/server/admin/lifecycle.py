@@ -11,6 +11,7 @@ from adaptsense.domain.settings.sensor import NAME_PATTERN, SensorSettings
 from adaptsense.online import strategies
 from adaptsense.online.comparison import BOUND
 from adaptsense.online.strategies import lanes_of
+from adaptsense.server.admin.grounds import refuse_under_approval
 from adaptsense.server.context import Service
 from adaptsense.storage import audit, batches, keys, lanes, revisions, searches, sensors
 from adaptsense.storage.database import now
@@ -33,7 +34,7 @@ def add(service: Service, connection: Connection, actor: str, name: str, setting
         raise Conflict(
             f"a sensor named {name!r} exists already; choose another name, or delete it first"
         ) from None
-    revisions.add(connection, sensor_id, 1, actor, settings, {})
+    revisions.add(connection, sensor_id, 1, actor, settings, {}, {})
     history = {"rows": 0, "tags": 0, "labelled": 0, "revised": 0, "horizon": batches.NO_HORIZON}
     batches.add(connection, sensor_id, 0, received=now(), paused=False, **history)
     set_lanes(service, connection, sensor_id, settings, 1)
@@ -49,7 +50,9 @@ def add(service: Service, connection: Connection, actor: str, name: str, setting
 def cancel_searches(service: Service, actor: str, name: str, search: int | None) -> int:
     """Each search ends with the best pipeline that it has. Returns how many were running."""
     with service.database.write() as connection:
-        count = searches.cancel(connection, service.sensors.lock(connection, name).id, search)
+        sensor = service.sensors.lock(connection, name)
+        refuse_under_approval(sensor, "cut a search short")
+        count = searches.cancel(connection, sensor.id, search)
         if count:
             audit.add(connection, actor, name, "cancel searches", count=count)
     return count
@@ -59,6 +62,7 @@ def delete(service: Service, actor: str, name: str) -> None:
     """With all its data. Keys for this sensor alone are revoked, so that they open no later namesake."""
     with service.database.write() as connection:
         sensor = service.sensors.lock(connection, name)
+        refuse_under_approval(sensor, "delete it")
         sensors.remove(connection, sensor)
         keys.revoke(connection, sensor=name)
         audit.add(

@@ -11,6 +11,7 @@ from adaptsense.domain.schema import Schema
 from adaptsense.domain.settings.sensor import JUDGEMENTS, SensorSettings
 from adaptsense.online.lane import NEW_VIEW
 from adaptsense.server.admin import effects, rejudging
+from adaptsense.server.admin.grounds import NO_GROUNDS, Grounds
 from adaptsense.server.admin.lifecycle import check_settings, serving_lane, set_lanes
 from adaptsense.server.admin.numbered_grades import with_stored_grades
 from adaptsense.server.admin.rejudging import Rejudged
@@ -35,7 +36,7 @@ class _Draft:
     rejudged: Rejudged | None  # None where models would see the same as before
 
 
-def change(service: Service, actor: str, name: str, patch: Json) -> None:
+def change(service: Service, actor: str, name: str, patch: Json, grounds: Grounds = NO_GROUNDS) -> None:
     """Apply a JSON merge patch.
 
     The labels are worked out without the sensor's lock, so predictions go on. Only if new results keep
@@ -44,30 +45,33 @@ def change(service: Service, actor: str, name: str, patch: Json) -> None:
     for _ in range(_ATTEMPTS):
         with service.database.snapshot() as connection:
             before = service.sensors.get(connection, name)
+            grounds.check_revision(connection, before)
             draft = _draft(service, connection, before, patch)
         with service.database.write() as connection:
             sensor = service.sensors.lock(connection, name)
             if _state(sensor) == _state(before):
-                return _apply(service, connection, actor, sensor, draft)
+                return _apply(service, connection, actor, sensor, draft, grounds)
     with service.database.write() as connection:
         sensor = service.sensors.lock(connection, name)
-        return _apply(service, connection, actor, sensor, _draft(service, connection, sensor, patch))
+        return _apply(service, connection, actor, sensor, _draft(service, connection, sensor, patch), grounds)
 
 
-def try_out(service: Service, name: str, patch: Json) -> Json:
+def try_out(service: Service, name: str, patch: Json, grounds: Grounds = NO_GROUNDS) -> Json:
     """What the patch would do. It is refused just as the real one would be."""
     with service.database.snapshot() as connection:
         sensor = service.sensors.get(connection, name)
+        grounds.check_revision(connection, sensor)
         draft = _draft(service, connection, sensor, patch)
         described = effects.describe(connection, sensor, draft.sensor, draft.rejudged)
     return {"changes": _changes(sensor.settings, draft.sensor.settings), **described}
 
 
 def add_revision(
-    connection: Connection, actor: str, sensor: Sensor, settings: SensorSettings, schema: Schema
+    connection: Connection, actor: str, sensor: Sensor, settings: SensorSettings, schema: Schema, record: Json
 ) -> Sensor:
+    """`record` comes from `Grounds.admit`."""
     number = sensor.revision + 1
-    revisions.add(connection, sensor.id, number, actor, settings, _changes(sensor.settings, settings))
+    revisions.add(connection, sensor.id, number, actor, settings, _changes(sensor.settings, settings), record)
     sensors.change(connection, sensor, revision=number)
     return replace(sensors.redefine(connection, sensor, settings, schema), revision=number)
 
@@ -130,12 +134,15 @@ def _is_new(misfit: tuple[str, str], sensor: Sensor) -> bool:
     )
 
 
-def _apply(service: Service, connection: Connection, actor: str, sensor: Sensor, draft: _Draft) -> None:
+def _apply(
+    service: Service, connection: Connection, actor: str, sensor: Sensor, draft: _Draft, grounds: Grounds
+) -> None:
+    record = grounds.admit(connection, sensor)
     settings, rejudged = draft.sensor.settings, draft.rejudged
     if not (changed := _changes(sensor.settings, settings)):
         return
     sensor = add_revision(
-        connection, actor, sensor, settings, replace(draft.sensor.schema, held=sensor.schema.held)
+        connection, actor, sensor, settings, replace(draft.sensor.schema, held=sensor.schema.held), record
     )
     if draft.serve != sensor.serve:
         sensors.change(connection, sensor, serve=draft.serve, pinned=None)
@@ -149,5 +156,5 @@ def _apply(service: Service, connection: Connection, actor: str, sensor: Sensor,
         elif rejudged.rebuilds:
             batching.make_batch(connection, sensor, rejudged.labels, NEW_VIEW)
         sensors.change(connection, sensor, waiting=results.count_waiting(connection, sensor.id, settings))
-    audit.add(connection, actor, sensor.name, "change settings", **changed)
+    audit.add(connection, actor, sensor.name, "change settings", **changed, **record)
     wake(service, connection, sensor.name)

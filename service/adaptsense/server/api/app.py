@@ -24,6 +24,7 @@ from adaptsense.server.api.routes import (
     insight,
     models,
     onboarding,
+    proposals,
     sensors,
     system,
     tables,
@@ -66,6 +67,7 @@ def make_app(service: Service) -> FastAPI:
     for module in (
         tables,
         sensors,
+        proposals,
         connectors,
         onboarding,
         exports,

@@ -22,6 +22,7 @@ Name = Annotated[str, Path(pattern=NAME_PATTERN, description="The sensor's name"
 Number = Annotated[int, Path(ge=1, le=MAX_NUMBER)]
 Before = Annotated[int | None, Query(ge=0, le=MAX_NUMBER, description="Only those with a lower number")]
 DryRun = Annotated[bool, Query(description="Store nothing")]
+Reason = Annotated[str, Query(pattern=PRINTABLE, description="For the audit log")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 _Handler = Callable[[Request], Awaitable[Response]]
 

@@ -13,13 +13,13 @@ from sqlalchemy.exc import DataError, InterfaceError, OperationalError, TimeoutE
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from adaptsense.domain.problems import BadInput, Busy, Conflict, Interrupted, NotFound, TooLarge
+from adaptsense.domain.problems import BadInput, Busy, Conflict, Forbidden, Interrupted, NotFound, TooLarge
 from adaptsense.storage.database import disk_trouble
 
 log = logging.getLogger(__name__)
 
 MEDIA_TYPE = "application/problem+json"
-_STATUS = {TooLarge: 413, NotFound: 404, Conflict: 409}
+_STATUS = {TooLarge: 413, Forbidden: 403, NotFound: 404, Conflict: 409}
 _RETRY = {"Retry-After": "2"}
 
 

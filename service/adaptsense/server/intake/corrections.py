@@ -13,6 +13,7 @@ from adaptsense.domain.schema import LastReading, Schema
 from adaptsense.domain.settings.reading import FileOptions
 from adaptsense.domain.times import iso, microseconds, position
 from adaptsense.domain.upload import NewRows, Rejected
+from adaptsense.server.admin.grounds import refuse_under_approval
 from adaptsense.server.context import Service
 from adaptsense.server.intake import batching, labelling, row_changes
 from adaptsense.server.intake.matching import rows_of_samples
@@ -48,6 +49,8 @@ def correct(
         raise BadInput(f"name each row to correct by a column {read_as.settings.id!r}, or by its time")
     with service.database.write(commit=not dry_run) as connection:
         sensor = service.sensors.lock(connection, name)
+        if not dry_run:
+            refuse_under_approval(sensor, "correct rows", "to `exclude` them")
         if (sensor.id, sensor.stamp) != (read_as.id, read_as.stamp):
             raise Conflict("the sensor's settings or columns changed meanwhile; send the correction again")
         sensor = sensors.redefine(
@@ -82,6 +85,8 @@ def delete(
         raise BadInput("name the rows to delete either by `id`, or by `from` and `to`")
     with service.database.write(commit=not dry_run) as connection:
         sensor = service.sensors.lock(connection, name)
+        if not dry_run:
+            refuse_under_approval(sensor, "delete rows", "to `exclude` them")
         if ids:
             found = rows.find(connection, sensor.id, "id", [ingest.tidy_id(each) for each in ids])
             if unknown := [each for each in ids if ingest.tidy_id(each) not in found]:

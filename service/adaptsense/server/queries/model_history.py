@@ -157,6 +157,8 @@ def sensor_revisions(service: Service, name: str, before: int | None, limit: int
             "revision": each.number,
             "time": iso(each.time),
             "actor": each.actor,
+            **{"reason": "", "proposal": None, "approved_by": None, "approving_key_made_by": None},
+            **(each.grounds or {}),
             "changes": each.changes,
             "settings": each.settings,
         }

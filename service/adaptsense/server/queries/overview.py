@@ -14,7 +14,7 @@ from adaptsense.server.queries.recent import recent
 from adaptsense.server.queries.verdict import Signs, verdict
 from adaptsense.server.serving import answering
 from adaptsense.server.serving.opened import view_at
-from adaptsense.storage import codec, lanes, pages, rows, sensors, versions, workers
+from adaptsense.storage import codec, lanes, pages, proposals, rows, sensors, versions, workers
 from adaptsense.storage.database import Stored, now
 from adaptsense.storage.present import present_time
 from adaptsense.storage.sensors import Sensor
@@ -76,6 +76,7 @@ def _describe(service: Service, connection: Connection, sensor: Sensor) -> Json:
         "version": sensor.version,
         "pinned": sensor.pinned is not None,
         "revision": sensor.revision,
+        "proposals": proposals.pending(connection, sensor.id),
         "rows": sensor.rows - sensor.deleted,
         "batches": sensor.batches,
         # Comparing the lanes is the last part of the last step.

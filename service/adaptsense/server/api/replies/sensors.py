@@ -61,6 +61,8 @@ class SensorSummary(SensorSettings):
     tags: list[str] | None
     name: str
     revision: int
+    proposals: list[int]
+    """The pending ones."""
     timed: bool | None
     started: bool
     ready: bool
@@ -105,6 +107,10 @@ class Revision(ReplyModel):
     revision: int
     time: datetime
     actor: str
+    reason: str
+    proposal: int | None
+    approved_by: str | None
+    approving_key_made_by: str | None
     changes: dict[str, Change]
     settings: dict[str, Any]
 

@@ -9,13 +9,17 @@ from pydantic import Field
 from adaptsense.dashboard.connector_file import Kind, connector_file
 from adaptsense.domain.settings.base import Settings
 from adaptsense.domain.settings.sensor import NAME_PATTERN, SensorSettings
-from adaptsense.server.admin import lifecycle, pinning, revising
+from adaptsense.server.admin import lifecycle, proposing, revising
+from adaptsense.server.admin.grounds import Grounds
+from adaptsense.server.admin.proposing import Change
 from adaptsense.server.api.common import (
     MAX_NUMBER,
+    PRINTABLE,
     Before,
     DryRun,
     Limit,
     Name,
+    Reason,
     Reply,
     example,
     key_of,
@@ -23,6 +27,7 @@ from adaptsense.server.api.common import (
     service_of,
 )
 from adaptsense.server.api.replies.errors import ErrorsDocument
+from adaptsense.server.api.replies.proposals import Proposed
 from adaptsense.server.api.replies.sensors import (
     RevisionEffects,
     RevisionList,
@@ -37,6 +42,13 @@ listing = router("read", "sensors", filters_itself=True)
 read = router("read", "sensors")
 admin = router("admin", "sensors")
 routers = (listing, read, admin)
+
+MadeFrom = Annotated[
+    int | None, Query(ge=0, le=MAX_NUMBER, description="409 unless this is still the sensor's `revision`")
+]
+_PROPOSED: dict[int | str, dict[str, Any]] = {
+    202: {"model": Proposed, "description": "It waits for `approval`"}
+}
 
 
 class NewSensor(SensorSettings):
@@ -55,6 +67,8 @@ class Pin(Settings):
     version: int = Field(ge=1, le=MAX_NUMBER)
     strategy: str | None = None
     """By default, the one that serves."""
+    reason: str | None = Field(None, pattern=PRINTABLE)
+    """For the audit log."""
 
 
 @admin.post("/v1/sensors", status_code=201, response_model=SensorDetails)
@@ -81,23 +95,29 @@ def get_sensor(request: Request, name: Name) -> Response:
     return Reply(overview.describe(service_of(request), name))
 
 
-@admin.patch("/v1/sensors/{name}", response_model=SensorDetails | RevisionEffects)
+@admin.patch("/v1/sensors/{name}", response_model=SensorDetails | RevisionEffects, responses=_PROPOSED)
 def change_sensor(
     request: Request,
     name: Name,
     changes: Annotated[dict[str, Any], Body(examples=[{"paused": False}])],
     dry_run: DryRun = False,
+    revision: MadeFrom = None,
+    reason: Reason = "",
 ) -> Response:
     """Change settings by a JSON merge patch, where null restores a default. A dry run tells the effects."""
     if dry_run:
-        return Reply(revising.try_out(service_of(request), name, changes))
-    revising.change(service_of(request), key_of(request).actor, name, changes)
-    return get_sensor(request, name)
+        return Reply(revising.try_out(service_of(request), name, changes, Grounds(revision=revision)))
+    return _submit(request, name, Change("settings", changes), reason, revision)
+
+
+def _submit(request: Request, name: str, change: Change, reason: str, revision: int | None) -> Response:
+    proposal = proposing.submit(service_of(request), key_of(request), name, change, reason, revision)
+    return get_sensor(request, name) if proposal is None else Reply({"proposal": proposal}, 202)
 
 
 @read.get("/v1/sensors/{name}/revisions", response_model=RevisionList)
 def get_revisions(request: Request, name: Name, before: Before = None, limit: Limit = 100) -> Response:
-    """Who changed which setting, and when. Newest first."""
+    """Who changed which setting, when and why. Newest first."""
     return Reply({"revisions": model_history.sensor_revisions(service_of(request), name, before, limit)})
 
 
@@ -107,18 +127,19 @@ def delete_sensor(request: Request, name: Name) -> None:
     lifecycle.delete(service_of(request), key_of(request).actor, name)
 
 
-@admin.put("/v1/sensors/{name}/pin", response_model=SensorDetails)
-def pin_version(request: Request, name: Name, pin: Pin) -> Response:
+@admin.put("/v1/sensors/{name}/pin", response_model=SensorDetails, responses=_PROPOSED)
+def pin_version(
+    request: Request, name: Name, pin: Pin, revision: MadeFrom = None, reason: Reason = ""
+) -> Response:
     """Serve this version until it is unpinned; an earlier one is a rollback. The lanes carry on."""
-    pinning.pin(service_of(request), key_of(request).actor, name, pin.strategy, pin.version)
-    return get_sensor(request, name)
+    change = Change("pin", pin.model_dump(exclude={"reason"}))
+    return _submit(request, name, change, pin.reason or reason, revision)
 
 
-@admin.delete("/v1/sensors/{name}/pin", response_model=SensorDetails)
-def unpin_version(request: Request, name: Name) -> Response:
+@admin.delete("/v1/sensors/{name}/pin", response_model=SensorDetails, responses=_PROPOSED)
+def unpin_version(request: Request, name: Name, revision: MadeFrom = None, reason: Reason = "") -> Response:
     """Serve the strategy's latest version again."""
-    pinning.unpin(service_of(request), key_of(request).actor, name)
-    return get_sensor(request, name)
+    return _submit(request, name, Change("unpin", {}), reason, revision)
 
 
 @read.get(

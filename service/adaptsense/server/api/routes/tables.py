@@ -12,7 +12,17 @@ from adaptsense.domain.schema import Schema
 from adaptsense.domain.settings.base import Settings
 from adaptsense.domain.settings.reading import FileOptions
 from adaptsense.domain.settings.sensor import SensorSettings
-from adaptsense.server.api.common import PRINTABLE, DryRun, Name, Reply, example, key_of, router, service_of
+from adaptsense.server.api.common import (
+    PRINTABLE,
+    DryRun,
+    Name,
+    Reason,
+    Reply,
+    example,
+    key_of,
+    router,
+    service_of,
+)
 from adaptsense.server.api.replies.data import Accepted, BarePredictions, ChangedRows, Preview
 from adaptsense.server.api.routes.exports import From, To
 from adaptsense.server.intake import accepting, corrections, receiving
@@ -27,7 +37,6 @@ anyone = router("read", "tables", filters_itself=True)
 admin = router("admin", "tables")
 routers = (predicting, write, anyone, admin)
 
-Reason = Annotated[str, Query(pattern=PRINTABLE, description="For the audit log")]
 IdempotencyKey = Annotated[
     str | None,
     Header(min_length=1, max_length=200, description="A repeat with the same key gets the first reply"),

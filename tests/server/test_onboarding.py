@@ -144,3 +144,9 @@ def test_the_docs_examples_are_accepted(service):
         example = document["paths"][path]["post"]["requestBody"]["content"]["application/json"]["example"]
         assert service.http.post(path.format(name="column"), json=example).is_success
     service.http.delete("/v1/sensors/column")
+
+
+def test_a_file_that_is_said_to_be_the_labs_makes_no_rows(service):
+    files = {"rows.csv": ROWS, "lab.csv": "time,feed,y\n2026-03-02T02:05,20,1\n2026-03-02T04:05,21,2"}
+    made = onboard(service, "said", files, [{}, {"lab": True}]).json()
+    assert [(file["rows"], file["labels"]["new"]) for file in made["files"]] == [(12, 0), (0, 2)]

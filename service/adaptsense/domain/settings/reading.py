@@ -68,9 +68,11 @@ class FileOptions(Settings):
     encoding: str | None = Field(None, max_length=32)
     sheet: str | None = Field(None, max_length=256)
     time: str | None = Field(None, max_length=256)
+    lab: bool | None = None
+    """Whether the table is the lab's, and so makes no rows. By default, as its columns and times show."""
 
     def over(self, settings: "ReadingSettings") -> "ReadingSettings":
-        if not (given := self.model_dump(exclude_none=True, include=set(FileOptions.model_fields))):
+        if not (given := self.model_dump(exclude_none=True, include={*FileOptions.model_fields} - {"lab"})):
             return settings
         return ReadingSettings.model_validate(
             settings.model_dump(include=set(ReadingSettings.model_fields)) | given

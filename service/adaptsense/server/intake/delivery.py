@@ -66,6 +66,7 @@ def read(
 ) -> Upload:
     """`memory` must belong to these settings and this schema."""
     expect, content_type = EXPECT[delivery.call], delivery.content_type
+    expect = "labels" if expect == "both" and delivery.options.lab else expect
     own = memory("file options", delivery.options, lambda: delivery.options.over(settings))
     upload = ingest.read(
         delivery.body, own, schema, expect=expect, content_type=content_type, clock=clock, memory=memory

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from tests.life import invariants
+from tests.life.engineers import Engineers
 from tests.life.gateway import Gateway
 from tests.life.installation import Installation
 from tests.life.mishaps import Script
@@ -36,6 +37,7 @@ def live(seed, days, home, database_url, engine, traits=None):
     with patch("time.time_ns", lambda: int(life.now.timestamp() * 1e6) * 1000):
         life.site = Installation(home, database_url, engine)
         life.gateway = Gateway(life, np.random.default_rng([seed, 1]), home / "gateway")
+        life.engineers = Engineers(life, np.random.default_rng([seed, 3]))
         try:
             life.run()
         finally:
@@ -253,7 +255,7 @@ class Life:
     # The engineer
 
     def revise(self, settings):
-        self.call("PATCH", json=settings)
+        self.engineers.revise(settings)
 
     def switch(self, trait):
         self.declared ^= {trait}

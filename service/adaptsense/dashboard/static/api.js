@@ -1,18 +1,16 @@
 // The REST API, as the signed-in key sees it.
+import { reactive } from "adaptsense/dom.js";
 import { NONE, duration } from "adaptsense/format.js";
 
 const STORED_KEY = "adaptsense.key";
 const TIMEOUT_MS = 60000;
-const REST = 10; // a feed rests this many times as long as its last load took
 
 /** `who` is the reply of GET /v1/whoami. The key lives as long as the browser's tab. */
-export const session = {
+export const session = reactive({
   who: null,
-  get key() {
-    return sessionStorage.getItem(STORED_KEY);
-  },
-  set key(key) {
-    this.who = null;
+  key: null,
+  use(key = sessionStorage.getItem(STORED_KEY)) {
+    Object.assign(this, { who: null, key });
     if (key) sessionStorage.setItem(STORED_KEY, key);
     else sessionStorage.removeItem(STORED_KEY);
   },
@@ -25,7 +23,7 @@ export const session = {
   get creates() {
     return this.operates && !this.who.sensor;
   },
-};
+});
 
 /** A problem document or, with status 0, no answer at all. */
 export class Problem extends Error {
@@ -94,32 +92,6 @@ export async function upload(path, files, options) {
 }
 
 export const get = (path, query) => send("GET", path, { query });
-
-/**
- * Keeps `show` supplied with something costly, without holding up the poll. Call the result on every poll.
- * It loads at once when the user's `choice` changes. When `stamp` says that the data has changed, it first rests.
- */
-export function feed(show) {
-  let [chosen, loading, loaded, restUntil] = [null, null, null, 0];
-  return async (choice, stamp, load) => {
-    [choice, stamp] = [JSON.stringify(choice), JSON.stringify(stamp)];
-    if (choice !== chosen) loaded = null;
-    else if (loading || loaded?.stamp === stamp || performance.now() < restUntil)
-      return loaded && show(loaded.value);
-    const started = performance.now();
-    const mine = (loading = load());
-    chosen = choice;
-    try {
-      const value = await mine;
-      if (loading !== mine) return;
-      loaded = { stamp, value };
-      show(value);
-    } finally {
-      if (loading === mine)
-        [loading, restUntil] = [null, performance.now() + REST * (performance.now() - started)];
-    }
-  };
-}
 
 /** A function that gives the sensor's errors document with its latest batches, fetching only what changed. */
 export function errorsOf(name, batches) {

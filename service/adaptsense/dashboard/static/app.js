@@ -1,161 +1,125 @@
-// Signing in, choosing the page by the address, and polling.
-// A page is `{node, poll}`. It gets `refresh`, which polls again at once.
-import { Problem, get, session } from "adaptsense/api.js";
-import { connectPage } from "adaptsense/connect.js";
-import { newSensorPage } from "adaptsense/create.js";
-import { el, field, fill, notice } from "adaptsense/dom.js";
+// Signing in, and choosing the page by the address. A page is a component that gets the sensor's `name`.
+import { get, session } from "adaptsense/api.js";
+import { ConnectPage } from "adaptsense/connect.js";
+import { NewSensorPage } from "adaptsense/create.js";
+import { bound, component, el, field, mount, notice, reactive, ref, watch } from "adaptsense/dom.js";
 import { sentence } from "adaptsense/format.js";
-import { labPage } from "adaptsense/lab.js";
-import { modelsPage } from "adaptsense/models.js";
-import { overviewPage } from "adaptsense/overview.js";
-import { dropCharts } from "adaptsense/plot.js";
-import { sensorPage } from "adaptsense/sensor.js";
-import { settingsPage } from "adaptsense/settings.js";
+import { LabPage } from "adaptsense/lab.js";
+import { ModelsPage } from "adaptsense/models.js";
+import { OverviewPage } from "adaptsense/overview.js";
+import { connection, polled } from "adaptsense/polling.js";
+import { SensorPage } from "adaptsense/sensor.js";
+import { SettingsPage } from "adaptsense/settings.js";
 
-const POLL_MS = 2000;
-const HUNG_MS = 5000;
 const ROUTES = [
-  [/^#\/new$/, newSensorPage],
-  [/^#\/sensors\/(\w[\w.-]*)$/, sensorPage],
-  [/^#\/sensors\/(\w[\w.-]*)\/models$/, modelsPage],
-  [/^#\/sensors\/(\w[\w.-]*)\/lab$/, labPage],
-  [/^#\/sensors\/(\w[\w.-]*)\/settings$/, settingsPage],
-  [/^#\/sensors\/(\w[\w.-]*)\/connect$/, connectPage],
-  [/^/, overviewPage],
+  [/^#\/new$/, NewSensorPage],
+  [/^#\/sensors\/(\w[\w.-]*)$/, SensorPage],
+  [/^#\/sensors\/(\w[\w.-]*)\/models$/, ModelsPage],
+  [/^#\/sensors\/(\w[\w.-]*)\/lab$/, LabPage],
+  [/^#\/sensors\/(\w[\w.-]*)\/settings$/, SettingsPage],
+  [/^#\/sensors\/(\w[\w.-]*)\/connect$/, ConnectPage],
+  [/^/, OverviewPage],
 ];
-const [main, menu, connection] = ["page", "menu", "connection"].map((id) => document.getElementById(id));
-let visit = null; // the page on show, with its poll's state
+const [address, refusal] = [ref(""), ref(null)];
+const isGone = () => [403, 404].includes(connection.problem?.status);
 
-function open() {
-  const [, key] = /^#key=(.*)$/.exec(location.hash) ?? [];
-  if (key !== undefined) {
+function signIn(key, because = null) {
+  Object.assign(connection, { problem: null, answered: null });
+  refusal.value = because;
+  session.use(key);
+}
+
+function followAddress() {
+  const [, given] = /^#key=(.*)$/.exec(location.hash) ?? [];
+  if (given !== undefined) {
     history.replaceState(null, "", "#/");
-    session.key = new URLSearchParams(`key=${key.replace(/[+&]/g, encodeURIComponent)}`).get("key");
+    const key = new URLSearchParams(`key=${given.replace(/[+&]/g, encodeURIComponent)}`).get("key");
+    if (/[^ -~]/.test(key)) signIn(null, "The key in this link is cut short or damaged.");
+    else signIn(key);
   }
-  if (!session.key) return signIn();
-  if (/[^ -~]/.test(session.key)) return signIn("The key in this link is cut short or damaged.");
-  document.title = "adaptsense";
-  if (!session.who) {
-    return show({ node: el("div"), poll: async () => ((session.who = await get("whoami")), open()) });
-  }
-  const [pattern, page] = ROUTES.find(([pattern]) => pattern.test(location.hash));
-  show(page(pattern.exec(location.hash)[1], poll));
-}
-
-function show(page) {
-  clearTimeout(visit?.timer);
-  visit = { page };
-  dropCharts(main);
-  main.replaceChildren(page.node);
+  Object.assign(connection, { problem: null, answered: null });
+  [address.value, document.title] = [location.hash || "#/", "adaptsense"];
   scrollTo(0, 0);
-  connected();
-  showMenu();
-  if (page.poll) poll();
 }
 
-/** One poll at a time. One that is asked for meanwhile follows at once. */
-async function poll() {
-  const mine = visit;
-  if (mine.polling) return void (mine.again = true);
-  clearTimeout(mine.timer);
-  [mine.polling, mine.again] = [true, false];
-  const hung = new Problem(0, { detail: "the service does not answer" });
-  const alarm = setTimeout(() => mine === visit && failed(hung), HUNG_MS);
-  try {
-    await mine.page.poll();
-    mine.answered = new Date();
-    if (mine === visit) connected();
-  } catch (error) {
-    if (mine === visit) failed(error);
-  }
-  clearTimeout(alarm);
-  mine.polling = false;
-  if (mine === visit) mine.timer = setTimeout(() => document.hidden || poll(), mine.again ? 0 : POLL_MS);
+const SignIn = component([], () => {
+  const typed = reactive({ key: "" });
+  const submit = (event) => (event.preventDefault(), signIn(typed.key.trim()));
+  const rules = { type: "password", required: true, pattern: "[ -~]+", title: "A key is plain ASCII." };
+  return () =>
+    el(
+      "form.card.narrow.stack",
+      { onsubmit: submit },
+      el("h1", "Sign in"),
+      refusal.value && notice("bad", refusal.value),
+      field(
+        "API key",
+        el("input", { ...rules, ...bound(typed, "key"), onVnodeMounted: (own) => own.el.focus() }),
+      ),
+      el("button.primary", "Sign in"),
+      el(
+        "p.hint",
+        "The service printed its admin key when it first started. To make another, run ",
+        el("code.nowrap", "adaptsense keys create NAME --scope admin"),
+        " on its machine.",
+      ),
+    );
+});
+
+/** Shows nothing, and asks whose key it is until the service answers. */
+const Identifying = component([], () => {
+  const who = polled(() => get("whoami"));
+  watch(who, () => (session.who = who.value));
+  return () => null;
+});
+
+function page() {
+  if (!session.key) return SignIn();
+  if (!session.who) return Identifying({ key: session.key });
+  if (isGone())
+    return notice(
+      "neutral",
+      sentence(connection.problem.message),
+      el("a", { href: "#/" }, "Back to the overview"),
+    );
+  const [pattern, Page] = ROUTES.find(([each]) => each.test(address.value));
+  return Page({ key: address.value, name: pattern.exec(address.value)[1] });
 }
 
-function connected() {
-  fill(connection);
-  main.classList.remove("stale");
-}
-
-function failed(error) {
-  if (!(error instanceof Problem)) reportError(error);
-  if (error.status === 401) return signIn("This key is unknown or revoked. It may have expired.");
-  if (error.status === 403 || error.status === 404) {
-    return show({
-      node: notice("neutral", sentence(error.message), el("a", { href: "#/" }, "Back to the overview")),
-    });
-  }
-  const age = visit.answered
-    ? `What you see is from ${visit.answered.toLocaleTimeString("en-GB", { timeZoneName: "short" })}. `
+function trouble() {
+  const { problem, answered } = connection;
+  if (!problem || isGone()) return null;
+  const age = answered
+    ? `What you see is from ${answered.toLocaleTimeString("en-GB", { timeZoneName: "short" })}. `
     : "";
   const advice = "Check that adaptsense is running, and read its log. This page keeps trying.";
-  fill(
-    connection,
-    notice(
-      "bad",
-      error.status === 0 ? "Disconnected" : "This page is not up to date",
-      `${sentence(error.message)} ${age}${advice}`,
-    ),
-  );
-  main.classList.add("stale");
+  const title = problem.status === 0 ? "Disconnected" : "This page is not up to date";
+  return notice("bad", title, `${sentence(problem.message)} ${age}${advice}`);
 }
 
-function showMenu() {
+function menu() {
   const { who } = session;
-  const link = (href, text) =>
-    el("a", { href, "aria-current": (location.hash || "#/") === href && "page" }, text);
-  const own = who && [
-    el("span.key", `Key: ${who.name} (${who.scope}${who.sensor ? ` on ${who.sensor}` : ""})`),
-    el("button", { onclick: () => signIn() }, "Sign out"),
-  ];
-  fill(
-    menu,
+  const link = (href, text) => el("a", { href, "aria-current": address.value === href && "page" }, text);
+  return [
     who && link("#/", "Overview"),
     who && session.creates && link("#/new", "New sensor"),
     link("docs", "API"),
-    own,
-  );
+    who && el("span.key", `Key: ${who.name} (${who.scope}${who.sensor ? ` on ${who.sensor}` : ""})`),
+    who && el("button", { onclick: () => signIn(null) }, "Sign out"),
+  ];
 }
 
-function signIn(refusal) {
-  session.key = null;
-  document.title = "adaptsense";
-  const input = el("input", {
-    type: "password",
-    required: true,
-    pattern: "[ -~]+",
-    title: "A key is plain ASCII.",
-  });
-  const submit = (event) => {
-    event.preventDefault();
-    session.key = input.value.trim();
-    open();
-  };
-  const form = el(
-    "form.card.narrow.stack",
-    { onsubmit: submit },
-    el("h1", "Sign in"),
-    refusal && notice("bad", refusal),
-    field("API key", input),
-    el("button.primary", "Sign in"),
-    el(
-      "p.hint",
-      "The service printed its admin key when it first started. To make another, run ",
-      el("code.nowrap", "adaptsense keys create NAME --scope admin"),
-      " on its machine.",
-    ),
-  );
-  show({ node: form });
-  input.focus();
-}
-
-addEventListener("hashchange", open);
-document.addEventListener("visibilitychange", () => document.hidden || !visit?.page.poll || poll());
-// Feeds load beside the poll, and try again by themselves. A lost connection, key or sensor is left to the poll.
-addEventListener("unhandledrejection", (event) => {
-  if (!(event.reason instanceof Problem)) return;
-  event.preventDefault();
-  if (event.reason.status >= 422) failed(event.reason);
+watch(
+  () => connection.problem,
+  (problem) => problem?.status === 401 && signIn(null, "This key is unknown, revoked or expired."),
+);
+addEventListener("hashchange", followAddress);
+addEventListener("DOMContentLoaded", () => {
+  session.use();
+  followAddress();
+  mount(document.getElementById("app"), () => [
+    el("header.bar", el("a.brand", { href: "#/" }, "adaptsense"), el("nav", { id: "menu" }, menu())),
+    el("div", { id: "connection", role: "alert" }, trouble()),
+    el(trouble() ? "main.stale" : "main", { id: "page" }, page()),
+  ]);
 });
-addEventListener("DOMContentLoaded", open);

@@ -1,45 +1,43 @@
-// Elements from plain values. A string is always text, never markup.
+// Vue's virtual nodes from plain values. A string is always text, never markup.
+//
+// What has no state is a plain function that returns nodes. What has state is a `component`, which declares
+// it with `ref` or `reactive`. Give a component a `key` where its state must end with what it shows.
+
+export const { computed, onMounted, onUnmounted, reactive, ref, shallowRef, watch } = Vue;
 
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
-const recipes = new WeakMap(); // by element, what it was made from
 
-/** `el("p.note", {title}, ...children)`. Attributes are optional; empty children and attributes are dropped. */
+/** `el("p.note", {title, onclick}, ...children)`. Attributes are optional; empty ones are dropped. */
 export function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const given = {
-    class: classes.join(" ") || null,
-    ...(children[0]?.constructor === Object && children.shift()),
-  };
-  const attributes = Object.entries(given).filter(([, value]) => value != null && value !== false);
-  const node = document.createElement(tag);
-  for (const [name, value] of attributes) {
-    if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
-    else node.setAttribute(name, value === true ? "" : value);
-  }
-  node.append(...present(children));
-  recipes.set(node, [tag, attributes, children]);
-  return node;
+  const given = children[0]?.constructor === Object && !Vue.isVNode(children[0]) ? children.shift() : {};
+  const props = Object.entries({ class: classes.join(" ") || null, ...given })
+    .filter(([, value]) => value != null && value !== false)
+    .map(([name, value]) => [name.replace(/^on([a-z])/, (_, first) => `on${first.toUpperCase()}`), value]);
+  return Vue.h(tag, Object.fromEntries(props), withoutEmpty(children));
 }
+
+// What is absent keeps its place, so that its neighbours stay the same elements.
+const withoutEmpty = (child) =>
+  Array.isArray(child) ? child.map(withoutEmpty) : child || child === 0 ? child : null;
 
 /**
- * Make an empty node show these children, now and at each later call. Vue changes only what differs, listeners
- * included, so focus, scrolling and selected text outlive a poll. The node gets copies: keep no child to change it.
+ * `setup` gets the reactive props, declares the state, and returns a function that gives the nodes.
+ * The result is called with the props: `Leaderboard({ errors, output })`.
  */
-export function fill(node, ...children) {
-  const focused = document.activeElement;
-  Vue.render(Vue.h(Vue.Fragment, children.map(virtual)), node);
-  if (node.contains(focused) && focused !== document.activeElement) focused.focus(); // its row has moved
+export function component(props, setup) {
+  const definition = { props, inheritAttrs: false, setup };
+  return (given = {}) => Vue.h(definition, given);
 }
 
-function virtual(child) {
-  // What is absent keeps its place, and a list its own, so that their neighbours stay the same elements.
-  if (Array.isArray(child)) return Vue.h(Vue.Fragment, child.map(virtual));
-  if (!recipes.has(child)) return child || child === 0 ? String(child) : null;
-  const [tag, attributes, children] = recipes.get(child);
-  const prop = (name) => (name.startsWith("on") ? `on${name[2].toUpperCase()}${name.slice(3)}` : name);
-  const props = Object.fromEntries(attributes.map(([name, value]) => [prop(name), value]));
-  return Vue.h(tag, props, children.map(virtual));
-}
+/** Show what `render` gives in an element, now and whenever its state changes. */
+export const mount = (element, render) => Vue.createApp({ render }).mount(element);
+
+/** The attributes that bind a text field to `state[name]`. */
+export const bound = (state, name) => ({
+  value: state[name] ?? "",
+  oninput: (event) => (state[name] = event.target.value),
+});
 
 export function card(title, hint, ...body) {
   return el("section.card", { "aria-label": title }, heading(title, hint), body);

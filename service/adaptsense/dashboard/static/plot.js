@@ -1,5 +1,5 @@
 // The one place that calls Plotly.
-import { el, empty, fill } from "adaptsense/dom.js";
+import { component, el, onMounted, onUnmounted, ref, watch } from "adaptsense/dom.js";
 
 export const INK = "#1d2733";
 export const MUTED = "#5d6b7a";
@@ -54,45 +54,26 @@ export const namedAxis = (title, names, more) =>
   });
 
 /**
- * A chart that can be drawn again on every poll: it does nothing if nothing changed, keeps the user's zoom and
- * hidden lines, and waits while they drag or hover. `onZoom` gets the x range, or null when the zoom is reset.
- * `onSelect` gets the x range that was dragged over in the mode "select", and `onClick` a point.
+ * A chart that can be given its traces again on every poll: it does nothing if nothing changed, keeps the user's
+ * zoom and hidden lines, and waits while they drag or hover. `about` names what the user chose to see; when it
+ * changes, the chart is drawn at once and unzoomed. `zoomed` gets the x range, or null when the zoom is reset.
+ * `selected` gets the x range that was dragged over in the mode "select", and `clicked` a point.
  */
-export function chart(height, { onZoom, onSelect, onClick } = {}) {
-  const [canvas, message] = [el("div"), el("div")];
-  const node = el("div.chart", canvas, message);
-  let [drawn, subject, movedAt, dragging, postponed] = [null, null, -Infinity, false, null];
-  canvas.hidden = true;
-  canvas.addEventListener("pointermove", () => (movedAt = performance.now()));
-  canvas.addEventListener("pointerleave", () => (movedAt = -Infinity));
-  canvas.addEventListener("pointerdown", () => {
-    dragging = true;
-    for (const end of ["pointerup", "pointercancel"])
-      addEventListener(end, () => (dragging = false), { once: true });
-  });
-  new ResizeObserver(() => drawn && canvas.offsetWidth && Plotly.Plots.resize(canvas)).observe(node);
+export const Chart = component(
+  ["height", "about", "traces", "layout", "busy", "zoomed", "selected", "clicked"],
+  (props) => {
+    const [frame, canvas] = [ref(null), ref(null)];
+    let [subject, movedAt, dragging, postponed, plotted] = [null, -Infinity, false, null, null];
+    const resizing = new ResizeObserver(() => plotted?.offsetWidth && Plotly.Plots.resize(plotted));
 
-  function zoomed(change) {
-    if (change["xaxis.autorange"]) onZoom(null);
-    else if (Object.keys(change).some((key) => key.startsWith("xaxis.range")))
-      onZoom(canvas.layout.xaxis.range);
-  }
-
-  return {
-    node,
-    /** `about` names what the user chose to see. When it changes, the chart is drawn at once and unzoomed. */
-    draw(about, traces, layout) {
-      const wanted = JSON.stringify([about, traces, layout]);
-      const busy = dragging || (about === subject && performance.now() - movedAt < HOVER_MS);
+    function draw() {
       clearTimeout(postponed);
-      if (!node.isConnected || (!canvas.hidden && wanted === drawn)) return;
-      if (busy && !canvas.hidden)
-        return void (postponed = setTimeout(() => this.draw(about, traces, layout), 500));
-      canvas.hidden = false;
-      fill(message);
+      const hovering = props.about === subject && performance.now() - movedAt < HOVER_MS;
+      if (plotted && (dragging || hovering)) return void (postponed = setTimeout(draw, 500));
+      const node = frame.value;
       const whole = {
-        height,
-        uirevision: about,
+        height: props.height,
+        uirevision: props.about,
         margin: { l: 8, r: 12, t: 12, b: 8 },
         font: { family: getComputedStyle(node).fontFamily, size: 12, color: MUTED },
         legend: {
@@ -105,24 +86,41 @@ export function chart(height, { onZoom, onSelect, onClick } = {}) {
           uirevision: "kept",
         },
         hoverlabel: { bgcolor: "#fff", bordercolor: "#c9d1d9", font: { color: INK }, namelength: -1 },
-        ...layout,
+        ...props.layout,
       };
-      Plotly.react(canvas, traces, whole, PLOT_CONFIG);
-      if (onZoom && !drawn) canvas.on("plotly_relayout", zoomed);
-      if (onClick && !drawn) canvas.on("plotly_click", ({ points }) => onClick(points[0]));
-      if (onSelect && !drawn)
-        canvas.on("plotly_selected", (event) => event?.range && onSelect(event.range.x));
-      [drawn, subject] = [wanted, about];
-    },
-    say(...text) {
-      clearTimeout(postponed);
-      canvas.hidden = true;
-      fill(message, empty(text));
-    },
-  };
-}
+      // Plotly changes what it is given, so it gets a copy.
+      Plotly.react(canvas.value, ...JSON.parse(JSON.stringify([props.traces, whole])), PLOT_CONFIG);
+      if (!plotted) listen((plotted = canvas.value));
+      subject = props.about;
+    }
 
-/** Free what Plotly holds for the charts of a page that is being left. */
-export function dropCharts(page) {
-  page.querySelectorAll(".js-plotly-plot").forEach((canvas) => Plotly.purge(canvas));
-}
+    function listen(plot) {
+      plot.on("plotly_relayout", (change) => {
+        if (change["xaxis.autorange"]) props.zoomed?.(null);
+        else if (Object.keys(change).some((key) => key.startsWith("xaxis.range")))
+          props.zoomed?.(plot.layout.xaxis.range);
+      });
+      plot.on("plotly_click", ({ points }) => props.clicked?.(points[0]));
+      plot.on("plotly_selected", (event) => event?.range && props.selected?.(event.range.x));
+    }
+
+    const pointer = {
+      onpointermove: () => (movedAt = performance.now()),
+      onpointerleave: () => (movedAt = -Infinity),
+      onpointerdown() {
+        dragging = true;
+        for (const end of ["pointerup", "pointercancel"])
+          addEventListener(end, () => (dragging = false), { once: true });
+      },
+    };
+    watch(() => JSON.stringify([props.about, props.traces, props.layout]), draw, { flush: "post" });
+    onMounted(() => (draw(), resizing.observe(frame.value)));
+    onUnmounted(() => (clearTimeout(postponed), resizing.disconnect(), plotted && Plotly.purge(plotted)));
+    return () =>
+      el(
+        "div.chart",
+        { ref: frame, "aria-busy": props.busy && "true" },
+        el("div", { ref: canvas, ...pointer }),
+      );
+  },
+);

@@ -1,0 +1,70 @@
+"""How soon the Overview page shows a whole site.
+
+python -m benchmarks.overview [--sensors N] [--screenshot FILE.png]
+"""
+
+import argparse
+import time
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+from adaptsense import Client
+from adaptsense.storage.copying import copy_sensor
+from adaptsense.storage.database import Database
+from benchmarks.sites import plants
+from tests.dashboard.browser import Tab, chromium
+from tests.harness import Running
+
+
+def fill(service: Running, database: Database, count: int) -> None:
+    """Copies of one live sensor in six areas. A few of them get a row in which most instruments are dead."""
+    rows, lab, _ = plants.column(0, days=20, every=16)
+    shift = pd.Timestamp.now("UTC").tz_localize(None).floor("min") - plants.hours(0.1) - rows.index[-1]
+    rows, lab = rows.shift(1, freq=shift), lab.shift(1, freq=shift)
+    with Client(service.url, service.key) as client:
+        settings = {"strategies": ["auto", "last-value"], "auto": {"search": False}}
+        client.create_sensor("s0", ["impurity"], limits={"impurity": [3.5, 7]}, **settings)
+        client.add_history("s0", rows[:-500].join(lab))
+        client.wait("s0")
+        client.predict("s0", rows[-500:])
+        for sample in lab[rows.index[-500] :].index:
+            client.add_labels("s0", lab[[sample]].to_frame())
+        client.wait("s0")
+        with database.snapshot() as source, database.write() as target:
+            for number in range(1, count):
+                copy_sensor(source, target, "s0", f"s{number}", models=True)
+        for number in range(count):
+            client.change(f"s{number}", area=f"Unit {number % 6 + 1}")
+            if number % 70 == 69:
+                client.predict(f"s{number}", rows[-1:].shift(1, freq="5min") * float("nan"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sensors", type=int, default=300)
+    parser.add_argument("--screenshot", type=Path)
+    options = parser.parse_args()
+    with TemporaryDirectory() as folder:
+        url = f"sqlite:///{folder}/site.db"
+        with (
+            Running(Path(folder) / "home", url) as service,
+            closing(Database(url)) as database,
+            chromium() as browser,
+        ):
+            fill(service, database, options.sensors)
+            for visit in range(1, 5):
+                tab, began = Tab(browser), time.monotonic()
+                tab.open(f"{service.url}/#key={service.key}")
+                tab.card("Sensors").get_by_role("link").first.wait_for()
+                print(f"visit {visit}, with an empty browser cache: {time.monotonic() - began:.2f} s")
+                tab.card("Sensors").get_by_role("img").first.wait_for()
+                if options.screenshot:
+                    tab.page.screenshot(path=options.screenshot)
+                tab.page.close()
+
+
+if __name__ == "__main__":
+    main()

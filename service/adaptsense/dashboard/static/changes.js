@@ -3,6 +3,7 @@ import { confirm, input } from "adaptsense/actions.js";
 import { get, send, session } from "adaptsense/api.js";
 import { badge, button, el, heading, notice } from "adaptsense/dom.js";
 import { count, moment } from "adaptsense/format.js";
+import { refresh } from "adaptsense/polling.js";
 import { changeList } from "adaptsense/revisions.js";
 
 const reasonField = () => input("Reason", "", { required: false, maxlength: 1000 });
@@ -11,7 +12,7 @@ const reasonField = () => input("Reason", "", { required: false, maxlength: 1000
  * Ask, and send what `body` makes of the `fields`' texts, the sensor and the reason. With `tries`, its dry run
  * shows first. If someone else was quicker, the dialog keeps what was typed, and shows what they changed.
  */
-export function change(sensor, refresh, { method = "PATCH", part = "", body, fields, text, tries, ...dialog }) {
+export function change(sensor, { method = "PATCH", part = "", body, fields, text, tries, ...dialog }) {
   const path = `sensors/${sensor.name}`;
   async function request({ reason, ...values }, dry_run) {
     const query = { revision: sensor.revision, reason, dry_run };
@@ -64,11 +65,11 @@ function effects({ changes, rebuilds, tags, rows, labels, notes }) {
   );
 }
 
-/** A card for each pending proposal. */
-export async function proposalCards(sensor, refresh) {
-  if (!sensor.proposals.length) return [];
+export const pendingProposals = async ({ name, proposals }) =>
+  proposals.length ? (await get(`sensors/${name}/proposals`, { status: "pending" })).proposals : [];
+
+export function proposalCards(sensor, proposals) {
   const path = `sensors/${sensor.name}/proposals`;
-  const { proposals } = await get(path, { status: "pending" });
   return proposals.map(({ proposal, actor, time, reason, outdated, dry_run }) => {
     const own = actor === `${session.who.name} (key ${session.who.id})`;
     const decide = (verb, action) =>

@@ -1,6 +1,7 @@
-// What the pages of one sensor share: the title, the tabs, the choice of target, and the verdict.
+// What the pages of one sensor share: the title, the tabs, the choice of target, proposals and the verdict.
 import { download } from "adaptsense/actions.js";
 import { call, get } from "adaptsense/api.js";
+import { pendingProposals, proposalCards } from "adaptsense/changes.js";
 import { button, el, notice, reactive, select } from "adaptsense/dom.js";
 import { outputsOf } from "adaptsense/format.js";
 import { polled } from "adaptsense/polling.js";
@@ -22,7 +23,7 @@ const chosenTargets = reactive(new Map()); // by sensor
 export function sensorFrame(name, tab, more = () => ({})) {
   const loaded = polled(async () => {
     const [sensor, others] = await Promise.all([get(`sensors/${name}`), more()]);
-    return { sensor, ...others };
+    return { sensor, proposals: await pendingProposals(sensor), ...others };
   });
   const link = ([path, text]) =>
     el("a", { href: `#/sensors/${name}${path}`, "aria-current": text === tab && "page" }, text);
@@ -45,6 +46,7 @@ export function sensorFrame(name, tab, more = () => ({})) {
     return el(
       "div.stack",
       el("div.toolbar", el("h1", name), el("nav.tabs", TABS.map(link)), el("div.last", targets), review),
+      loaded.value && proposalCards(loaded.value.sensor, loaded.value.proposals),
       loaded.value && body({ ...loaded.value, output }),
     );
   };

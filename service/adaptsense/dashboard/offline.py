@@ -26,6 +26,7 @@ _PAGE = Template("""<!doctype html>
 <main>
 <h1>$title</h1>
 <section class="card recommendation"><h2>$advice</h2><p>$reasons</p></section>
+<div id="body" class="stack"></div>
 </main>
 <script type="application/json" id="data">$data</script>
 <script nonce="$nonce">$libraries</script>

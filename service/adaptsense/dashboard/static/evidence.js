@@ -1,5 +1,5 @@
 // How the strategies did, from the errors document. The sensor page and the report both show these.
-import { badge, card, choices, el, empty, fill, heading, small, table } from "adaptsense/dom.js";
+import { badge, card, choices, component, el, empty, heading, ref, small, table } from "adaptsense/dom.js";
 import {
   NONE,
   count,
@@ -14,64 +14,57 @@ import {
   sortedStates,
   titled,
 } from "adaptsense/format.js";
-import { MUTED, SHADES, axis, chart, namedAxis, plain, valueAxis } from "adaptsense/plot.js";
+import { Chart, MUTED, SHADES, axis, namedAxis, plain, valueAxis } from "adaptsense/plot.js";
 import { LAST_VALUE, SIGNIFICANCE, colourOf, dashOf, strategyName } from "adaptsense/strategies.js";
 
 const SMOOTHED_BATCHES = 10;
 const LISTED_FAILURES = 50;
 const NOT_SCORED = "Nothing is scored yet. This fills in when the first batch of lab results arrives.";
 
-export function leaderboard() {
-  const body = el("div");
+/** `marked` is the strategy to point out, and `mark` the word for why. */
+export function leaderboard(errors, output, marked, mark) {
   const hint =
     "Every strategy predicted each batch before learning from it. A gain is the share of the reference's error " +
     "avoided; rank 1 is best in every batch. Own model is the latest version's weight on models that read " +
     "tags; the rest is on past lab values alone.";
-  return {
-    node: card("Leaderboard", hint, body),
-    /** `marked` is the strategy to point out, and `mark` the word for why. */
-    show(errors, output, marked, mark) {
-      const lanes = Object.entries(errors.strategies);
-      if (!errors.rows) return fill(body, empty(NOT_SCORED));
-      // Each target is judged by itself, and only last-value is compared with by target.
-      const several = lanes.some(([, lane]) => Object.keys(lane.mae ?? {}).length > 1);
-      const references = [LAST_VALUE, ...(several ? [] : ["baseline"])].filter(
-        (name) => name in errors.strategies,
-      );
-      const against = (lane, reference) =>
-        several
-          ? (entry(lane.by_target, output.name) ?? {})
-          : { gain: lane.gain[reference], p_value: lane.p_value[reference] };
-      const figures = figureColumns(output).filter(([, text]) =>
-        lanes.some(([, lane]) => text(lane) !== NONE),
-      );
-      const loss = (lane) => errorOf(lane, output) ?? Number.MAX_VALUE;
-      const unranked = (lane) => 2 * lane.bound + (lane.rank === null);
-      lanes.sort(([, a], [, b]) => unranked(a) - unranked(b) || loss(a) - loss(b));
-      const rows = lanes.map(([name, lane]) => ({
-        marked: name === marked,
-        cells: [
-          [
-            strategyName(name),
-            name === marked && el("span.flag", mark),
-            lane.bound && small("it sees the next batch"),
-            sameAs(name, lane),
-          ],
-          ...figures.map(([, text]) => text(lane)),
-          ...references.map((reference) =>
-            name === reference ? el("span.gain", NONE) : gainCell(against(lane, reference)),
-          ),
-          lane.rank?.toFixed(1) ?? NONE,
-          lane.rows.toLocaleString("en"),
-        ],
-      }));
-      const gains = references.map((name) => `Gain over ${name}`);
-      fill(
-        body,
-        table(["Strategy", ...figures.map(([title]) => `#${title}`), ...gains, "#Mean rank", "#Rows"], rows),
-      );
-    },
-  };
+  const lanes = Object.entries(errors.strategies);
+  if (!errors.rows) return card("Leaderboard", hint, empty(NOT_SCORED));
+  // Each target is judged by itself, and only last-value is compared with by target.
+  const several = lanes.some(([, lane]) => Object.keys(lane.mae ?? {}).length > 1);
+  const references = [LAST_VALUE, ...(several ? [] : ["baseline"])].filter(
+    (name) => name in errors.strategies,
+  );
+  const against = (lane, reference) =>
+    several
+      ? (entry(lane.by_target, output.name) ?? {})
+      : { gain: lane.gain[reference], p_value: lane.p_value[reference] };
+  const figures = figureColumns(output).filter(([, text]) => lanes.some(([, lane]) => text(lane) !== NONE));
+  const loss = (lane) => errorOf(lane, output) ?? Number.MAX_VALUE;
+  const unranked = (lane) => 2 * lane.bound + (lane.rank === null);
+  lanes.sort(([, a], [, b]) => unranked(a) - unranked(b) || loss(a) - loss(b));
+  const rows = lanes.map(([name, lane]) => ({
+    marked: name === marked,
+    cells: [
+      [
+        strategyName(name),
+        name === marked && el("span.flag", mark),
+        lane.bound && small("it sees the next batch"),
+        sameAs(name, lane),
+      ],
+      ...figures.map(([, text]) => text(lane)),
+      ...references.map((reference) =>
+        name === reference ? el("span.gain", NONE) : gainCell(against(lane, reference)),
+      ),
+      lane.rank?.toFixed(1) ?? NONE,
+      lane.rows.toLocaleString("en"),
+    ],
+  }));
+  const gains = references.map((name) => `Gain over ${name}`);
+  return card(
+    "Leaderboard",
+    hint,
+    table(["Strategy", ...figures.map(([title]) => `#${title}`), ...gains, "#Mean rank", "#Rows"], rows),
+  );
 }
 
 function figureColumns(output) {
@@ -105,95 +98,85 @@ function gainCell({ gain, p_value: p }) {
   return el("span.nowrap", { title: p < 0.001 ? "p < 0.001" : `p = ${number(p, 2)}` }, text, verdict);
 }
 
-/** What clients were served or, where none of that is scored, the strategy's own errors. Hidden without grades. */
-export function gradeErrors() {
-  const [body, hint] = [el("div.limited"), el("span")];
-  const node = card("Errors by grade", hint, body);
-  node.hidden = true;
-  return {
-    node,
-    show(errors, output, strategy) {
-      const served = Object.entries(errors.served?.by_grade ?? {});
-      const byGrade = (lane) => errors.strategies[lane]?.by_grade ?? {};
-      const grades = (served.length ? served : Object.entries(byGrade(strategy)))
-        .filter(([, own]) => errorOf(own, output) !== null)
-        .sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
-      node.hidden = !grades.length;
-      fill(
-        hint,
-        served.length ? "What clients were served" : `What ${strategy} predicted`,
-        ", beside the last lab value over the same results.",
-      );
-      const rows = grades.map(([grade, own]) => {
-        const [last, limits] = [own.last_value ?? entry(byGrade(LAST_VALUE), grade), limitsFor(output, grade)];
-        return [
-          grade,
-          limits.some((end) => end !== null) ? range(limits) : NONE,
-          own.rows.toLocaleString("en"),
-          errorText(own, output),
-          errorText(last?.rows === own.rows ? last : null, output),
-          percent(entry(own.coverage, output.name)),
-          percent(own.error_rate, 1),
-        ];
-      });
-      const figures = ["#Results", "#Error", "#Last lab value", "#Within the interval", "#Wrong states"];
-      fill(body, table(["Grade", "Limits", ...figures], rows));
-    },
-  };
+/** What clients were served or, where none of that is scored, the strategy's own errors. Nothing without grades. */
+export function gradeErrors(errors, output, strategy) {
+  const served = Object.entries(errors.served?.by_grade ?? {});
+  const byGrade = (lane) => errors.strategies[lane]?.by_grade ?? {};
+  const grades = (served.length ? served : Object.entries(byGrade(strategy)))
+    .filter(([, own]) => errorOf(own, output) !== null)
+    .sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
+  if (!grades.length) return null;
+  const whose = served.length ? "What clients were served" : `What ${strategy} predicted`;
+  const rows = grades.map(([grade, own]) => {
+    const [last, limits] = [own.last_value ?? entry(byGrade(LAST_VALUE), grade), limitsFor(output, grade)];
+    return [
+      grade,
+      limits.some((end) => end !== null) ? range(limits) : NONE,
+      own.rows.toLocaleString("en"),
+      errorText(own, output),
+      errorText(last?.rows === own.rows ? last : null, output),
+      percent(entry(own.coverage, output.name)),
+      percent(own.error_rate, 1),
+    ];
+  });
+  const figures = ["#Results", "#Error", "#Last lab value", "#Within the interval", "#Wrong states"];
+  return card(
+    "Errors by grade",
+    `${whose}, beside the last lab value over the same results.`,
+    el("div.limited", table(["Grade", "Limits", ...figures], rows)),
+  );
 }
 
-export function batchErrors() {
-  const [plot, tools] = [chart(340), el("div")];
-  let [smooth, redraw] = [false, null];
-  const self = {
-    node: el(
+export const BatchErrors = component(["errors", "output", "marked"], (props) => {
+  const smooth = ref(false);
+  const options = [
+    [false, "Each batch"],
+    [true, `Mean of ${SMOOTHED_BATCHES}`],
+  ];
+  return () =>
+    el(
       "section.card",
       { "aria-label": "Error per batch" },
-      heading("Error per batch", "Click a name to hide its line.", tools),
-      plot.node,
-    ),
-    show(errors, output, marked) {
-      const options = [
-        [false, "Each batch"],
-        [true, `Mean of ${SMOOTHED_BATCHES}`],
-      ];
-      fill(
-        tools,
-        choices("Smoothing", options, smooth, (chosen) => ((smooth = chosen), redraw())),
-      );
-      redraw = () => self.show(errors, output, marked);
-      const traces = Object.entries(errors.strategies).map(([name, lane]) => {
-        const batches = lane.batches.filter((batch) => batchError(batch, output) != null);
-        return {
-          name,
-          uid: name,
-          x: batches.map((batch) => batch.batch),
-          y: batches.map((_, at) =>
-            pooled(batches.slice(smooth ? Math.max(0, at + 1 - SMOOTHED_BATCHES) : at, at + 1), output),
-          ),
-          mode: batches.length > 30 ? "lines" : "lines+markers",
-          marker: { size: name === marked ? 7 : 4 },
-          line: { color: colourOf(name), dash: dashOf(name), width: name === marked ? 3 : 1.4 },
-          zorder: Number(name === marked),
-        };
-      });
-      const few = traces.every((trace) => trace.x.length < 9);
-      plot.draw(`${output.name} ${smooth}`, traces, {
-        showlegend: true,
-        hovermode: "x unified",
-        xaxis: axis("Batch", { tickformat: "d", dtick: few ? 1 : undefined }),
-        yaxis:
-          output.numeric && !output.log
-            ? axis(titled("Mean absolute error", output.unit), { rangemode: "tozero", hoverformat: ".3~g" })
-            : axis(output.log ? "Relative error" : "Wrong states", {
-                rangemode: "tozero",
-                tickformat: ".1~%",
-                hoverformat: ".1%",
-              }),
-      });
-    },
+      heading(
+        "Error per batch",
+        "Click a name to hide its line.",
+        choices("Smoothing", options, smooth.value, (chosen) => (smooth.value = chosen)),
+      ),
+      batchChart(props, smooth.value),
+    );
+});
+
+function batchChart({ errors, output, marked }, smooth) {
+  const traces = Object.entries(errors.strategies).map(([name, lane]) => {
+    const batches = lane.batches.filter((batch) => batchError(batch, output) != null);
+    return {
+      name,
+      uid: name,
+      x: batches.map((batch) => batch.batch),
+      y: batches.map((_, at) =>
+        pooled(batches.slice(smooth ? Math.max(0, at + 1 - SMOOTHED_BATCHES) : at, at + 1), output),
+      ),
+      mode: batches.length > 30 ? "lines" : "lines+markers",
+      marker: { size: name === marked ? 7 : 4 },
+      line: { color: colourOf(name), dash: dashOf(name), width: name === marked ? 3 : 1.4 },
+      zorder: Number(name === marked),
+    };
+  });
+  const few = traces.every((trace) => trace.x.length < 9);
+  const layout = {
+    showlegend: true,
+    hovermode: "x unified",
+    xaxis: axis("Batch", { tickformat: "d", dtick: few ? 1 : undefined }),
+    yaxis:
+      output.numeric && !output.log
+        ? axis(titled("Mean absolute error", output.unit), { rangemode: "tozero", hoverformat: ".3~g" })
+        : axis(output.log ? "Relative error" : "Wrong states", {
+            rangemode: "tozero",
+            tickformat: ".1~%",
+            hoverformat: ".1%",
+          }),
   };
-  return self;
+  return Chart({ height: 340, about: `${output.name} ${smooth}`, traces, layout });
 }
 
 const batchError = (batch, output) => (output.log ? relativeError : errorOf)(batch, output);
@@ -204,41 +187,41 @@ function pooled(batches, output) {
 }
 
 /** A parity plot for numbers and a confusion matrix for states; a target with limits has both. */
-export function agreement() {
-  const [plot, tools, hint] = [chart(340), el("div"), el("span")];
-  let [states, redraw] = [false, null];
-  const self = {
-    node: el(
+export const Agreement = component(["strategy", "lane", "scored", "output"], (props) => {
+  const states = ref(false);
+  const options = [
+    [false, "Values"],
+    [true, "States"],
+  ];
+  function shown() {
+    const { strategy, lane, scored, output } = props;
+    if (lane.confusion && (states.value || !output.numeric))
+      return [
+        `${strategy}: ${percent(lane.error_rate, 1)} of states wrong`,
+        confusionChart(strategy, lane.confusion),
+      ];
+    if (!scored?.labels?.length) return [null, empty(scored ? NOT_SCORED : "Loading…")];
+    return [
+      `${strategy}, latest ${count(scored.labels.length, "label")}`,
+      parityChart(strategy, scored, output),
+    ];
+  }
+  return () => {
+    const [hint, chart] = shown();
+    const tools =
+      props.output.numeric &&
+      props.lane.confusion &&
+      choices("View", options, states.value, (chosen) => (states.value = chosen));
+    return el(
       "section.card",
       { "aria-label": "Against the lab" },
       heading("Against the lab", hint, tools),
-      plot.node,
-    ),
-    show(strategy, lane, scored, output) {
-      redraw = () => self.show(strategy, lane, scored, output);
-      const options = [
-        [false, "Values"],
-        [true, "States"],
-      ];
-      fill(
-        tools,
-        output.numeric &&
-          lane.confusion &&
-          choices("View", options, states, (chosen) => ((states = chosen), redraw())),
-      );
-      if (lane.confusion && (states || !output.numeric)) {
-        fill(hint, `${strategy}: ${percent(lane.error_rate, 1)} of states wrong`);
-        drawConfusion(plot, strategy, lane.confusion);
-      } else if (output.numeric && scored.labels.length) {
-        fill(hint, `${strategy}, latest ${count(scored.labels.length, "label")}`);
-        drawParity(plot, strategy, scored, output);
-      } else plot.say(NOT_SCORED);
-    },
+      chart,
+    );
   };
-  return self;
-}
+});
 
-function drawParity(plot, strategy, { labels, predictions }, output) {
+function parityChart(strategy, { labels, predictions }, output) {
   const drawn = [...labels, ...predictions].filter((value) => !output.log || value > 0);
   const ends = [Math.min(...drawn), Math.max(...drawn)];
   const traces = [
@@ -251,15 +234,16 @@ function drawParity(plot, strategy, { labels, predictions }, output) {
       hovertemplate: "Lab %{x:.5~g}<br>Predicted %{y:.5~g}<extra></extra>",
     },
   ];
-  plot.draw(`parity ${strategy} ${output.name}`, traces, {
+  const layout = {
     showlegend: false,
     xaxis: valueAxis(titled("Lab result", output.unit), output),
     yaxis: valueAxis(titled("Prediction", output.unit), output),
-  });
+  };
+  return Chart({ height: 340, about: `parity ${strategy} ${output.name}`, traces, layout });
 }
 
 /** Shaded by the share of each lab state, so that a rare state's misses show as clearly as a common one's. */
-function drawConfusion(plot, strategy, confusion) {
+function confusionChart(strategy, confusion) {
   const states = sortedStates(
     Object.entries(confusion).flatMap(([state, row]) => [state, ...Object.keys(row)]),
   );
@@ -280,31 +264,22 @@ function drawConfusion(plot, strategy, confusion) {
     xgap: 2,
     ygap: 2,
   };
-  plot.draw(`confusion ${strategy}`, [trace], {
+  const layout = {
     xaxis: namedAxis("Predicted state", states, { showgrid: false }),
     yaxis: namedAxis("Lab state", states, { showgrid: false }),
-  });
+  };
+  return Chart({ height: 340, about: `confusion ${strategy}`, traces: [trace], layout });
 }
 
-/** Hidden while there are none. */
-export function failureList() {
-  const body = el("div.limited");
-  const node = card(
-    "Failures",
-    "After a failure, a strategy keeps its previous version and tries again with the next batch.",
-    body,
+/** Nothing while there are none. */
+export function failureList(errors) {
+  const all = Object.entries(errors.strategies).flatMap(([name, lane]) =>
+    lane.failures.map((failure) => ({ name, ...failure })),
   );
-  node.hidden = true;
-  return {
-    node,
-    show(errors) {
-      const all = Object.entries(errors.strategies).flatMap(([name, lane]) =>
-        lane.failures.map((failure) => ({ name, ...failure })),
-      );
-      const latest = all.sort((a, b) => b.batch - a.batch).slice(0, LISTED_FAILURES);
-      node.hidden = !all.length;
-      const rows = latest.map(({ name, batch, reason }) => [strategyName(name), batch || "history", reason]);
-      fill(body, table(["Strategy", "Batch", "Reason"], rows));
-    },
-  };
+  const latest = all.sort((a, b) => b.batch - a.batch).slice(0, LISTED_FAILURES);
+  const rows = latest.map(({ name, batch, reason }) => [strategyName(name), batch || "history", reason]);
+  const hint = "After a failure, a strategy keeps its previous version and tries again with the next batch.";
+  return (
+    rows.length > 0 && card("Failures", hint, el("div.limited", table(["Strategy", "Batch", "Reason"], rows)))
+  );
 }

@@ -1,71 +1,70 @@
 // What is wrong with the data: tags' faults, rejected rows, and lab results that wait for their row.
-import { ago, feed, get } from "adaptsense/api.js";
-import { badge, card, el, empty, fill, small, table } from "adaptsense/dom.js";
+import { ago, get } from "adaptsense/api.js";
+import { badge, card, component, el, empty, small, table } from "adaptsense/dom.js";
 import { NONE, count, moment, number, percent, range } from "adaptsense/format.js";
+import { fed } from "adaptsense/polling.js";
 
 const LISTED = 50;
 const BAD_TEXTS = 3;
 
-export function healthCards(name) {
-  const [tags, rejected, waiting] = [el("div.limited"), el("div.limited"), el("div.limited")];
-  const health = feed((found) => {
-    fill(tags, found.tags.length ? tagTable(found) : empty("There are no rows yet."));
-    const rows = found.rejected.map((each) => [
-      [el("span.nowrap", ago(each.received)), small(each.call)],
-      [
-        each.reason,
-        small(
-          [each.row && `row ${each.row}`, each.column && `column ${each.column}`].filter(Boolean).join(", "),
-        ),
-      ],
-    ]);
-    fill(rejected, rows.length ? table(["Received", "Reason"], rows) : empty("Nothing was rejected."));
-  });
-  const unmatched = feed(({ sensor, labels }) => {
-    const rows = labels.map((label) => [
-      label.id ?? moment(label.time, sensor.zone),
-      label.target,
-      number(label.value),
-    ]);
-    const more =
-      sensor.waiting > rows.length &&
-      small(`The first ${rows.length} of ${count(sensor.waiting, "result")}.`);
-    fill(
-      waiting,
-      rows.length ? [table(["Sample", "Target", "#Value"], rows), more] : empty("No lab result is waiting."),
-    );
-  });
-  return {
-    node: el(
+export const HealthCards = component(["sensor"], (props) => {
+  const path = () => `sensors/${props.sensor.name}`;
+  // A request that is rejected whole changes no count, so look every ten seconds anyway.
+  const health = fed(
+    path,
+    () => [props.sensor.rows, props.sensor.version, Math.floor(Date.now() / 10000)],
+    () => get(`${path()}/tags`),
+  );
+  const waiting = fed(
+    path,
+    () => [props.sensor.waiting, props.sensor.batches],
+    async () =>
+      props.sensor.waiting ? (await get(`${path()}/labels`, { waiting: true, limit: LISTED })).labels : [],
+  );
+  const listed = (title, hint, body) => card(title, hint, el("div.limited", body));
+  return () =>
+    el(
       "div.stack",
-      card("Tag health", "Faulty tags come first. A tag matters if the serving version uses it.", tags),
+      listed(
+        "Tag health",
+        "Faulty tags come first. A tag matters if the serving version uses it.",
+        health.value && (health.value.tags.length ? tagTable(health.value) : empty("There are no rows yet.")),
+      ),
       el(
         "div.columns.even",
-        card(
+        listed(
           "Rejected data",
           "These rows or cells were not stored. Mend them at the source, and send them again.",
-          rejected,
+          health.value && rejections(health.value),
         ),
-        card(
+        listed(
           "Waiting lab results",
           "No row has their id or time yet. They count as soon as one arrives.",
-          waiting,
+          waiting.value && waitingResults(props.sensor, waiting.value),
         ),
       ),
-    ),
-    show(sensor) {
-      // A request that is rejected whole changes no count, so look every ten seconds anyway.
-      health(name, [sensor.rows, sensor.version, Math.floor(Date.now() / 10000)], () =>
-        get(`sensors/${name}/tags`),
-      );
-      unmatched(name, [sensor.waiting, sensor.batches], async () => ({
-        sensor,
-        labels: sensor.waiting
-          ? (await get(`sensors/${name}/labels`, { waiting: true, limit: LISTED })).labels
-          : [],
-      }));
-    },
-  };
+    );
+});
+
+function rejections({ rejected }) {
+  const rows = rejected.map(({ received, call, reason, row, column }) => [
+    [el("span.nowrap", ago(received)), small(call)],
+    [reason, small([row && `row ${row}`, column && `column ${column}`].filter(Boolean).join(", "))],
+  ]);
+  return rows.length ? table(["Received", "Reason"], rows) : empty("Nothing was rejected.");
+}
+
+function waitingResults(sensor, labels) {
+  const rows = labels.map((label) => [
+    label.id ?? moment(label.time, sensor.zone),
+    label.target,
+    number(label.value),
+  ]);
+  const more =
+    sensor.waiting > rows.length && small(`The first ${rows.length} of ${count(sensor.waiting, "result")}.`);
+  return rows.length
+    ? [table(["Sample", "Target", "#Value"], rows), more]
+    : empty("No lab result is waiting.");
 }
 
 export function tagTable({ tags, rows }) {

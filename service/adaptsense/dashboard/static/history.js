@@ -1,13 +1,13 @@
 // The sensor page's trend: which stretch of time it shows, and fetching that.
-import { feed, get, session } from "adaptsense/api.js";
-import { choices, el, fill, heading } from "adaptsense/dom.js";
-import { forecastBar } from "adaptsense/forecast.js";
+import { get, session } from "adaptsense/api.js";
+import { choices, component, computed, el, empty, heading, reactive } from "adaptsense/dom.js";
+import { ForecastBar, USUAL_QUESTION, loadForecast } from "adaptsense/forecast.js";
 import { count, instantOf, outputsOf, positionIn } from "adaptsense/format.js";
 import { openResultAt } from "adaptsense/lab.js";
-import { chart } from "adaptsense/plot.js";
+import { fed } from "adaptsense/polling.js";
 import { excludePeriod } from "adaptsense/settings.js";
-import { drawTrend } from "adaptsense/trend.js";
-import { whyCard } from "adaptsense/why.js";
+import { trendChart } from "adaptsense/trend.js";
+import { WhyCard } from "adaptsense/why.js";
 
 const HOUR = 3600000;
 const TIMES = [
@@ -27,134 +27,160 @@ const HINTS = {
 };
 
 /** Of a range that ends at `end` without the forecast. */
-const endOf = ({ from, forecast }, end) => (from ? Math.max(end, Date.parse(forecast.at(-1).time)) : end + forecast.length);
+const endOf = ({ from, forecast }, end) =>
+  from ? Math.max(end, Date.parse(forecast.at(-1).time)) : end + forecast.length;
 
-export function historyCard(name, refresh) {
-  let [width, zoom, resets, current] = [null, null, 0, null];
-  let mode = "zoom";
-  const plot = chart(330, { onZoom: zoomed, onSelect: selected, onClick: clicked });
-  const [tools, hint, why] = [el("div.toolbar"), el("span"), whyCard(name)];
-  // The range shrinks to one in which the forecast can be seen.
-  const ahead = forecastBar(name, (horizon) =>
-    choose((current.sensor.timed ? TIMES : ROWS).find(([size]) => size >= 2 * horizon)?.[0] ?? width),
-  );
+export const HistoryCard = component(["sensor", "output"], (props) => {
+  // `zoom` has both ends, in milliseconds or rows. Each of the `resets` draws the chart anew.
+  const view = reactive({
+    width: null,
+    zoom: null,
+    resets: 0,
+    mode: "zoom",
+    question: USUAL_QUESTION,
+    why: null,
+  });
   const instants = (ends) =>
-    ends.map((end) => (current.sensor.timed ? instantOf(end, current.sensor.zone) : end));
+    ends.map((end) => (props.sensor.timed ? instantOf(end, props.sensor.zone) : end));
+  const stretch = computed(() => stretchOf(props.sensor, view));
+  const looksAhead = () =>
+    Boolean(!view.zoom && props.output.numeric && props.sensor.ready && props.sensor.latest);
 
+  const change = (changes) => Object.assign(view, changes, { resets: view.resets + 1 });
   function selected(ends) {
-    const { sensor, output } = current;
+    const { sensor, output } = props;
+    const newest = new Date(sensor.span[1]).getTime(); // a forecast reaches further
     const [from, to] = instants(ends)
       .sort((a, b) => a - b)
+      .map((end) => Math.min(end, newest + 1))
       .map(positionIn(sensor));
-    if (mode === "why") why.show(sensor, output, from, to);
-    else excludePeriod(sensor, { from, to }, refresh);
-    use("zoom");
+    if (view.mode === "why") view.why = { from, to, target: output.name };
+    else excludePeriod(sensor, { from, to });
+    change({ mode: "zoom" });
+  }
+  const handlers = {
+    selected,
+    zoomed: (ends) => change({ zoom: ends && instants(ends) }),
+    clicked: ({ data, customdata }) =>
+      data.name === "Lab result" &&
+      customdata &&
+      session.writes &&
+      openResultAt(props.sensor, props.output, customdata),
+  };
+  /** The range shrinks to one in which the forecast can be seen. */
+  function ask(question) {
+    const { timed, spacing } = props.sensor;
+    const [width] = (timed ? TIMES : ROWS).find(
+      ([size]) => size >= 2 * question.horizon * (timed ? 1000 * spacing : 1),
+    ) ?? [view.width];
+    change({ question, width, zoom: null });
   }
 
-  function clicked({ data, customdata }) {
-    if (data.name === "Lab result" && customdata && session.writes)
-      openResultAt(current.sensor, current.output, customdata, refresh);
-  }
+  const series = fed(
+    () => [stretch.value.width, view.zoom, view.question, looksAhead()],
+    () => {
+      const { rows, batches, label_received, serve, version, revision } = props.sensor;
+      // New rows come at the end, so they do not change a zoomed stretch that lies before it.
+      return [stretch.value.isPast ? null : rows, batches, label_received, serve, version, revision];
+    },
+    async () => {
+      const [{ name }, { query, span }, resets] = [props.sensor, stretch.value, view.resets];
+      const [found, coming] = await Promise.all([
+        get(`sensors/${name}/series`, query),
+        looksAhead() && loadForecast(name, view.question),
+      ]);
+      return {
+        ...found,
+        coming,
+        resets,
+        span: span && coming.held ? [span[0], endOf(coming.held, span[1])] : span,
+      };
+    },
+  );
 
-  function use(chosen) {
-    [mode, resets] = [chosen, resets + 1];
-    self.show(current.sensor, current.output);
-  }
-
-  function zoomed(ends) {
-    zoom = ends && instants(ends);
-    resets += 1;
-    plot.node.setAttribute("aria-busy", "true");
-    self.show(current.sensor, current.output);
-  }
-
-  function choose(chosen) {
-    width = chosen;
-    zoomed(null);
-  }
-
-  const series = feed(({ about, sensor, output, span, outputs, grades, coming }) => {
-    if (coming) ahead.tell(output, coming);
-    plot.node.removeAttribute("aria-busy");
+  function chart() {
+    if (!series.last) return empty(series.problem ? `${series.problem.message}.` : "Loading…");
+    const [{ sensor, output }, { outputs, grades, span, coming, resets }] = [props, series.last];
     const { predictions = {}, labels = {} } = outputs[output.name] ?? {};
     if (!predictions.time?.length && !labels.time?.length)
-      return plot.say("There is no prediction or lab result in this range. Choose another.");
-    drawTrend(plot, about, {
+      return empty("There is no prediction or lab result in this range. Choose another.");
+    const shown = {
       sensor,
       output,
       strategy: sensor.serve,
       predictions,
       labels,
       grades,
-      span: span && coming?.held ? [span[0], endOf(coming.held, span[1])] : span,
+      span,
       coming,
-      selecting: mode !== "zoom",
+      selecting: view.mode !== "zoom",
+    };
+    // While another stretch is loading, the chart stays as the user left it.
+    return trendChart(`${output.name} ${series.value ? view.resets : resets}`, shown, {
+      ...handlers,
+      busy: !series.value,
     });
-  });
+  }
 
-  const self = {
-    node: el(
+  return () => {
+    const { sensor, output } = props;
+    const modes = [
+      ["zoom", "Zoom"],
+      output.numeric && ["why", "Why it moved"],
+      session.operates && ["exclude", "Exclude"],
+    ];
+    const hint = [
+      HINTS[view.mode],
+      view.mode === "zoom" && session.writes && output.numeric && " Click a lab result to mend it.",
+    ];
+    const tools = el(
+      "div.toolbar",
+      choices("Dragging", modes.filter(Boolean), view.mode, (mode) => change({ mode })),
+      choices("Range", stretch.value.widths, view.zoom ? null : stretch.value.width, (width) =>
+        change({ width, zoom: null }),
+      ),
+    );
+    const why = view.why?.target === output.name && view.why;
+    return el(
       "div.stack",
-      el("section.card.wraps", { "aria-label": "Trend" }, heading("Trend", hint, tools), plot.node, ahead.node),
-      why.node,
-    ),
-    show(sensor, output) {
-      current = { sensor, output };
-      if (!sensor.span) return plot.say("There are no rows yet. The Connect page shows how to send some.");
-      const [first, last] = sensor.span.map((end) => new Date(end).getTime());
-      const widths = [
-        ...(sensor.timed ? TIMES : ROWS).filter(([size]) => size < last - first),
-        [Infinity, "All"],
-      ];
-      const shown =
-        width ??
-        widths.find(([size]) => size === Infinity || (sensor.rows * size) / (last - first) > DEFAULT_ROWS)[0];
-      const modes = [
-        ["zoom", "Zoom"],
-        output.numeric && ["why", "Why it moved"],
-        session.operates && ["exclude", "Exclude"],
-      ];
-      fill(
-        tools,
-        choices("Dragging", modes.filter(Boolean), mode, use),
-        choices("Range", widths, zoom ? null : shown, choose),
-      );
-      fill(
-        hint,
-        HINTS[mode],
-        mode === "zoom" && session.writes && output.numeric && " Click a lab result to mend it.",
-      );
-      const start = Math.max(first, last - shown);
-      const margin = (last - start) / 200;
-      const span = zoom ?? (margin ? [start - margin, last + margin] : undefined);
-      const position = positionIn(sensor);
-      const query = {
-        from: position(zoom?.[0] ?? start),
-        to: zoom && position(zoom[1] + 1),
-        points: Math.min(POINTS, Math.floor((3 * POINTS) / outputsOf(sensor).length)),
-      };
-      const looksAhead = Boolean(!zoom && output.numeric && sensor.ready && sensor.latest);
-      ahead.node.hidden = !looksAhead;
-      if (looksAhead) ahead.offer(sensor);
-      const about = `${output.name} ${shown} ${resets} ${ahead.choice}`;
-      // New rows come at the end, so they do not change a zoomed stretch that lies before it.
-      const stamp = [
-        zoom && zoom[1] < last ? null : sensor.rows,
-        sensor.batches,
-        sensor.label_received,
-        sensor.serve,
-        sensor.version,
-        sensor.revision,
-      ];
-      series(about, stamp, async () => ({
-        about,
-        sensor,
-        output,
-        span,
-        ...(await get(`sensors/${name}/series`, query)),
-        coming: looksAhead ? await ahead.load() : null,
-      }));
-    },
+      el(
+        "section.card.wraps",
+        { "aria-label": "Trend" },
+        heading("Trend", hint, tools),
+        chart(),
+        looksAhead() &&
+          ForecastBar({ sensor, output, question: view.question, coming: series.value?.coming, ask }),
+      ),
+      why &&
+        WhyCard({
+          key: JSON.stringify(why),
+          sensor,
+          output,
+          from: why.from,
+          to: why.to,
+          close: () => (view.why = null),
+        }),
+    );
   };
-  return self;
+});
+
+/** The `widths` on offer, the `width` and x `span` that are shown, and the `query` that fetches them. */
+function stretchOf(sensor, { width: chosen, zoom }) {
+  const [first, last] = sensor.span.map((end) => new Date(end).getTime());
+  const widths = [
+    ...(sensor.timed ? TIMES : ROWS).filter(([size]) => size < last - first),
+    [Infinity, "All"],
+  ];
+  const width =
+    chosen ??
+    widths.find(([size]) => size === Infinity || (sensor.rows * size) / (last - first) > DEFAULT_ROWS)[0];
+  const [start, position] = [Math.max(first, last - width), positionIn(sensor)];
+  const margin = (last - start) / 200;
+  const query = {
+    from: position(zoom?.[0] ?? start),
+    to: zoom && position(zoom[1] + 1),
+    points: Math.min(POINTS, Math.floor((3 * POINTS) / outputsOf(sensor).length)),
+  };
+  const span = zoom ?? (margin ? [start - margin, last + margin] : undefined);
+  return { widths, width, span, query, isPast: zoom && zoom[1] < last };
 }

@@ -1,8 +1,9 @@
 // The latest lots of a batch process, laid over each other by their age.
-import { feed, get } from "adaptsense/api.js";
-import { choices, el, fill, heading } from "adaptsense/dom.js";
+import { get } from "adaptsense/api.js";
+import { choices, component, el, empty, heading, ref } from "adaptsense/dom.js";
 import { count, positionIn } from "adaptsense/format.js";
-import { INK, axis, chart, plain } from "adaptsense/plot.js";
+import { Chart, INK, axis, plain } from "adaptsense/plot.js";
+import { fed } from "adaptsense/polling.js";
 
 const HOUR = 3600000;
 const COUNTS = [3, 6, 12].map((lots) => [lots, count(lots, "lot")]);
@@ -10,45 +11,44 @@ const COLOURS = ["#0b5c8c", "#b85c00", "#2e7d32", "#7b4fa3", "#a33b5c", "#007c7c
 const POINTS = 200; // of each lot
 const HINT = "Lines are what clients were served, and dots are lab results. The newest lot is the thick one.";
 
-export function lotsCard(name) {
-  let shown = COUNTS[1][0];
-  const [plot, tools] = [chart(330), el("div.toolbar")];
-  const lots = feed(({ about, sensor, output, found }) => {
-    const traces = found.flatMap((lot, place) => tracesOf(lot, place, sensor, output)).reverse();
-    if (!traces.length) return plot.say("These lots have no prediction or lab result yet.");
-    plot.draw(about, traces, {
-      showlegend: true,
-      xaxis: axis(sensor.timed ? "Age of the lot (hours)" : "Age of the lot (rows)"),
-      yaxis: axis(output.title),
-    });
-  });
-
-  async function load(sensor) {
-    const { lots } = await get(`sensors/${name}/lots`, { last: shown });
-    const series = (lot, place) =>
-      get(`sensors/${name}/series`, {
-        from: lot.first,
-        to: place ? positionIn(sensor)(new Date(lots[place - 1].first).getTime()) : null,
-        points: POINTS,
-      });
-    return Promise.all(lots.map(async (lot, place) => ({ ...lot, ...(await series(lot, place)) })));
-  }
-
-  const self = {
-    node: el("section.card.wraps", { "aria-label": "Lots", hidden: true }, heading("Lots", HINT, tools), plot.node),
-    show(sensor, output) {
-      self.node.hidden = !(sensor.lot && sensor.span && output.numeric);
-      if (self.node.hidden) return;
-      fill(
-        tools,
-        choices("Lots shown", COUNTS, shown, (chosen) => ((shown = chosen), self.show(sensor, output))),
-      );
-      const about = `${output.name} ${shown}`;
-      const stamp = [sensor.rows, sensor.batches, sensor.revision];
-      lots(about, stamp, async () => ({ about, sensor, output, found: await load(sensor) }));
-    },
+export const LotsCard = component(["sensor", "output"], (props) => {
+  const shown = ref(COUNTS[1][0]);
+  const lots = fed(
+    () => shown.value,
+    () => [props.sensor.rows, props.sensor.batches, props.sensor.revision],
+    () => load(props.sensor, shown.value),
+  );
+  return () => {
+    const tools = choices("Lots shown", COUNTS, shown.value, (chosen) => (shown.value = chosen));
+    return el(
+      "section.card.wraps",
+      { "aria-label": "Lots" },
+      heading("Lots", HINT, tools),
+      lots.value && lotsChart(lots.value, props),
+    );
   };
-  return self;
+});
+
+async function load(sensor, last) {
+  const { lots } = await get(`sensors/${sensor.name}/lots`, { last });
+  const series = (lot, place) =>
+    get(`sensors/${sensor.name}/series`, {
+      from: lot.first,
+      to: place ? positionIn(sensor)(new Date(lots[place - 1].first).getTime()) : null,
+      points: POINTS,
+    });
+  return Promise.all(lots.map(async (lot, place) => ({ ...lot, ...(await series(lot, place)) })));
+}
+
+function lotsChart(lots, { sensor, output }) {
+  const traces = lots.flatMap((lot, place) => tracesOf(lot, place, sensor, output)).reverse();
+  if (!traces.length) return empty("These lots have no prediction or lab result yet.");
+  const layout = {
+    showlegend: true,
+    xaxis: axis(sensor.timed ? "Age of the lot (hours)" : "Age of the lot (rows)"),
+    yaxis: axis(output.title),
+  };
+  return Chart({ height: 330, about: `${output.name} ${lots.length}`, traces, layout });
 }
 
 function tracesOf(lot, place, sensor, output) {

@@ -1,112 +1,89 @@
 // The backtest report, below its recommendation.
-import { card, el, fill, pairs, select, tile } from "adaptsense/dom.js";
-import { agreement, batchErrors, failureList, gradeErrors, leaderboard } from "adaptsense/evidence.js";
+import { card, el, mount, pairs, reactive, select, tile } from "adaptsense/dom.js";
+import { Agreement, BatchErrors, failureList, gradeErrors, leaderboard } from "adaptsense/evidence.js";
 import { count, duration, outputsOf } from "adaptsense/format.js";
-import { chart } from "adaptsense/plot.js";
 import { blend, mechanisms, petriNet, searchProgress, similarityMatrix } from "adaptsense/recipes.js";
 import { meaningOf } from "adaptsense/strategies.js";
-import { drawTrend } from "adaptsense/trend.js";
+import { trendChart } from "adaptsense/trend.js";
 import { worthCard } from "adaptsense/worth.js";
 
-function showReport({ sensor, errors, grades, outputs: results }) {
-  const outputs = outputsOf(sensor);
-  const strategies = Object.keys(errors.strategies);
-  let [output, strategy] = [outputs[0], results[outputs[0].name].best ?? strategies[0]];
-  const [board, perBatch, againstLab, failures] = [leaderboard(), batchErrors(), agreement(), failureList()];
-  const [net, weights, adaptations, search, similarity] = [
-    petriNet(),
-    blend(),
-    mechanisms(),
-    searchProgress(),
-    similarityMatrix(),
-  ];
-  const [trend, meaning, byGrade, margins] = [chart(340), el("span.hint"), gradeErrors(), worthCard()];
+const { sensor, errors, grades, outputs: results } = JSON.parse(document.getElementById("data").textContent);
+const [outputs, strategies] = [outputsOf(sensor), Object.keys(errors.strategies)];
+const chosen = reactive({
+  target: outputs[0].name,
+  strategy: results[outputs[0].name].best ?? strategies[0],
+});
 
-  function show() {
-    const { best, labels, lanes, worth } = results[output.name];
-    const lane = lanes[strategy];
-    const latest = lane.versions.at(-1) ?? { recipe: {} };
-    fill(meaning, meaningOf(strategy));
-    margins.show(output, worth);
-    board.show(errors, output, best, "lowest error");
-    perBatch.show(errors, output, strategy);
-    failures.show(errors);
-    drawTrend(trend, `${output.name} ${strategy}`, {
-      sensor,
-      output,
-      strategy,
-      predictions: lane.predictions,
-      labels,
-      grades,
-    });
-    byGrade.show(errors, output, strategy);
-    againstLab.show(strategy, errors.strategies[strategy], lane.scored, output);
-    weights.show(latest);
-    net.show(latest, lane.net);
-    adaptations.show(strategy, lane.versions);
-    search.show(strategy, lane.trials);
-    similarity.show(strategy, lane.similarity);
-  }
-
-  const chooseOutput = (name) => ((output = outputs.find((each) => each.name === name)), show());
-  const chooseStrategy = (name) => ((strategy = name), show());
-  const [delay, stated] = [sensor.label_delay, sensor.reported ? "As reported" : "None"];
-  document.querySelector("main").append(
+function report() {
+  const [output, { strategy }] = [outputs.find((each) => each.name === chosen.target), chosen];
+  const { best, labels, lanes, worth } = results[output.name];
+  const lane = lanes[strategy];
+  const latest = lane.versions.at(-1) ?? { recipe: {} };
+  const targets = outputs.map((each) => [each.name, each.title]);
+  const shown = { sensor, output, strategy, predictions: lane.predictions, labels, grades };
+  return [
     el(
       "div.toolbar",
       outputs.length > 1 &&
         el(
           "label",
           "Target",
-          select(
-            "Target",
-            outputs.map((each) => [each.name, each.title]),
-            output.name,
-            chooseOutput,
-          ),
+          select("Target", targets, output.name, (name) => (chosen.target = name)),
         ),
     ),
-    margins.node,
-    el(
-      "div.tiles",
-      tile(
-        "History",
-        count(sensor.history, "row"),
-        `of ${count(sensor.rows, "row")} and ${count(sensor.tags, "tag")}`,
-      ),
-      tile(
-        "Scored",
-        count(errors.rows, "label"),
-        `in ${count(sensor.batches, "batch", "batches")}, each predicted before it was learnt`,
-      ),
-      tile(
-        "Label delay",
-        delay?.seconds ? duration(delay.seconds) : delay ? count(delay.rows, "row") : stated,
-        !delay &&
-          !sensor.reported &&
-          "If lab results take time to come, these errors are too low: set the label delay.",
-      ),
-    ),
-    board.node,
-    failures.node,
+    worthCard(output, worth),
+    tiles(),
+    leaderboard(errors, output, best, "lowest error"),
+    failureList(errors),
     el(
       "div.toolbar",
-      el("label", "Look at", select("Strategy", pairs(strategies), strategy, chooseStrategy)),
-      meaning,
+      el(
+        "label",
+        "Look at",
+        select("Strategy", pairs(strategies), strategy, (name) => (chosen.strategy = name)),
+      ),
+      el("span.hint", meaningOf(strategy)),
     ),
     card(
       "Held-out rows",
       "Predictions for the rows that have a lab result. Drag to zoom, and double-click to return.",
-      trend.node,
+      trendChart(`${output.name} ${strategy}`, shown),
     ),
-    byGrade.node,
-    el("div.columns", perBatch.node, againstLab.node),
-    weights.node,
-    net.node,
-    adaptations.node,
-    el("div.columns", search.node, similarity.node),
-  );
-  show();
+    gradeErrors(errors, output, strategy),
+    el(
+      "div.columns",
+      BatchErrors({ errors, output, marked: strategy }),
+      Agreement({ strategy, lane: errors.strategies[strategy], scored: lane.scored, output }),
+    ),
+    blend(latest),
+    petriNet(latest, lane.net),
+    mechanisms(strategy, lane.versions),
+    el("div.columns", searchProgress(strategy, lane.trials), similarityMatrix(strategy, lane.similarity)),
+  ];
 }
 
-showReport(JSON.parse(document.getElementById("data").textContent));
+function tiles() {
+  const [delay, stated] = [sensor.label_delay, sensor.reported ? "As reported" : "None"];
+  return el(
+    "div.tiles",
+    tile(
+      "History",
+      count(sensor.history, "row"),
+      `of ${count(sensor.rows, "row")} and ${count(sensor.tags, "tag")}`,
+    ),
+    tile(
+      "Scored",
+      count(errors.rows, "label"),
+      `in ${count(sensor.batches, "batch", "batches")}, each predicted before it was learnt`,
+    ),
+    tile(
+      "Label delay",
+      delay?.seconds ? duration(delay.seconds) : delay ? count(delay.rows, "row") : stated,
+      !delay &&
+        !sensor.reported &&
+        "If lab results take time to come, these errors are too low: set the label delay.",
+    ),
+  );
+}
+
+mount(document.getElementById("body"), report);

@@ -1,72 +1,67 @@
 // One sensor: whether it can be trusted, and the evidence.
-import { ago, errorsOf, feed, get } from "adaptsense/api.js";
-import { el, fill, tile } from "adaptsense/dom.js";
-import { agreement, batchErrors, failureList, gradeErrors, leaderboard } from "adaptsense/evidence.js";
+import { ago, errorsOf, get } from "adaptsense/api.js";
+import { card, component, el, empty, tile } from "adaptsense/dom.js";
+import { Agreement, BatchErrors, failureList, gradeErrors, leaderboard } from "adaptsense/evidence.js";
 import { NONE, count, entry, errorText, moment, percent, range, valueOf } from "adaptsense/format.js";
 import { sensorFrame, verdict } from "adaptsense/frame.js";
-import { healthCards } from "adaptsense/health.js";
-import { historyCard } from "adaptsense/history.js";
-import { lotsCard } from "adaptsense/lots.js";
+import { HealthCards } from "adaptsense/health.js";
+import { HistoryCard } from "adaptsense/history.js";
+import { LotsCard } from "adaptsense/lots.js";
+import { fed } from "adaptsense/polling.js";
 import { strategyName } from "adaptsense/strategies.js";
 import { alarms, qualityOf } from "adaptsense/trust.js";
 
 const BATCHES = 200;
 
-export function sensorPage(name, refresh) {
-  const frame = sensorFrame(name, "Sensor", refresh);
-  const [summary, trend, health] = [el("div.stack"), historyCard(name, refresh), healthCards(name)];
-  const [board, perBatch, againstLab, failures] = [leaderboard(), batchErrors(), agreement(), failureList()];
-  const byGrade = gradeErrors();
-  const lots = lotsCard(name);
+export const SensorPage = component(["name"], ({ name }) => {
   const loadErrors = errorsOf(name, BATCHES);
-  const scored = feed((found) => againstLab.show(...found));
-  const charts = el("div.columns", perBatch.node, againstLab.node);
-  const evidence = el(
-    "div.stack",
-    { hidden: true },
-    trend.node,
-    lots.node,
-    byGrade.node,
-    board.node,
-    charts,
-    failures.node,
-    health.node,
-  );
-  return {
-    node: el("div.stack", frame.node, summary, evidence),
-    async poll() {
-      const [{ sensor, output }, errors] = await Promise.all([frame.load(), loadErrors()]);
-      fill(
-        summary,
-        verdict(sensor),
-        el(
-          "div.tiles",
-          latestTile(sensor, output),
-          errorTile(sensor, output),
-          servingTile(sensor),
-          dataTile(sensor),
-        ),
-      );
-      evidence.hidden = !sensor.rows && !sensor.waiting;
-      if (evidence.hidden) return;
-      trend.show(sensor, output);
-      lots.show(sensor, output);
-      board.show(errors, output, sensor.serve, "serves");
-      byGrade.show(errors, output, sensor.serve);
-      failures.show(errors);
-      health.show(sensor);
-      const [strategy, lane] = [sensor.serve, errors.strategies[sensor.serve]];
-      charts.hidden = !errors.rows || !lane;
-      if (charts.hidden) return;
-      perBatch.show(errors, output, strategy);
-      scored([strategy, output.name], lane.through_batch, async () => {
-        const found =
-          output.numeric && (await get(`sensors/${name}/scored`, { strategy, output: output.name }));
-        return [strategy, lane, found, output];
-      });
-    },
-  };
+  const frame = sensorFrame(name, "Sensor", async () => ({ errors: await loadErrors() }));
+  return () =>
+    frame(({ sensor, output, errors }) => [
+      verdict(sensor),
+      el(
+        "div.tiles",
+        latestTile(sensor, output),
+        errorTile(sensor, output),
+        servingTile(sensor),
+        dataTile(sensor),
+      ),
+      (sensor.rows > 0 || sensor.waiting > 0) && evidence(sensor, output, errors),
+    ]);
+});
+
+function evidence(sensor, output, errors) {
+  const lane = errors.strategies[sensor.serve];
+  return [
+    sensor.span
+      ? HistoryCard({ sensor, output })
+      : card("Trend", null, empty("There are no rows yet. The Connect page shows how to send some.")),
+    sensor.lot && sensor.span && output.numeric && LotsCard({ sensor, output }),
+    gradeErrors(errors, output, sensor.serve),
+    leaderboard(errors, output, sensor.serve, "serves"),
+    errors.rows > 0 &&
+      lane &&
+      el(
+        "div.columns",
+        BatchErrors({ errors, output, marked: sensor.serve }),
+        ServedAgreement({ sensor, output, lane }),
+      ),
+    failureList(errors),
+    HealthCards({ sensor }),
+  ];
 }
+
+const ServedAgreement = component(["sensor", "output", "lane"], (props) => {
+  const query = () =>
+    props.output.numeric ? { strategy: props.sensor.serve, output: props.output.name } : null;
+  const scored = fed(
+    query,
+    () => props.lane.through_batch,
+    () => get(`sensors/${props.sensor.name}/scored`, query()),
+  );
+  return () =>
+    Agreement({ strategy: props.sensor.serve, lane: props.lane, scored: scored.value, output: props.output });
+});
 
 export function latestTile({ latest, zone, auto }, output) {
   const title = `Latest ${output.numeric ? output.name : output.title}`;

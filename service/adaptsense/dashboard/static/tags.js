@@ -1,12 +1,12 @@
 // Tags' trends one above another, with the readings that the checks do not believe.
 import { placeIn } from "adaptsense/format.js";
-import { INK, axis, plain, timeAxis } from "adaptsense/plot.js";
+import { Chart, INK, axis, plain, timeAxis } from "adaptsense/plot.js";
 import { extremes } from "adaptsense/trend.js";
 
 const ROW_PIXELS = 120;
 
 /** `found` is the reply of GET /tags/series. `marks` are moments to draw a line at. */
-export function drawTags(plot, about, sensor, found, marks = []) {
+export function tagsChart(about, sensor, found, marks = []) {
   const [place, tags] = [placeIn(sensor), Object.entries(found.tags)];
   const traces = tags.flatMap(([tag, { readings, suspect }], at) => {
     const points = extremes({ ...readings, x: readings.time.map(place) }, [...readings.time.keys()]);
@@ -58,9 +58,8 @@ export function drawTags(plot, about, sensor, found, marks = []) {
       label: { text, textposition: "top right" },
     };
   });
-  plot.draw(about, traces, {
+  const layout = {
     ...Object.fromEntries(axes),
-    height: 70 + ROW_PIXELS * Math.max(tags.length, 1.6),
     showlegend: false,
     xaxis: timeAxis(sensor, { anchor: tags.length > 1 ? `y${tags.length}` : "y" }),
     shapes: marks
@@ -75,5 +74,6 @@ export function drawTags(plot, about, sensor, found, marks = []) {
         line: { color: "#0b649c", width: 1, dash: "dot" },
       }))
       .concat(drifts),
-  });
+  };
+  return Chart({ height: 70 + ROW_PIXELS * Math.max(tags.length, 1.6), about, traces, layout });
 }

@@ -1,7 +1,7 @@
 // Predictions, their interval, lab results and limits over time, from buckets as GET /series gives them.
 import { forecastTraces } from "adaptsense/forecast.js";
 import { limitsFor, placeIn, precise, sortedStates, widthOf } from "adaptsense/format.js";
-import { INK, MUTED, namedAxis, plain, timeAxis, valueAxis } from "adaptsense/plot.js";
+import { Chart, INK, MUTED, namedAxis, plain, timeAxis, valueAxis } from "adaptsense/plot.js";
 import { colourOf } from "adaptsense/strategies.js";
 
 const GAP = 12; // usual steps without a prediction, after which the line breaks
@@ -9,8 +9,11 @@ const LIMIT_LINE = { color: "#b3261e", width: 1, dash: "dash" };
 const GRADE_SHADES = ["#d5e4ef", "#ebeff3"];
 const LAB_MARKER = { color: "#fff", size: 5.5, line: { color: INK, width: 1.2 } };
 
-/** `span` is the x range in milliseconds or row numbers; without it the chart fits its data. */
-export function drawTrend(plot, about, shown) {
+/**
+ * `span` is the x range in milliseconds or row numbers; without it the chart fits its data.
+ * `more` are further props of the chart.
+ */
+export function trendChart(about, shown, more) {
   const { sensor, output, strategy, predictions, labels, grades, span, selecting, coming } = shown;
   const place = placeIn(sensor);
   const placed = (buckets) => ({ ...buckets, time: buckets.time ?? [], x: (buckets.time ?? []).map(place) });
@@ -38,14 +41,15 @@ export function drawTrend(plot, about, shown) {
     line: { width: 0 },
     layer: "below",
   }));
-  plot.draw(about, traces, {
+  const whole = {
     ...layout,
     shapes: [...(layout.shapes ?? []), ...shades],
     showlegend: true,
     dragmode: selecting ? "select" : "zoom",
     selectdirection: "h",
     xaxis: timeAxis(sensor, { range: span?.map(place) }),
-  });
+  };
+  return Chart({ height: 330, about, traces, layout: whole, ...more });
 }
 
 function numberTrend(predictions, labels, output, colour, place) {

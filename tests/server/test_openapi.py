@@ -61,6 +61,7 @@ def test_every_reply_has_a_model_and_fits_it(service):
         "change_sensor": {"json": {"missing": [-1]}, "params": {"dry_run": True}},
         "accept_label": {"json": {"id": "r1"}},
         "get_difference": {"params": {"from": 90, "to": 100}},
+        "get_trends": {"params": {"sensor": sensor.name}},
         "get_tag_trends": {"params": {"tag": "x1"}},
         "post_forecast": {"json": {"horizon": 3, "moves": {"x1": 0.1}}},
         "pin_version": {"json": {"version": 1}},

@@ -22,6 +22,8 @@ JUDGEMENTS = (
 
 
 class SensorSettings(ReadingSettings):
+    area: str | None = Field(None, min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]*$")
+    """The part of the site that the sensor belongs to. The Overview filters by it."""
     label_delay: Annotated[int, Field(ge=0, le=10**9)] | Duration | None = None
     """How long after its sample a label counts as known in backtests and backfills: rows, or a duration."""
     label_tolerance: Duration | None = None

@@ -26,6 +26,7 @@ from adaptsense.server.api.routes import (
     onboarding,
     proposals,
     sensors,
+    site,
     system,
     tables,
 )
@@ -73,6 +74,7 @@ def make_app(service: Service) -> FastAPI:
         exports,
         models,
         insight,
+        site,
         forecasts,
         system,
         dashboard,

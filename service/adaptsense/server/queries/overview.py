@@ -1,11 +1,13 @@
 """A sensor's state at a glance."""
 
+from functools import partial
+
 from sqlalchemy import Connection
 
 from adaptsense.domain.data import ALWAYS, DAY, SECOND, Json
 from adaptsense.domain.lots import LotTag
 from adaptsense.domain.times import iso, position
-from adaptsense.online.comparison import UNCOMPARED
+from adaptsense.online.comparison import LAST_VALUE, UNCOMPARED
 from adaptsense.online.metrics import Tally
 from adaptsense.server.context import Service
 from adaptsense.server.queries import backlog, connectors
@@ -25,23 +27,30 @@ _LAB_DAYS = 30  # of silence that is too long, where nothing tells the lab's usu
 def describe(service: Service, name: str) -> Json:
     with service.database.snapshot() as connection:
         sensor = service.sensors.get(connection, name)
-        span = pages.span_of_rows(connection, sensor.id, ALWAYS)
+        span, working = pages.span_of_rows(connection, sensor.id, ALWAYS), len(workers.alive(connection))
         return {
-            **_describe(service, connection, sensor),
+            **_describe(service, connection, sensor, working),
             "span": span and [position(time, timed=bool(sensor.schema.timed)) for time in span],
             "spacing": rows.spacing(connection, sensor.id) / SECOND if sensor.schema.timed else None,
-            "workers": len(workers.alive(connection)),
+            "workers": working,
         }
 
 
 def describe_all(service: Service, only: str | None) -> Json:
     with service.database.snapshot() as connection:
         names = [name for name in sensors.names(connection) if only in (None, name)]
-        described = [_describe(service, connection, service.sensors.get(connection, name)) for name in names]
-        return {"sensors": described, "workers": len(workers.alive(connection))}
+        working, found = (
+            len(workers.alive(connection)),
+            (service.sensors.get(connection, name) for name in names),
+        )
+        return {
+            "sensors": [_describe(service, connection, each, working) for each in found],
+            "workers": working,
+        }
 
 
-def _describe(service: Service, connection: Connection, sensor: Sensor) -> Json:
+def _describe(service: Service, connection: Connection, sensor: Sensor, working: int) -> Json:
+    """`working` is the count of live workers."""
     stored = sensors.details(
         connection,
         sensor,
@@ -113,7 +122,19 @@ def _describe(service: Service, connection: Connection, sensor: Sensor) -> Json:
         },
     }
     return described | {
-        "verdict": verdict(_signs(service, connection, sensor, described, present, latest, version))
+        "verdict": verdict(
+            _signs(
+                service,
+                connection,
+                sensor,
+                described,
+                present,
+                latest,
+                version,
+                working,
+                all_lanes.get(LAST_VALUE),
+            )
+        )
     }
 
 
@@ -129,6 +150,8 @@ def _signs(
     present: int,
     latest: Stored | None,
     version: versions.Recipes | None,
+    working: int,
+    last_value: Stored | None,
 ) -> Signs:
     """Ages go by the data's own times. Where those run ahead of the wall clock, they go by arrival."""
     stored, moment = sensors.details(connection, sensor, "row_received", "label_received"), now()
@@ -143,10 +166,9 @@ def _signs(
             [moment - stored.label_received, *(present - lab.latest for lab in labs.values() if timed)]
         )
     silent = any(present - lab.latest > lab.patience for lab in labs.values())
-    last_value = lanes.of_sensor(connection, sensor.id).get("last-value")
     return Signs(
         described,
-        len(workers.alive(connection)),
+        working,
         value_age,
         rows.spacing(connection, sensor.id) if timed else 0,
         lab_age,
@@ -187,4 +209,5 @@ def _corrections(connection: Connection, sensor: Sensor, version: versions.Recip
 def _serving_version(connection: Connection, sensor: Sensor) -> versions.Recipes | None:
     if sensor.version is None:
         return None
-    return versions.recipes(connection, sensor.lane, before=sensor.version + 1, limit=1)[0]
+    read = partial(versions.recipes, connection, sensor.lane, before=sensor.version + 1, limit=1)
+    return sensor.definition.remembered("recipes", (sensor.lane, sensor.version), read)[0]

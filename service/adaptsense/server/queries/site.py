@@ -27,7 +27,7 @@ def _line(sensor: Json) -> Json:
 
 
 def trends(service: Service, names: list[str]) -> Json:
-    """By sensor and numeric target, the latest served values, oldest first. A sensor that is gone has none."""
+    """By sensor and numeric target, the latest served values, oldest first."""
     found = {}
     with service.database.snapshot() as connection:
         for name in names:

@@ -97,6 +97,13 @@ def test_roll_back_unpin_and_switch(tab, service):
 
     assert confirm("Roll back to version 1 of auto", "Roll back") == ("auto", 1)
     expect(page.get_by_text("Version 1 of auto serves, and is pinned.")).to_be_visible()
+    page.get_by_role("button", name="Change the bias of version 1").click()
+    page.get_by_role("dialog").get_by_role("combobox").select_option("live")
+    page.get_by_role("dialog").get_by_role("button", name="Pin").click()
+    expect(page.get_by_text("is pinned with a live bias.")).to_be_visible()
+    expect(tab.card("Version 1 against adapting")).to_contain_text("adapting had")
+    expect(tab.card("Responses")).to_contain_text("Latest version's")
+    expect(tab.card("Equation for the DCS")).to_contain_text("±")
     assert confirm("Unpin", "Unpin") == ("auto", 2)
     assert confirm("Serve last-value", "Serve") == ("last-value", 2)
 

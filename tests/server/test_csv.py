@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from adaptsense.server.queries.insight import equation_table
+from adaptsense.server.queries.equations import equation_table
 from adaptsense.server.queries.stored_data import Page
 
 TEXTS = ["x;=3+3", "x; +3", "x\t=3+3", "x\n@SUM(1)", "x\r-3+A1", 'x;"=3+3"', "x;;=1;=2", "x,y;=3"]

@@ -121,11 +121,15 @@ class Client:
         version: int,
         strategy: str | None = None,
         *,
+        bias: str = "frozen",
         reason: str = "",
         revision: int | None = None,
     ) -> dict[str, Any]:
-        """Serve this version until `unpin`. `reason`, `revision` and the reply are as for `change`."""
-        body = {"version": version, "strategy": strategy}
+        """Serve this version until `unpin`. With `bias="live"`, its bias follows the lab.
+
+        `reason`, `revision` and the reply are as for `change`.
+        """
+        body = {"version": version, "strategy": strategy, "bias": bias}
         return self._change("PUT", _path(name, "pin"), body, reason, revision)
 
     def unpin(self, name: str, *, reason: str = "", revision: int | None = None) -> dict[str, Any]:

@@ -33,7 +33,7 @@ from adaptsense.server.queries.stored_data import Page, Selection
 from adaptsense.server.queries.worth import worth_of
 from adaptsense.server.serving import forecasting
 from adaptsense.storage import tables
-from adaptsense.storage.sensors import Sensor
+from adaptsense.storage.sensors import Bias, Sensor
 from adaptsense.tables import ingest
 
 _ACTOR = "library"
@@ -156,17 +156,23 @@ class SoftSensor:
         self._running.work()
         return self
 
-    def pin(self, version: int | None, strategy: str | None = None, *, reason: str = "") -> Self:
-        """Serve that version or, for None, the latest again."""
+    def pin(
+        self, version: int | None, strategy: str | None = None, *, bias: Bias = "frozen", reason: str = ""
+    ) -> Self:
+        """Serve that version or, for None, the latest again. With `bias="live"`, its bias follows the lab."""
         grounds = Grounds(reason)
         if version is None:
             pinning.unpin(self._running.service, _ACTOR, self.name, grounds)
         else:
             try:
-                pinning.pin(self._running.service, _ACTOR, self.name, strategy, version, grounds=grounds)
+                pinning.pin(
+                    self._running.service, _ACTOR, self.name, strategy, version, bias=bias, grounds=grounds
+                )
             except Conflict:  # it was pruned, and a job to refit it is now waiting
                 self._running.work()
-                pinning.pin(self._running.service, _ACTOR, self.name, strategy, version, grounds=grounds)
+                pinning.pin(
+                    self._running.service, _ACTOR, self.name, strategy, version, bias=bias, grounds=grounds
+                )
         return self
 
     @property
@@ -216,7 +222,7 @@ class SoftSensor:
 
     def responses(self) -> pd.DataFrame:
         """By target and tag: its gain, and its dead time and time constant in seconds or, without
-        times, rows.
+        times, rows. Rely on a gain only where it is `supported`.
         """
         found = insight.step_responses(self._running.service, self.name, None, self._stored.version or 0)
         rows = [
@@ -224,7 +230,16 @@ class SoftSensor:
             for target, own in found.items()
             for tag, each in own.items()
         ]
-        columns = ["target", "tag", "gain", "dead_time", "time_constant", "effect"]
+        columns = [
+            "target",
+            "tag",
+            "gain",
+            "dead_time",
+            "time_constant",
+            "effect",
+            "uncertainty",
+            "supported",
+        ]
         return pd.DataFrame(rows, columns=columns).set_index(["target", "tag"])
 
     def worth(self) -> pd.DataFrame:

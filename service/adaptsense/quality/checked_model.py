@@ -1,6 +1,6 @@
 """A model together with what its version knows about the instruments."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -28,6 +28,7 @@ class CheckedModel:
     model: Model
     watch: Watch
     tags: Sequence[Tag]
+    with_bias: Callable[[Estimates, Window], Estimates] | None = None  # a pin's live bias, for `predict`
 
     @property
     def reference(self) -> Reference:
@@ -127,6 +128,7 @@ class CheckedModel:
         """A composite sample gets the mean of its rows' predictions or, for states, its last row's."""
         single, mean = window.spread()
         made = self.strategy.predict(self.model, single)
+        made = self.with_bias(made, single) if self.with_bias else made
         if single is window:
             return made
         if made.y.dtype == object:

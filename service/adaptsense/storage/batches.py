@@ -41,6 +41,11 @@ def earliest_reread(connection: Connection, sensor_id: int, *, after: int, at: i
     return connection.scalar(_REREAD, {"sensor": sensor_id, "first": after + 1, "last": at})
 
 
+def last_unpaused(connection: Connection, sensor_id: int) -> int:
+    query = select(batches.c.number).filter_by(sensor_id=sensor_id, paused=False)
+    return connection.scalar(query.order_by(batches.c.number.desc()).limit(1)) or 0
+
+
 def row_counts(connection: Connection, sensor_id: int) -> Ints:
     """By batch, how many rows had come."""
     query = select(batches.c.rows).filter_by(sensor_id=sensor_id).order_by(batches.c.number)

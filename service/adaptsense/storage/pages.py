@@ -29,7 +29,7 @@ rows, labels = published_part(tables.rows), published_part(tables.labels)
 Span = tuple[int, int]
 """First and last time, both included."""
 _LAST = (
-    select(*rows.c["key", "id", "time", "served"])
+    select(*rows.c["key", "id", "time", "served", "seen"])
     .where(rows.c.sensor_id == bindparam("sensor"), rows.c.time <= bindparam("through"))
     .order_by(rows.c.time.desc(), rows.c.key.desc())
     .limit(bindparam("limit"))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from sqlalchemy import Connection, Executable, bindparam, delete, insert, select, update
 
@@ -17,6 +17,7 @@ from adaptsense.storage.tables import UNPUBLISHED_NAME, lanes, sensors
 from adaptsense.tables.view.rows import View
 
 T = TypeVar("T")
+Bias = Literal["frozen", "live"]
 
 
 @dataclass
@@ -50,6 +51,7 @@ class Sensor:
     revision: int
     serve: str
     pinned: int | None
+    live_bias: bool
     started: bool
     rows: int
     deleted: int
@@ -113,10 +115,14 @@ class Sensor:
         """The version that serves."""
         return self.pinned or self.current
 
+    @property
+    def pinned_bias(self) -> Bias | None:
+        return None if self.pinned is None else "live" if self.live_bias else "frozen"
+
 
 _HEAD = select(  # in the order of the fields of `Sensor`
-    *sensors.c["id", "name", "stamp", "revision", "serve", "pinned", "started", "rows", "deleted", "edits"],
-    *sensors.c["batches", "waiting", "newest", "cursor", "held", "lab"],
+    *sensors.c["id", "name", "stamp", "revision", "serve", "pinned", "live_bias", "started", "rows"],
+    *sensors.c["deleted", "edits", "batches", "waiting", "newest", "cursor", "held", "lab"],
     lanes.c.id.label("lane"),
     lanes.c.version.label("current"),
     *lanes.c["through", "failure"],

@@ -67,6 +67,7 @@ sensors = Table(
     _required("revision", Integer, server_default="1"),  # the number of the settings in force
     _required("serve", Text),
     Column("pinned", Integer),  # a version of the serving lane
+    _required("live_bias", Boolean, server_default=false()),  # the pinned version's bias follows the lab
     _required("started", Boolean, default=False),  # the history is complete
     _required("rows", BigInteger, default=0),  # how many ever came, and so the next one's key
     _required("deleted", BigInteger, server_default="0"),  # of those rows

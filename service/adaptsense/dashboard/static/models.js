@@ -2,8 +2,8 @@
 import { confirm, download } from "adaptsense/actions.js";
 import { call, feed, get, send, session } from "adaptsense/api.js";
 import { change } from "adaptsense/changes.js";
-import { badge, el, empty, fill, heading, small, table } from "adaptsense/dom.js";
-import { NONE, count, entry, errorText, moment } from "adaptsense/format.js";
+import { badge, el, empty, field, fill, heading, small, table } from "adaptsense/dom.js";
+import { NONE, count, entry, errorText, moment, number } from "adaptsense/format.js";
 import { sensorFrame } from "adaptsense/frame.js";
 import {
   blend,
@@ -32,7 +32,7 @@ export function modelsPage(name, refresh) {
     searchProgress(),
     similarityMatrix(),
   ];
-  const [steps, equation] = [responseCard(), equationCard()];
+  const [steps, equation, approved] = [responseCard(), equationCard(), el("div.stack")];
   let view = {}; // the user's choice of `strategy`, `version`, and the page of versions `before` a number
   const look = (next) => ((view = next), refresh());
 
@@ -45,12 +45,13 @@ export function modelsPage(name, refresh) {
   });
   const trials = feed((found) => search.show(...found));
   const alike = feed((found) => similarity.show(...found));
-  const insight = feed(({ file, sensor, chosen, responses, equations, fetchEquation }) => {
+  const insight = feed(({ file, sensor, chosen, responses, latest, equations, fetchEquation }) => {
     steps.show(
       file,
       sensor,
       chosen,
       typeof responses === "string" ? responses : entry(responses, chosen.name),
+      entry(latest, chosen.name),
     );
     equation.show(sensor, chosen, entry(equations, chosen.name));
     const save = (format) => async () => download(`${file}-equation.${format}`, await fetchEquation(format));
@@ -59,6 +60,7 @@ export function modelsPage(name, refresh) {
       ["csv", "json"].map((format) => el("button", { onclick: save(format) }, format.toUpperCase())),
     );
   });
+  const compared = feed((found) => fill(approved, found && comparison(...found)));
   const lineage = feed(({ sensor, strategy, output, chosen, listed, serving }) => {
     const wanted = (each) => (view.version ? each.version === view.version : each.serving);
     const shown = listed.find(wanted) ?? serving ?? listed[0] ?? { recipe: {} };
@@ -75,13 +77,14 @@ export function modelsPage(name, refresh) {
       fetchAs,
       svg: shown.recipe.net && (await fetchAs("svg")),
     }));
+    const newest = sensor.pinned && shown.serving && sensor.lanes[strategy].version;
     // It follows the version that serves, but not at every step, since it takes a while.
     insight(
       [query, view.version, sensor.pinned && sensor.version, Boolean(shown.version)],
-      file,
+      [file, newest],
       async () => {
         const ask = (part, format) =>
-          call("GET", `${path}/versions/${shown.version}/${part}`, { query: { strategy, format } });
+          call("GET", `${path}/versions/${shown.version}/${part}`, { query: { strategy, format, logs: true } });
         const fetchEquation = async (format) => (await ask("equation", format)).text;
         const found = { file, sensor, chosen, fetchEquation };
         if (!chosen.numeric || !shown.version) return found;
@@ -90,7 +93,8 @@ export function modelsPage(name, refresh) {
         return {
           ...found,
           responses: JSON.parse((await ask("response")).text),
-          equations: JSON.parse(await fetchEquation("json")),
+          latest: newest > shown.version && (await get(`${path}/versions/${newest}/response`)),
+          equations: !sensor.lot && JSON.parse(await fetchEquation("json")),
         };
       },
     );
@@ -106,6 +110,7 @@ export function modelsPage(name, refresh) {
       "div.stack",
       frame.node,
       el("section.card", { "aria-label": "Strategies" }, serving, lanes),
+      approved,
       versions,
       steps.node,
       equation.node,
@@ -123,6 +128,12 @@ export function modelsPage(name, refresh) {
       const query = { strategy, output: output.name };
       fill(serving, servingHeading(sensor, operate));
       fill(lanes, laneTable(sensor, output, strategy, look, operate));
+      const pin = output.numeric && sensor.pinned && sensor.version;
+      compared(
+        [pin, sensor.serve, sensor.pinned_bias, output.name],
+        sensor.lanes[sensor.serve].through_batch,
+        async () => pin && [sensor, entry(await get(`${path}/versions/${pin}/comparison`), output.name)],
+      );
       lineage(
         [query, view.before, sensor.serve, sensor.pinned && sensor.version],
         [lane.version, sensor.version],
@@ -160,15 +171,20 @@ function operations(name, onShow, refresh) {
         "",
         { serve: strategy },
       ),
-    pin: (verb, strategy, version) =>
-      ask(
-        `Serve version ${version} of ${strategy}?`,
-        "It answers from the next row on, and stays until you unpin it. The strategies carry on learning meanwhile.",
+    pin(verb, strategy, version) {
+      const sensor = onShow();
+      const option = (value, text) => el("option", { value, selected: value === sensor.pinned_bias }, text);
+      const choice = el("select", option("frozen", "Frozen too"), option("live", "Live: it follows the lab"));
+      change(sensor, refresh, {
+        title: `Serve version ${version} of ${strategy}?`,
+        text: "It answers from the next row on, and stays until you unpin it. The strategies carry on learning meanwhile.",
         verb,
-        "PUT",
-        "/pin",
-        { strategy, version },
-      ),
+        method: "PUT",
+        part: "/pin",
+        fields: sensor.task === "classify" ? {} : { bias: field("Bias", choice) },
+        body: ({ bias }) => ({ strategy, version, bias }),
+      });
+    },
     unpin: () =>
       ask("Unpin?", "The strategy's latest version answers from the next row on.", "Unpin", "DELETE", "/pin"),
     pause: () =>
@@ -200,9 +216,25 @@ function operations(name, onShow, refresh) {
   };
 }
 
+/** The pinned version's errors beside those of its strategy, which goes on adapting. */
+function comparison({ version, serve, pinned_bias }, found) {
+  const title = `Version ${version} against adapting`;
+  const card = (...parts) => el("section.card", { "aria-label": title }, parts);
+  if (!found) return card(heading(title, "No lab result has been scored since this version was made."));
+  const { results, mae } = found;
+  const gain = Math.round(100 * (1 - mae.adapting / mae[pinned_bias])) || 0;
+  const text = `On the latest ${count(results, "lab result")}, adapting had ${Math.abs(gain)}% ${gain < 0 ? "more" : "less"} error. Responses, below, has the gains of both.`;
+  const names = { frozen: "With a frozen bias", live: "With a live bias", adapting: `${serve}, adapting` };
+  const rows = Object.entries(names).map(([kind, name]) => ({
+    marked: kind === pinned_bias,
+    cells: [name, number(mae[kind], 3)],
+  }));
+  return card(heading(title, text), table(["Model", "#Error"], rows));
+}
+
 function servingHeading(sensor, operate) {
   const state = sensor.ready
-    ? `Version ${sensor.version} of ${sensor.serve} serves${sensor.pinned ? ", and is pinned" : ""}.`
+    ? `Version ${sensor.version} of ${sensor.serve} serves${sensor.pinned ? ", and is pinned" : ""}${sensor.pinned_bias === "live" ? " with a live bias" : ""}.`
     : `${sensor.serve} will serve once it has a version.`;
   const hint = `${state} ${sensor.paused ? "Adaptation is paused. " : ""}Click a strategy to look inside it.`;
   const buttons = [
@@ -271,17 +303,19 @@ function versionList(sensor, strategy, listed, shown, view, look, operate) {
   ];
   const action = ({ version, serving }) => {
     const verb = strategy === sensor.serve && version < sensor.version ? "Roll back" : "Pin";
-    const label = `${verb}${verb === "Pin" ? "" : " to"} version ${version} of ${strategy}`;
+    const pinned = serving && sensor.pinned;
+    const label = pinned
+      ? `Change the bias of version ${version}`
+      : `${verb}${verb === "Pin" ? "" : " to"} version ${version} of ${strategy}`;
     const button = el(
       "button",
       { "aria-label": label, onclick: () => operate.pin(verb, strategy, version) },
-      verb,
+      pinned ? "Bias" : verb,
     );
-    const pinned = serving && sensor.pinned;
     return el(
       "div.tools",
       serving && el("span.flag", pinned ? "pinned" : "serves"),
-      session.operates && !pinned && button,
+      session.operates && !(pinned && sensor.task === "classify") && button,
     );
   };
   const rows = listed.map((each) => ({

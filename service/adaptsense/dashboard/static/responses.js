@@ -11,10 +11,13 @@ const timeUnit = (sensor, longest) =>
   !sensor.timed ? [1, "rows"] : longest > 36000 ? [3600, "h"] : longest > 300 ? [60, "min"] : [1, "s"];
 const lasting = (time, [size, unit]) => (time == null ? NONE : `${number(time / size, 3)} ${unit}`);
 
+const ranged = ({ gain, uncertainty }) => `${signed(gain)} ± ${number(uncertainty, 2)}`;
+const gainOf = (each) => (each?.supported ? ranged(each) : each?.gain ? "not established" : NONE);
+
 export function responseCard() {
   const [body, plot] = [el("div"), chart(300)];
   const hint =
-    "What the model does when one tag steps and the others stand still, at the present operating point. It shows what predicts, which need not be what causes.";
+    "What the model does when one tag steps and the others stand still, at the present operating point. It shows what predicts, which need not be what causes. A gain is stated, with its 95% range, only where the lab results settle its sign.";
   const node = el(
     "section.card",
     { "aria-label": "Responses", hidden: true },
@@ -23,12 +26,13 @@ export function responseCard() {
   );
   return {
     node,
-    /** `found` is by tag; or text that says why there is none. */
-    show(about, sensor, output, found) {
+    /** `found` is by tag; or text that says why there is none. `latest` is the same for a newer version. */
+    show(about, sensor, output, found, latest) {
       node.hidden = !found;
       if (!found) return;
       const all = typeof found === "string" ? [] : Object.entries(found);
-      const tags = all.filter(([, { effect }]) => effect > all[0][1].effect / 50).slice(0, LISTED);
+      const acts = ([tag, { effect }]) => effect > all[0][1].effect / 50 || entry(latest, tag)?.supported;
+      const tags = all.filter(acts).slice(0, LISTED);
       plot.node.hidden = !tags.length;
       if (!tags.length)
         return fill(body, empty(typeof found === "string" ? found : "This version uses no tag."));
@@ -44,11 +48,12 @@ export function responseCard() {
             ),
         ],
         [
-          signed(each.gain),
+          gainOf(each),
           (output.unit || each.unit) && small(`${output.unit ?? "1"} per ${each.unit ?? "unit"}`),
         ],
+        ...(latest ? [gainOf(entry(latest, tag))] : []),
         lasting(each.dead_time, unit),
-        lasting(each.time_constant, unit),
+        each.supported && each.time_constant == null ? "not first order" : lasting(each.time_constant, unit),
         number(each.effect, 2),
       ]);
       const rest =
@@ -56,13 +61,14 @@ export function responseCard() {
         small(
           `${count(all.length - tags.length, "other tag")} hardly ${all.length - tags.length === 1 ? "acts" : "act"}.`,
         );
-      fill(body, table(["Tag", "#Gain", "#Dead time", "#Time constant", "#Usual effect"], rows), rest);
-      const traces = tags.slice(0, DRAWN).map(([tag, { step, effect, gain }], at) => ({
+      const gains = latest ? ["#Gain", "#Latest version's"] : ["#Gain"];
+      fill(body, table(["Tag", ...gains, "#Dead time", "#Time constant", "#Usual effect"], rows), rest);
+      const traces = tags.slice(0, DRAWN).map(([tag, { step, effect, gain, supported }], at) => ({
         name: plain(tag),
         x: step.time.map((time) => time / unit[0]),
-        y: step.value.map((value) => (value * effect) / Math.abs(gain)),
+        y: step.value.map((value) => (value * effect) / Math.abs(gain || 1)),
         mode: step.time.length > 1 ? "lines" : "markers",
-        line: { color: COLOURS[at], width: 2 },
+        line: { color: COLOURS[at], width: 2, dash: supported ? "solid" : "dot" },
       }));
       plot.draw(about, traces, {
         showlegend: true,
@@ -89,31 +95,40 @@ export function equationCard() {
     tools,
     /** `equation` is null for too few lab results, and undefined where there can be none. */
     show(sensor, output, equation) {
-      node.hidden = equation === undefined;
+      node.hidden = equation === undefined && !sensor.lot;
+      tools.hidden = !equation;
+      if (sensor.lot) return fill(body, empty("Fixed gains and lags cannot follow a lot's course."));
       if (!equation) return fill(body, empty("It takes 30 lab results."));
-      const { terms, mae, constant, bias, bias_gain, labels } = equation;
+      const { terms, mae, constant, bias, bias_gain, labels, interval } = equation;
+      const scaled = (name, floor) => (floor ? `ln(max(${name}, ${number(floor, 6)}))` : name);
       const unit = timeUnit(
         sensor,
         3 * Math.max(0, ...terms.map((term) => term.dead_time + term.time_constant)),
       );
       const rows = terms.map((term) => [
-        term.tag,
-        number(term.gain),
+        [
+          scaled(term.tag, term.log_floor),
+          term.formula && small(term.formula),
+          term.caution && small(badge("caution", "stand-in"), ` ${term.caution}`),
+        ],
+        ranged(term),
         number(term.centre, 6),
         lasting(term.dead_time, unit),
         lasting(term.time_constant, unit),
       ]);
+      const sum = equation.target_log_floor ? `ln(${output.name})` : output.name;
       const model = mae.model == null ? "" : `, the full strategy's ${number(mae.model, 3)}`;
       fill(
         body,
         el(
           "p",
-          el("code", `${output.name} = ${number(constant, 6)} + bias + Σ gain × (filtered tag − centre)`),
+          el("code", `${sum} = ${number(constant, 6)} + bias + Σ gain × (filtered tag − centre)`),
         ),
         rows.length > 0 && table(["Tag", "#Gain", "#Centre", "#Dead time", "#Time constant"], rows),
         el(
           "p",
-          `The bias is now ${signed(bias)}. At each lab result, add ${bias_gain} times the miss to it.`,
+          `Every ${lasting(interval, unit)}, and before the sum: filtered += (1 − exp(−interval / time constant)) × (delayed tag − filtered). `,
+          `The bias is now ${signed(bias)}. At each lab result: bias += ${bias_gain} × (${scaled("result", equation.target_log_floor)} − the sum without bias at the sample's time − bias).`,
         ),
         el(
           "p",

@@ -37,7 +37,7 @@ export function whyCard(name) {
     const parts = [
       ...tags,
       ...(others ? [["Other tags", others]] : []),
-      ["Lab results and new versions", moved.other],
+      ["Bias, ramp and new versions", moved.other],
     ];
     const most = Math.max(...parts.map(([, part]) => Math.abs(part))) || 1;
     const bar = (part) =>

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from adaptsense.domain.data import SECOND, Floats, Ints, Json, Rows, Window
+from adaptsense.domain.data import SECOND, Examples, Floats, Ints, Json, Rows, Window
 from adaptsense.models.explaining.probing import variants
+from adaptsense.models.explaining.uncertainty import estimates, held, weighted
+from adaptsense.models.scales import Scales
 from adaptsense.quality.checked_model import CheckedModel
 
 RECENT_ROWS = 2000
@@ -13,10 +15,17 @@ _SETTLED_ROWS = 30  # whose mean is the operating point
 _POINTS = 60  # of a response
 _STEP = 0.5  # of the tag's spread, to either side
 _TOGETHER = 0.9  # a correlation
+_BEGUN = 0.08  # of a response's peak. Once it has moved that far, either way, its dead time is over
+_OVERSHOOT = 1.5  # times the gain, past which a response is not of first order
+_OTHER_LAGS = np.array([[0], [1 / 16], [1 / 4]])  # time constants that a tag might have, in lookbacks
+_RESULTS_PER_TAG, _MOST_JUDGED = 8, 40  # only so many tags, those that matter most, get an uncertainty
 
 
-def responses(checked: CheckedModel, recent: Rows, *, timed: bool) -> Json:
-    """By numeric tag. `recent` are believed rows. Times are in seconds or, where rows have none, in rows."""
+def responses(checked: CheckedModel, recent: Rows, examples: Examples, *, timed: bool) -> Json:
+    """By numeric tag. `recent` are believed rows, and `examples` the lab results that judge the gains.
+
+    Times are in seconds or, where rows have none, in rows.
+    """
     reference, lookback = checked.reference, checked.model.lookback
     x = recent.x[recent.running] if recent.running.any() else recent.x
     given = ~np.isnan(x[-_SETTLED_ROWS:])
@@ -31,7 +40,7 @@ def responses(checked: CheckedModel, recent: Rows, *, timed: bool) -> Json:
     steady = Rows(keys, keys * spacing, np.tile(point, (len(keys), 1)), np.ones(len(keys), bool))
     window = Window(steady, lookback + lags, moments=np.full(len(lags), recent.times[-1]))
     unit, together = spacing / SECOND if timed else 1, _correlations(x)
-    found: Json = {}
+    found: dict[int, Json] = {}
     for column, (tag, span) in enumerate(zip(checked.tags, checked.watch.notes.ranges, strict=False)):
         if tag.categorical or span is None:
             continue
@@ -45,12 +54,9 @@ def responses(checked: CheckedModel, recent: Rows, *, timed: bool) -> Json:
             up[:, column] = at + _STEP * spread * (keys >= lookback)
             down[:, column] = at - _STEP * spread * (keys >= lookback)
             curve = np.subtract(*variants(checked, window, [up, down])) / (2 * _STEP * spread)
-        dead_time, time_constant = first_order(lags, curve / curve[-1]) if curve[-1] else (None, None)
         others = np.flatnonzero(np.abs(together[column]) >= _TOGETHER).tolist()
-        found[tag.name] = {
+        found[column] = {
             "gain": float(curve[-1]),
-            "dead_time": dead_time and dead_time * unit,
-            "time_constant": time_constant and time_constant * unit,
             "unit": tag.unit,
             "at": at,
             "effect": abs(float(curve[-1])) * spread,
@@ -59,7 +65,55 @@ def responses(checked: CheckedModel, recent: Rows, *, timed: bool) -> Json:
             },
             "step": {"time": (lags * unit).tolist(), "value": curve.tolist()},
         }
-    return dict(sorted(found.items(), key=lambda item: -item[1]["effect"]))
+    found = dict(sorted(found.items(), key=lambda item: -item[1]["effect"]))
+    level = float(checked.strategy.predict(checked.model, window[:1]).y[0])
+    uncertainties = _uncertainties(checked, examples, found, lags, level)
+    for column, each in found.items():
+        uncertainty = uncertainties.get(column)
+        supported = uncertainty is not None and uncertainty < abs(each["gain"])
+        dead_time, time_constant = (
+            timing(lags, np.array(each["step"]["value"])) if supported else (None, None)
+        )
+        each |= {
+            "uncertainty": uncertainty,
+            "supported": supported,
+            "dead_time": dead_time and dead_time * unit,
+            "time_constant": time_constant and time_constant * unit,
+        }
+    return {checked.tags[column].name: each for column, each in found.items()}
+
+
+def _uncertainties(
+    checked: CheckedModel, examples: Examples, found: dict[int, Json], lags: Ints, level: float
+) -> dict[int, float]:
+    """By tag, how far the true gain may lie from the model's. `level` is the target at the operating point.
+
+    Each tag may act as in the model, or sooner or later than that.
+    """
+    scales, every_lag = Scales.read(checked.model.recipe), np.arange(lags[-1] + 1)
+    count = np.clip(len(examples) // _RESULTS_PER_TAG, 2, _MOST_JUDGED)
+    columns = [column for column, each in found.items() if each["gain"]][:count]
+    if not (columns and len(examples)):
+        return {}
+    window, by_tag = scales.window(examples.window), {}
+    for column in columns:
+        own = np.interp(every_lag, lags, found[column]["step"]["value"]) / found[column]["gain"]
+        arrived = np.vstack([own, rise(every_lag, np.zeros(1, np.int64), _OTHER_LAGS * lags[-1])])
+        arrived[:, -1] = 1
+        shapes = np.unique(arrived.round(6), axis=0)
+        by_tag[column] = weighted(window, column, np.diff(shapes, prepend=0))
+    categories = np.zeros((len(examples), 0))
+    for column in np.flatnonzero(checked.reads).tolist():
+        if checked.tags[column].categorical:
+            codes = held(window.rows.x[:, column])[window.at]
+            categories = np.column_stack([categories, codes[:, None] == np.unique(codes)[1:]])
+    floors, uncertainties = dict(scales.tags), {}
+    for column, estimate in estimates(by_tag, scales.labels(examples.y), categories).items():
+        # What a gain on the model's scales comes to, in the target's unit for each unit of the tag.
+        size = level if scales.target else 1
+        size /= max(found[column]["at"], floors[column]) if column in floors else 1
+        uncertainties[column] = estimate.distance_from(found[column]["gain"] / size) * size
+    return {column: each for column, each in uncertainties.items() if np.isfinite(each)}
 
 
 def rise(lags: Ints, dead_time: Ints, time_constant: Floats) -> Floats:
@@ -67,11 +121,18 @@ def rise(lags: Ints, dead_time: Ints, time_constant: Floats) -> Floats:
     return 1 - np.exp(-np.maximum(lags - dead_time + 1, 0) / np.maximum(time_constant, 1e-9))
 
 
-def first_order(lags: Ints, shares: Floats) -> tuple[float, float]:
-    """The dead time and time constant, in rows, that follow a response best."""
-    errors = (rise(lags, lags[:, None, None], TIME_CONSTANTS[:, None]) - shares) ** 2 @ np.diff(
-        lags, prepend=-1
-    )
+def timing(lags: Ints, curve: Floats) -> tuple[float, float | None]:
+    """The dead time and time constant, in rows, that follow a response best.
+
+    One that first goes the other way, or far overshoots, has no time constant.
+    """
+    shares = curve / curve[-1]
+    peak = np.abs(shares).max()
+    begun = int(np.argmax(np.abs(shares) > _BEGUN * peak))
+    if shares.min() < -_BEGUN * peak or peak > _OVERSHOOT:
+        return float(lags[begun]), None
+    fitted = rise(lags, lags[: begun + 1, None, None], TIME_CONSTANTS[:, None])
+    errors = (fitted - shares) ** 2 @ np.diff(lags, prepend=-1)
     dead, constant = np.unravel_index(errors.argmin(), errors.shape)
     return float(lags[dead]), round(float(TIME_CONSTANTS[constant]), 2)
 

@@ -75,6 +75,7 @@ def _describe(service: Service, connection: Connection, sensor: Sensor) -> Json:
         "ready": sensor.version is not None,
         "version": sensor.version,
         "pinned": sensor.pinned is not None,
+        "pinned_bias": sensor.pinned_bias,
         "revision": sensor.revision,
         "proposals": proposals.pending(connection, sensor.id),
         "rows": sensor.rows - sensor.deleted,

@@ -7,6 +7,7 @@ from adaptsense.domain.problems import BadInput
 from adaptsense.domain.times import iso
 from adaptsense.server.context import Service
 from adaptsense.server.queries import errors, insight, model_history, overview, stored_data, tag_health
+from adaptsense.server.queries.equations import equations
 from adaptsense.server.queries.worth import worth_of
 from adaptsense.storage.database import now
 
@@ -23,8 +24,8 @@ def document(service: Service, name: str) -> Json:
         "health": tag_health.tag_health(service, name),
         "revisions": model_history.sensor_revisions(service, name, None, 100),
     }
-    with suppress(BadInput):  # as for states, or before the first version
+    with suppress(BadInput):  # as for states, a lot's equation, or before the first version
         data["worth"] = worth_of(service, name)
         data["responses"] = insight.step_responses(service, name, None, sensor["version"] or 0)
-        data["equations"] = insight.equations(service, name, None, sensor["version"])
+        data["equations"] = equations(service, name, None, sensor["version"], logs=True)
     return data

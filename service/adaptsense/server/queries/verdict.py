@@ -258,6 +258,9 @@ def _drift(sensor: Json, tag: str, size: float, start: int) -> Remark:
 def _record(sensor: Json) -> Remark:
     """How the serving strategy has done against the last lab value. Every target must gain."""
     serve, lane = sensor["serve"], sensor["lanes"][sensor["serve"]]
+    if sensor["pinned_bias"] == "live":
+        text = "Its gains are fixed, and its bias follows the lab. The Models page compares it."
+        return Remark("neutral", f"Pinned to version {sensor['version']}, with a live bias", text)
     if sensor["pinned"]:
         text = "It does not adapt. Watch the served error, and unpin on the Models page."
         return Remark("caution", f"Pinned to version {sensor['version']}", text)

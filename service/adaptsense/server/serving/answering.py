@@ -89,9 +89,12 @@ def _predict(
         return _answers(source, opened, np.array([row.key]), np.array([row.time]))[0]
 
     slots = {output.name: slot_of(sensor, output) for output in sensor.settings.outputs}
-    answers, ramped = ramp(connection, sensor, number, times, answers, slots, again)
+    common: Json = {"strategy": sensor.serve, "version": number}
+    if opened.biases:  # rounded, so that processors which differ in the last digit agree
+        common["biases"] = {str(slots[name]): float(f"{size:.9g}") for name, size in opened.biases.items()}
+    answers, ramped = ramp(connection, sensor, common, times, answers, slots, again)
     add_doubts(service, connection, sensor, opened, answers, times)
-    common = {"strategy": sensor.serve, "version": number} | ramped
+    common |= ramped
     made = records(sensor, answers, len(positions), grades)
     served = {position: record | common for position, record in zip(positions, made, strict=True)}
     for name, place in places.items():

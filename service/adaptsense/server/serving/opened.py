@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from sqlalchemy import Connection
@@ -17,6 +17,7 @@ from adaptsense.quality.following import follow
 from adaptsense.quality.screened import Screened, joined
 from adaptsense.quality.watch import Notes, renumbered
 from adaptsense.server.context import Service
+from adaptsense.server.serving.live_pin import live_bias
 from adaptsense.server.serving.live_rows import LiveRows
 from adaptsense.server.serving.places import Places
 from adaptsense.storage import lanes, versions
@@ -32,6 +33,7 @@ class Opened:
     view: View
     doubts: list[str]  # reasons not to trust it under today's settings
     models: dict[str, CheckedModel]  # by output, those that the sensor still has a use for
+    biases: dict[str, float] = field(default_factory=dict)  # by output, the size of a pin's live bias
     places: Places = field(default_factory=Places)
     pasts: dict[str, Wandering | Courses] = field(default_factory=dict)  # by output, once a forecast needs it
 
@@ -57,9 +59,21 @@ def serving(service: Service, connection: Connection, sensor: Sensor) -> Opened 
 
     def work() -> Opened:
         version = service.version(sensor.lane, number)
-        return open_version(service, connection, sensor, sensor.serve, version, with_news=True)
+        opened = open_version(service, connection, sensor, sensor.serve, version, with_news=True)
+        return _with_live_biases(connection, sensor, opened) if is_live else opened
 
-    return sensor.definition.remembered("serving", (sensor.lane, number, sensor.through), work)
+    is_live = sensor.pinned_bias == "live"
+    key = sensor.lane, number, sensor.through, sensor.batches if is_live else None
+    return sensor.definition.remembered("serving", key, work)
+
+
+def _with_live_biases(connection: Connection, sensor: Sensor, opened: Opened) -> Opened:
+    models, sizes = dict(opened.models), {}
+    for output in sensor.settings.outputs:
+        model = models.get(output.name)
+        if model and (fitted := live_bias(connection, sensor, opened.version, output, model)):
+            models[output.name], sizes[output.name] = replace(model, with_bias=fitted[0]), fitted[0].size
+    return replace(opened, models=models, biases=sizes)
 
 
 def forget(service: Service, sensor: Sensor) -> None:

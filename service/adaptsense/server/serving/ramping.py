@@ -26,7 +26,7 @@ _AMONG = 20  # earlier rows. The ramp carries on from the last of them that was 
 def ramp(
     connection: Connection,
     sensor: Sensor,
-    version: int,
+    source: Json,
     times: Ints,
     answers: dict[str, Answers],
     slots: dict[str, int],
@@ -34,7 +34,7 @@ def ramp(
 ) -> tuple[dict[str, Answers], Json]:
     """The answers with their ramped values, and what to store beside them.
 
-    `again` answers a stored row anew.
+    `source` says what made them, as it is stored with each. `again` answers a stored row anew.
     """
     given, first = sensor.settings.ramp, int(times.min())
     if not given or sensor.settings.task == "classify":
@@ -42,7 +42,7 @@ def ramp(
     if (last := pages.last_predicted(connection, sensor.id, _AMONG, through=first - 1)) is None:
         return answers, {}
     state = last.served.get("ramp")
-    switched = (last.served["strategy"], last.served["version"]) != (sensor.serve, version)
+    switched = any(last.served.get(part) != source.get(part) for part in ("strategy", "version", "biases"))
     if state is None and not switched:
         return answers, {}
     spacing = rows.spacing(connection, sensor.id) if sensor.schema.timed and isinstance(given, int) else 1

@@ -76,7 +76,11 @@ class StepResponse(ReplyModel):
     """Times are in seconds or, where the sensor's rows have none, in rows."""
 
     gain: float
-    """In the target's unit for each unit of the tag."""
+    """The model's, in the target's unit for each unit of the tag. Rely on it only where it is `supported`."""
+    uncertainty: float | None
+    """How far the gain that the lab results allow may lie from it, at 95%. None where they cannot tell."""
+    supported: bool
+    """Whether the uncertainty is less than the gain. If not, there is no dead time or time constant."""
     dead_time: float | None
     time_constant: float | None
     unit: str | None
@@ -92,9 +96,15 @@ class StepResponse(ReplyModel):
 class EquationTerm(ReplyModel):
     tag: str
     gain: float
+    uncertainty: float
     centre: float
     dead_time: float
     time_constant: float
+    log_floor: float | None
+    """If given, the reading is replaced by ln(max(reading, log_floor))."""
+    formula: str | None
+    """Of a calculated tag, and of those that it uses."""
+    caution: str | None
 
 
 class Equation(ReplyModel):
@@ -103,11 +113,23 @@ class Equation(ReplyModel):
     constant: float
     bias: float
     bias_gain: float
+    bias_from: datetime | int
+    bias_through: datetime | int
+    """The sample times of the first and the last lab result in the bias, which started at 0."""
+    target_log_floor: float | None
+    """If given, the sum is the value's natural logarithm."""
     terms: list[EquationTerm]
+    interval: float
+    """Between two executions."""
     time_unit: Literal["s", "rows"]
     labels: int
     """On which the errors were measured."""
     mae: dict[Literal["equation", "model", "last_value"], float | None]
+
+
+class Comparison(ReplyModel):
+    results: int
+    mae: dict[Literal["frozen", "live", "adapting"], float]
 
 
 class Movement(ReplyModel):

@@ -68,6 +68,7 @@ class SensorSummary(SensorSettings):
     ready: bool
     version: int | None
     pinned: bool
+    pinned_bias: Literal["frozen", "live"] | None
     rows: int
     batches: int
     pending: int

@@ -12,10 +12,13 @@ from adaptsense.dashboard import offline
 from adaptsense.server.api.common import PRINTABLE, Name, Number, Reply, router, service_of
 from adaptsense.server.api.replies.data import TagTrends
 from adaptsense.server.api.replies.lots import Lots
-from adaptsense.server.api.replies.models import Difference, Equation, StepResponse, Worth
+from adaptsense.server.api.replies.models import Comparison, Difference, Equation, StepResponse, Worth
 from adaptsense.server.api.routes.exports import From, To
 from adaptsense.server.api.routes.models import Lane
 from adaptsense.server.queries import insight, lots, review, tag_health
+from adaptsense.server.queries.comparison import comparison
+from adaptsense.server.queries.difference import difference
+from adaptsense.server.queries.equations import equation_table, equations
 from adaptsense.server.queries.stored_data import Selection
 from adaptsense.server.queries.worth import worth_of
 
@@ -40,14 +43,17 @@ def get_equation(
     number: Number,
     strategy: Lane = None,
     format: Literal["json", "csv"] = "json",
+    logs: Annotated[bool, Query(description="Use logarithms where the model does")] = False,
 ) -> Response:
     """By target, an equation over the few tags that matter, with its error beside the full model's."""
-    found = insight.equations(service_of(request), name, strategy, number)
-    return (
-        Reply(found)
-        if format == "json"
-        else Response(insight.equation_table(found).csv(), media_type="text/csv")
-    )
+    found = equations(service_of(request), name, strategy, number, logs=logs)
+    return Reply(found) if format == "json" else Response(equation_table(found).csv(), media_type="text/csv")
+
+
+@read.get("/v1/sensors/{name}/versions/{number}/comparison", response_model=dict[str, Comparison | None])
+def get_comparison(request: Request, name: Name, number: Number, strategy: Lane = None) -> Response:
+    """By target, its error on later lab results, with its bias frozen or live, beside its strategy's."""
+    return Reply(comparison(service_of(request), name, strategy, number))
 
 
 @read.get(
@@ -66,7 +72,7 @@ def get_difference(
     end: Annotated[str, Query(alias="to", max_length=50)],
 ) -> Response:
     """What made the served value differ between two moments."""
-    return Reply(insight.difference(service_of(request), name, start, end))
+    return Reply(difference(service_of(request), name, start, end))
 
 
 @read.get("/v1/sensors/{name}/tags/series", response_model=TagTrends)

@@ -1,6 +1,6 @@
 """Sensors: create, read, operate and delete."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Body, Header, Query, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -67,6 +67,8 @@ class Pin(Settings):
     version: int = Field(ge=1, le=MAX_NUMBER)
     strategy: str | None = None
     """By default, the one that serves."""
+    bias: Literal["frozen", "live"] = "frozen"
+    """A live one follows the lab, while the version's gains stay."""
     reason: str | None = Field(None, pattern=PRINTABLE)
     """For the audit log."""
 

@@ -1,80 +1,81 @@
 // What made the served value differ between two moments.
 import { get } from "adaptsense/api.js";
-import { button, el, empty, fill, heading, table } from "adaptsense/dom.js";
+import { button, component, el, empty, heading, ref, table, watch } from "adaptsense/dom.js";
 import { entry, positionIn, precise, sentence, signed, when } from "adaptsense/format.js";
-import { chart } from "adaptsense/plot.js";
-import { drawTags } from "adaptsense/tags.js";
+import { fed } from "adaptsense/polling.js";
+import { tagsChart } from "adaptsense/tags.js";
 
 const [LISTED, DRAWN] = [8, 4];
 
-export function whyCard(name) {
-  const [hint, body, plot] = [el("span"), el("div"), chart(300)];
-  const close = button("Close", () => (node.hidden = true));
-  const node = el(
-    "section.card",
-    { "aria-label": "Why it moved", hidden: true },
-    heading("Why it moved", hint, close),
-    body,
-    plot.node,
+export const WhyCard = component(["sensor", "output", "from", "to", "close"], (props) => {
+  const node = ref(null);
+  const why = fed(
+    () => [props.output.name, props.from, props.to],
+    () => null,
+    () => load({ ...props }),
   );
-
-  async function explain(sensor, output, from, to) {
-    const found = await get(`sensors/${name}/difference`, { from, to });
-    const moved = entry(found.targets, output.name);
-    if (!moved) throw new Error("no value was served at one of those moments");
-    const change = moved.to - moved.from;
-    const ends = ["from", "to"].map(
-      (end) => `${precise(moved[end], Math.abs(change))} at ${when(found[end], sensor)}`,
-    );
-    fill(
-      hint,
-      `From ${ends.join(" to ")}: ${signed(change)} ${output.unit ?? ""}. The tags' parts are by version ${found.version} of ${found.strategy}.`,
-    );
-    const tags = Object.entries(moved.tags).slice(0, LISTED);
-    const others = Object.values(moved.tags)
-      .slice(LISTED)
-      .reduce((sum, part) => sum + part, 0);
-    const parts = [
-      ...tags,
-      ...(others ? [["Other tags", others]] : []),
-      ["Bias, ramp and new versions", moved.other],
-    ];
-    const most = Math.max(...parts.map(([, part]) => Math.abs(part))) || 1;
-    const bar = (part) =>
-      el(
-        "div.balance",
-        el("span", { style: `width: ${(50 * Math.abs(part)) / most}%; ${part < 0 ? "right" : "left"}: 50%` }),
-      );
-    fill(
-      body,
-      table(
-        ["Cause", "#Change", ""],
-        parts.map(([cause, part]) => [cause, signed(part), bar(part)]),
-      ),
-    );
-    if (!tags.length) return plot.say("This version uses no tag.");
-    const [start, end] = [found.from, found.to].map((time) => new Date(time).getTime());
-    // A tag acts after its dead time, so show what came before too.
-    const [first, last] = [start - (end - start) / 2, end + (end - start) / 10 + 1].map(positionIn(sensor));
-    const query = { tag: tags.slice(0, DRAWN).map(([tag]) => tag), from: first, to: last };
-    drawTags(plot, `${from} ${to}`, sensor, await get(`sensors/${name}/tags/series`, query), [
-      found.from,
-      found.to,
-    ]);
+  const reveal = () => node.value?.scrollIntoView({ block: "nearest" });
+  watch(() => [node.value, why.value, why.problem], reveal, { flush: "post" });
+  function shown() {
+    if (!why.value) return [null, empty(why.problem ? sentence(why.problem.message) : "Loading…")];
+    if (!why.value.moved) return [null, empty("No value was served at one of those moments.")];
+    return explanation(props, why.value);
   }
-
-  return {
-    node,
-    async show(...moments) {
-      node.hidden = false;
-      try {
-        await explain(...moments);
-      } catch (error) {
-        fill(hint);
-        fill(body, empty(sentence(error.message)));
-        plot.say();
-      }
-      node.scrollIntoView({ block: "nearest" });
-    },
+  return () => {
+    const [hint, ...body] = shown();
+    return el(
+      "section.card",
+      { ref: node, "aria-label": "Why it moved" },
+      heading("Why it moved", hint, button("Close", props.close)),
+      body,
+    );
   };
+});
+
+/** What was `found` for all targets, how this one `moved`, and the `trends` of the tags that moved it most. */
+async function load({ sensor, output, from, to }) {
+  const found = await get(`sensors/${sensor.name}/difference`, { from, to });
+  const moved = entry(found.targets, output.name);
+  const tag = ranked(moved?.tags ?? {})
+    .slice(0, DRAWN)
+    .map(([name]) => name);
+  if (!tag.length) return { found, moved };
+  const [start, end] = [found.from, found.to].map((time) => new Date(time).getTime());
+  // A tag acts after its dead time, so show what came before too.
+  const [first, last] = [start - (end - start) / 2, end + (end - start) / 10 + 1].map(positionIn(sensor));
+  const trends = await get(`sensors/${sensor.name}/tags/series`, { tag, from: first, to: last });
+  return { found, moved, trends };
+}
+
+// The reply's order is lost for tags that are named by numbers.
+const ranked = (parts) => Object.entries(parts).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
+
+function explanation({ sensor, output }, { found, moved, trends }) {
+  const change = moved.to - moved.from;
+  const ends = ["from", "to"].map(
+    (end) => `${precise(moved[end], Math.abs(change))} at ${when(found[end], sensor)}`,
+  );
+  const size = `${signed(change)} ${output.unit ?? ""}`.trim();
+  const hint = `${output.name} went from ${ends.join(" to ")}: ${size}. The tags' parts are by version ${found.version} of ${found.strategy}.`;
+  const tags = ranked(moved.tags);
+  const others = tags.slice(LISTED).reduce((sum, [, part]) => sum + part, 0);
+  const parts = [
+    ...tags.slice(0, LISTED),
+    ...(others ? [["Other tags", others]] : []),
+    ["Bias, ramp and new versions", moved.other],
+  ];
+  const most = Math.max(...parts.map(([, part]) => Math.abs(part))) || 1;
+  const bar = (part) =>
+    el(
+      "div.balance",
+      el("span", { style: `width: ${(50 * Math.abs(part)) / most}%; ${part < 0 ? "right" : "left"}: 50%` }),
+    );
+  return [
+    hint,
+    table(
+      ["Cause", "#Change", ""],
+      parts.map(([cause, part]) => [cause, signed(part), bar(part)]),
+    ),
+    trends ? tagsChart("why", sensor, trends, [found.from, found.to]) : empty("No tag moved it."),
+  ];
 }

@@ -13,7 +13,7 @@ import {
   shallowRef,
   watch,
 } from "adaptsense/dom.js";
-import { sentence } from "adaptsense/format.js";
+import { complaint } from "adaptsense/wording.js";
 
 /**
  * Ask, then `act`. A refusal shows in the dialog, which stays open. Its `shown` stands in place of its message.
@@ -60,7 +60,7 @@ const Dialog = component(["question", "end"], ({ question, end }) => {
       if (shown) outcome.value = { about, shown, previewed: true };
       else dialog.value?.close();
     } catch (error) {
-      const shown = error.shown ?? notice("bad", "That did not work", sentence(error.message));
+      const shown = error.shown ?? notice("bad", "That did not work", complaint(error));
       outcome.value = { about: asked(), shown };
     }
     busy.value = false;

@@ -1,6 +1,7 @@
 // How a file was read, from the reply of POST /v1/inspect.
 import { el, notice, select, small, table } from "adaptsense/dom.js";
 import { NONE, count, moment, number, range, sentence } from "adaptsense/format.js";
+import { inPageWords } from "adaptsense/wording.js";
 
 const LISTED = 5;
 
@@ -10,12 +11,12 @@ const ROLES = [
   ["left out", "Left out"],
 ];
 
-function listing(level, title, lines, ...after) {
+export function listing(level, title, lines, ...after) {
   const more = lines.length > LISTED && `And ${lines.length - LISTED} more.`;
-  return lines.length > 0 && notice(level, title, lines.slice(0, LISTED), more, after);
+  return lines.length > 0 && notice(level, title, lines.slice(0, LISTED).map(inPageWords), more, after);
 }
 
-export function readingSummary(preview, zone, notes) {
+export function readingSummary(preview, zone, notes, isLabs) {
   const times =
     preview.first_time && `, from ${moment(preview.first_time, zone)} to ${moment(preview.last_time, zone)}`;
   const labels = Object.entries(preview.labels).map(
@@ -29,7 +30,10 @@ export function readingSummary(preview, zone, notes) {
   return [
     el(
       "p",
-      el("strong", preview.rows || !preview.first_time ? count(preview.rows, "row") : "Lab results"),
+      el(
+        "strong",
+        isLabs || (!preview.rows && preview.first_time) ? "Lab results" : count(preview.rows, "row"),
+      ),
       ` of ${preview.shape} ${preview.form}${times || ", without times"}. `,
       labels.length > 0 && sentence(labels.join(", ")),
       stopped,
@@ -49,26 +53,12 @@ export function suspiciousColumns(suspicious) {
   );
 }
 
-/**
- * The user's choices for all files. Its `tags` are left to the reader, until the user wants a column that the
- * reader left out.
- */
-export const newDraft = () => ({
-  targets: [],
-  ignore: [],
-  tags: null,
-  limits: new Map(),
-  columns: [],
-  taken: new Map(), // of the settings that the files suggest
-});
-
 /** The controls change `draft`. A new role also calls `changed`, since the file must then be read again. */
 export function columnTable(columns, draft, changed) {
-  draft.columns = columns;
   function setRole(name, role) {
     if (role === "tag" && ![...draft.targets, ...draft.ignore].includes(name)) {
       const chosen = (column) => [...draft.targets, ...draft.ignore].includes(column.name);
-      draft.tags ??= draft.columns
+      draft.tags ??= columns
         .filter((column) => column.role === "tag" && !chosen(column))
         .map((column) => column.name);
     }
@@ -87,11 +77,11 @@ export function columnTable(columns, draft, changed) {
   }
   function limits({ name, role, kind }) {
     if (role !== "target" || kind !== "numeric") return null;
-    if (!draft.limits.has(name)) draft.limits.set(name, ["", ""]);
+    const typed = () => draft.limits.get(name) ?? ["", ""];
     const input = (end, index) => {
-      const keep = (event) => (draft.limits.get(name)[index] = event.target.value);
+      const keep = (event) => draft.limits.set(name, typed().with(index, event.target.value));
       return el("input.limit", {
-        value: draft.limits.get(name)[index],
+        value: typed()[index],
         inputmode: "decimal", // a field of type number drops a decimal comma
         placeholder: end,
         "aria-label": `${end} limit of ${name}`,
@@ -121,7 +111,7 @@ function remarks(column) {
     .slice(0, LISTED)
     .map(([text, times]) => `${text} (${times}×)`);
   return [
-    column.why,
+    column.why && inPageWords(column.why),
     column.missing > 0 && `${column.missing.toLocaleString("en")} missing`,
     column.frozen && `frozen for ${count(column.frozen, "row")}`,
     bad.length > 0 && `unreadable: ${bad.join(", ")}`,

@@ -1,43 +1,55 @@
 // Watch a sensor train, and see how to connect the plant to it.
 import { confirm, download } from "adaptsense/actions.js";
-import { call, feed, get, send, session } from "adaptsense/api.js";
-import { badge, button, card, el, fill, notice, small, table } from "adaptsense/dom.js";
+import { call, get, send, session } from "adaptsense/api.js";
+import { badge, button, card, component, el, notice, reactive, small, table } from "adaptsense/dom.js";
 import { NONE, count, duration, moment, sentence } from "adaptsense/format.js";
 import { sensorFrame, verdict } from "adaptsense/frame.js";
 import { laneState } from "adaptsense/models.js";
+import { connection, fed, refresh } from "adaptsense/polling.js";
 import { strategyName } from "adaptsense/strategies.js";
+import { complaint } from "adaptsense/wording.js";
 
-export function connectPage(name, refresh) {
-  const frame = sensorFrame(name, "Connect", refresh);
-  const [state, commands] = [el("div.stack"), el("div.stack")];
-  const example = feed(({ sensor, tags }) => fill(commands, steps(sensor, tags)));
-  return {
-    node: el("div.stack", frame.node, state, keyCard(name), connectorCard(name), commands),
-    async poll() {
-      const { sensor } = await frame.load();
-      const training =
-        sensor.started && Object.values(sensor.lanes).some((lane) => lane.through_batch === null);
-      const searches = training ? (await get(`sensors/${name}/searches`, { limit: 20 })).searches : [];
-      const ready = notice(
-        "good",
-        "Ready to predict",
-        `Version ${sensor.version} of ${sensor.serve} serves. How good it is shows once new lab results arrive.`,
-      );
-      fill(
-        state,
-        sensor.ready && !sensor.latest ? ready : verdict(sensor),
-        training && trainingCard(sensor, searches),
-        sensor.connectors.map((connector) => healthCard(sensor, connector, refresh)),
-      );
-      example([sensor.started, sensor.tags], null, async () => ({
-        sensor,
-        ...(await get(`sensors/${name}/tags`)),
-      }));
-    },
-  };
-}
+export const ConnectPage = component(["name"], ({ name }) => {
+  const frame = sensorFrame(name, "Connect");
+  return () =>
+    frame(({ sensor }) => [
+      sensor.ready && !sensor.latest ? readyNotice(sensor) : verdict(sensor),
+      sensor.started &&
+        Object.values(sensor.lanes).some((lane) => lane.through_batch === null) &&
+        Training({ sensor }),
+      sensor.connectors.map((connector) => healthCard(sensor, connector)),
+      KeyCard({ name }),
+      connectorCard(name),
+      Commands({ sensor }),
+    ]);
+});
 
-function healthCard(sensor, connector, refresh) {
+const readyNotice = ({ version, serve }) =>
+  notice(
+    "good",
+    "Ready to predict",
+    `Version ${version} of ${serve} serves. How good it is shows once new lab results arrive.`,
+  );
+
+const Training = component(["sensor"], (props) => {
+  const found = fed(
+    () => "searches",
+    () => connection.answered,
+    () => get(`sensors/${props.sensor.name}/searches`, { limit: 20 }),
+  );
+  return () => trainingCard(props.sensor, found.value?.searches ?? []);
+});
+
+const Commands = component(["sensor"], (props) => {
+  const found = fed(
+    () => [props.sensor.started, props.sensor.tags],
+    () => null,
+    () => get(`sensors/${props.sensor.name}/tags`).then(({ tags }) => ({ tags, at: new Date() })),
+  );
+  return () => el("div.stack", [found.value && steps(props.sensor, found.value)]);
+});
+
+function healthCard(sensor, connector) {
   const lines = (name, troubles) =>
     troubles.length
       ? troubles.map(({ what, cause, seconds }) => [
@@ -66,22 +78,30 @@ function healthCard(sensor, connector, refresh) {
   );
 }
 
-function keyCard(name) {
-  const shown = el("div.stack");
+const KeyCard = component(["name"], ({ name }) => {
+  const made = reactive({ key: null, problem: null, busy: false });
   async function make() {
+    if (made.busy) return;
+    Object.assign(made, { problem: null, busy: true });
     try {
       const own = `plant ${name.slice(0, 60)} ${new Date().toISOString()}`; // live keys have different names
-      const { key } = await send("POST", "keys", { body: { name: own, scope: "write", sensor: name } });
-      fill(shown, el("pre", `export ADAPTSENSE_API_KEY=${key}`), small("It cannot be shown again."));
+      made.key = (await send("POST", "keys", { body: { name: own, scope: "write", sensor: name } })).key;
     } catch (error) {
-      fill(shown, notice("bad", "No key was made", sentence(error.message)), offer());
+      Object.assign(made, { problem: complaint(error), busy: false });
     }
   }
-  const offer = () => el("div.toolbar", el("button", { onclick: make }, "Make a key"));
-  fill(shown, session.creates ? offer() : el("p", "Ask whoever has an admin key for all sensors."));
+  function body() {
+    if (!session.creates) return el("p", "Ask whoever has an admin key for all sensors.");
+    if (made.key)
+      return [el("pre", `export ADAPTSENSE_API_KEY=${made.key}`), small("It cannot be shown again.")];
+    return [
+      made.problem && notice("bad", "No key was made", made.problem),
+      el("div.toolbar", button("Make a key", make, { disabled: made.busy })),
+    ];
+  }
   const hint = "It can only feed and read this sensor. The commands below take it from ADAPTSENSE_API_KEY.";
-  return card("Make a key for the plant", hint, shown);
-}
+  return () => card("Make a key for the plant", hint, el("div.stack", body()));
+});
 
 function connectorCard(name) {
   const save = (kind) => async () =>
@@ -119,7 +139,7 @@ function trainingCard(sensor, searches) {
 /** In single quotes nothing is special to a POSIX shell, so a tag's name can never become a command. */
 const quoted = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
-function steps(sensor, tags) {
+function steps(sensor, { tags, at }) {
   const step = (title, text, part, data) => {
     const address = quoted(new URL(`v1/sensors/${sensor.name}/${part}`, location.href).href);
     const command = `curl ${address} \\\n  -H "Authorization: Bearer $ADAPTSENSE_API_KEY" \\\n  --data-binary ${data}`;
@@ -133,7 +153,7 @@ function steps(sensor, tags) {
       "history",
       "@history.csv",
     );
-  const time = sensor.timed ? [[sensor.time ?? "time", `${new Date().toISOString().slice(0, 16)}Z`]] : [];
+  const time = sensor.timed ? [[sensor.time ?? "time", `${at.toISOString().slice(0, 16)}Z`]] : [];
   const row = Object.fromEntries([...time, ...tags.map((tag) => [tag.name, tag.latest])]);
   const [identity, match] = sensor.timed
     ? ["a time", "the sample's time"]

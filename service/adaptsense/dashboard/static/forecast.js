@@ -1,7 +1,8 @@
 // The trend's forecast, and the move that an operator tries.
 import { send } from "adaptsense/api.js";
 import { bound, button, component, el, field, pairs, reactive, select } from "adaptsense/dom.js";
-import { count, duration, entry, percent, range, signed, typedNumber, valueOf } from "adaptsense/format.js";
+import { count, duration, entry, percent, range, signed, valueOf } from "adaptsense/format.js";
+import { typedNumber } from "adaptsense/typed.js";
 
 const STEPS = [4, 16, 48, 192];
 
@@ -31,7 +32,7 @@ export const ForecastBar = component(["sensor", "output", "question", "coming", 
   const ask = (change) => ((form.mistake = null), props.ask({ ...props.question, ...change }));
   function tryMove() {
     try {
-      ask({ moves: { [tag()]: typedNumber(form.size, "The move") } });
+      ask({ moves: { [tag()]: typedNumber(form.size) } });
     } catch (error) {
       form.mistake = `${error.message}.`;
     }

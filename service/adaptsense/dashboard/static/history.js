@@ -1,11 +1,11 @@
 // The sensor page's trend: which stretch of time it shows, and fetching that.
 import { get, session } from "adaptsense/api.js";
 import { choices, component, computed, el, empty, heading, reactive } from "adaptsense/dom.js";
+import { excludePeriod } from "adaptsense/exclusions.js";
 import { ForecastBar, USUAL_QUESTION, loadForecast } from "adaptsense/forecast.js";
 import { count, instantOf, outputsOf, positionIn } from "adaptsense/format.js";
 import { openResultAt } from "adaptsense/lab.js";
 import { fed } from "adaptsense/polling.js";
-import { excludePeriod } from "adaptsense/settings.js";
 import { trendChart } from "adaptsense/trend.js";
 import { WhyCard } from "adaptsense/why.js";
 

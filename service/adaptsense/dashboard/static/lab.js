@@ -1,91 +1,124 @@
-// Lab results: enter, correct, withdraw and accept.
-import { confirm, input } from "adaptsense/actions.js";
-import { feed, get, send, session } from "adaptsense/api.js";
+// A target's lab results, held ones first.
+import { get, session } from "adaptsense/api.js";
 import {
   badge,
   button,
+  card,
+  component,
   el,
   empty,
-  field,
-  fill,
   heading,
   notice,
-  pairs,
-  select,
+  ref,
+  shallowRef,
   small,
   table,
 } from "adaptsense/dom.js";
-import { entry, moment, number, typedNumber, wallClock } from "adaptsense/format.js";
+import { count, moment } from "adaptsense/format.js";
 import { sensorFrame } from "adaptsense/frame.js";
+import { enterResult, mendResult, restoreResult, resultText, sampleOf } from "adaptsense/mending.js";
+import { connection, fed } from "adaptsense/polling.js";
 
 const PAGE = 50;
-const SHOWN_DIGITS = 12;
-const isHeld = (result) => ["held", "set aside"].includes(result.status);
-const sampleOf = (result, sensor) =>
-  result.time ? `${wallClock(result.time, sensor.zone).slice(0, 19)} ${sensor.zone}` : `row ${result.id}`;
+const MOST_HELD = 500;
+const UNUSED = {
+  excluded: "excluded",
+  missing: "a code for a missing value",
+  implausible: "implausible",
+  "not running": "the plant was not running",
+  superseded: "its row has a later sample",
+  incomplete: "its row has no state",
+};
 
-export function labPage(name, refresh) {
-  const frame = sensorFrame(name, "Lab", refresh);
-  const [held, latest] = ["Held results", "Lab results"].map((title) =>
-    el("section.card", { "aria-label": title }),
+export const LabPage = component(["name"], ({ name }) => {
+  const frame = sensorFrame(name, "Lab");
+  return () => frame(({ sensor, output }) => Results({ key: output.name, sensor, output }));
+});
+
+const Results = component(["sensor", "output"], (props) => {
+  const target = props.output.numeric ? props.output.name : null; // a state is made of all targets
+  const cursors = ref([]); // of the pages that were turned, the last being the one on show
+  const withdrawn = shallowRef(null); // the latest that the user withdrew here
+  const load = (query) => get(`sensors/${props.sensor.name}/labels`, { newest: true, ...query });
+  // Nothing in the sensor shows every change to a result, so they are loaded again with each poll.
+  const polledAt = () => connection.answered;
+  const held = fed(
+    () => "held",
+    polledAt,
+    () => load({ held: true, limit: MOST_HELD }),
   );
-  let before = null;
-  const turn = (time) => () => ((before = time), refresh());
-  const results = feed(({ sensor, waiting, listed }) => {
-    const hint = "These are scored, but not learnt: they look like mistakes.";
-    held.hidden = !waiting.length;
-    fill(held, heading("Held results", hint), resultTable(sensor, waiting, refresh));
-    const oldest = listed[0] && (listed[0].time ?? (/^_\d+$/.test(listed[0].id) && listed[0].id.slice(1)));
-    const tools = [
-      before && button("Newest", turn(null)),
-      listed.length === PAGE && oldest && button("Older", turn(oldest)),
-      session.writes && button("Enter a result", () => enterResult(sensor, refresh), { class: "primary" }),
-    ];
-    fill(
-      latest,
-      heading(
-        "Lab results",
-        session.writes ? "The newest come first." : "Changes need a key that may write.",
-        tools,
-      ),
-      listed.length ? resultTable(sensor, listed, refresh) : empty("There is no lab result yet."),
-    );
-  });
-  held.hidden = true;
-  return {
-    node: el("div.stack", frame.node, held, latest),
-    async poll() {
-      const { sensor } = await frame.load();
-      const load = async (query) =>
-        (await get(`sensors/${name}/labels`, { newest: true, limit: PAGE, ...query })).labels;
-      await results([before, sensor.batches, sensor.waiting], sensor.revision, async () => ({
-        sensor,
-        waiting: await load({ held: true }),
-        listed: await load({ to: before }),
-      }));
-    },
-  };
-}
+  const page = fed(
+    () => cursors.value,
+    polledAt,
+    () => load({ target, limit: PAGE, after: cursors.value.at(-1) }),
+  );
+  const list = (results) => resultTable(props.sensor, results, (result) => (withdrawn.value = result));
 
-function resultTable(sensor, results, refresh) {
+  function undoNotice(result) {
+    const undo = () => restoreResult(props.sensor, result, () => (withdrawn.value = null));
+    const title = `Withdrawn: ${result.target} of ${sampleOf(result, props.sensor)}`;
+    return notice("neutral", title, [`It was ${resultText(result, props.sensor)}. `, button("Undo", undo)]);
+  }
+
+  function heldCard({ labels }) {
+    const own = labels.filter((result) => !target || result.target === target);
+    const others = labels.filter((result) => !own.includes(result)).map((result) => result.target);
+    const elsewhere = `${count(others.length, "result")} held for ${[...new Set(others)].join(", ")}`;
+    return [
+      own.length > 0 &&
+        card("Held results", "These are scored, but not learnt: they look like mistakes.", list(own)),
+      others.length > 0 && notice("caution", elsewhere, "Choose that target above to see them."),
+    ];
+  }
+
+  function listCard() {
+    const [found, turned] = [page.value, cursors.value.length > 0];
+    const tools = [
+      turned && button("Newest", () => (cursors.value = [])),
+      turned && button("Newer", () => cursors.value.pop()),
+      found?.next &&
+        button("Older", () => cursors.value.at(-1) !== found.next && cursors.value.push(found.next)),
+      session.writes &&
+        button("Enter a result", () => enterResult(props.sensor, target), { class: "primary" }),
+    ];
+    const hint = session.writes ? "The newest come first." : "Changes need a key that may write.";
+    const none = turned ? "There is no older result." : "There is no lab result yet.";
+    return el(
+      "section.card",
+      { "aria-label": "Lab results" },
+      heading("Lab results", hint, tools),
+      found && (found.labels.length ? list(found.labels) : empty(none)),
+    );
+  }
+
+  return () =>
+    el(
+      "div.stack",
+      [withdrawn.value && undoNotice(withdrawn.value)],
+      held.value && heldCard(held.value),
+      listCard(),
+    );
+});
+
+function resultTable(sensor, results, withdrew) {
   const rows = results.toReversed().map((result) => [
     [
       el("span.nowrap", sampleOf(result, sensor)),
       result.start && small(`a composite, from ${moment(result.start, sensor.zone)}`),
     ],
     result.target,
-    `${result.qualifier ?? ""} ${number(result.value, SHOWN_DIGITS)} ${entry(sensor.units, result.target) ?? ""}`,
+    resultText(result, sensor),
     [
       result.status === "matched"
         ? !result.unused && el("span.hint", "used")
         : badge("caution", result.status),
-      result.unused && badge("neutral", result.unused),
+      result.unused && badge("neutral", `not used: ${UNUSED[result.unused]}`),
     ],
     [result.entered_by, result.accepted_by && small(`accepted by ${result.accepted_by}`)],
     session.writes &&
       el(
         "div.tools",
-        button("Mend", () => mendResult(sensor, result, refresh), {
+        button("Mend", () => mendResult(sensor, result, withdrew), {
           "aria-label": `Mend ${result.target} of ${sampleOf(result, sensor)}`,
         }),
       ),
@@ -93,97 +126,12 @@ function resultTable(sensor, results, refresh) {
   return table(["Sample", "Target", "#Value", "State", "Entered by", ""], rows);
 }
 
-/** A rejected result comes back with status 2xx, so it is made an error here. */
-async function sendResult(sensor, row, query) {
-  const receipt = await send("POST", `sensors/${sensor.name}/labels`, { body: { rows: [row] }, query });
-  if (receipt.rejected.length) throw new Error(receipt.rejected[0].reason);
-  return receipt;
-}
-
-/** A number, which may follow < or >; or a state. */
-function typedValue(sensor, text) {
-  if (sensor.task === "classify" && !/^[<>]?\s*[-+−]?\d/.test(text)) return text;
-  const [, qualifier, rest] = /^([<>]?)(.*)$/s.exec(text);
-  return qualifier ? `${qualifier}${typedNumber(rest, text)}` : typedNumber(rest, text);
-}
-
-function enterResult(sensor, refresh) {
-  const local = { type: "datetime-local", step: 1 };
-  const identity = sensor.timed
-    ? {
-        time: input(
-          `Sample time (${sensor.zone})`,
-          wallClock(Date.now(), sensor.zone).slice(0, 16).replace(" ", "T"),
-          local,
-          "When it was taken, or a composite sample ended",
-        ),
-        start: input(
-          "Start of a composite sample",
-          "",
-          { ...local, required: false },
-          "Leave it empty for any other",
-        ),
-      }
-    : { id: input("Row", "", {}, "Its id") };
-  const row = ({ target, value, time, start, id }) => ({
-    ...(sensor.timed
-      ? { "sample time": time, ...(start && { "sample start": start }) }
-      : { [sensor.id]: id }),
-    [target]: typedValue(sensor, value),
-  });
-  confirm({
-    title: "Enter a result",
-    verb: "Save",
-    fields: {
-      ...identity,
-      target: field(
-        "Target",
-        select("Target", pairs(sensor.targets), sensor.targets[0], () => {}),
-      ),
-      value: input("Value", "", { autofocus: true }),
-    },
-    async preview(values) {
-      const { labels } = await sendResult(sensor, row(values), { dry_run: true });
-      if (labels.corrected)
-        return notice("caution", "This sample has a result already", "It will be replaced.");
-      return (
-        labels.waiting && notice("caution", "No row has this time or id yet", "The result will wait for one.")
-      );
-    },
-    act: async (values) => (await sendResult(sensor, row(values)), refresh()),
-  });
-}
-
-/** It names the sample exactly as the service listed it, so that no other result can be touched. */
-function mendResult(sensor, result, refresh) {
-  const { target, time, id } = result;
-  const put = async (value) => (
-    await sendResult(sensor, { ...(time ? { "sample time": time } : { [sensor.id]: id }), [target]: value }),
-    refresh()
-  );
-  const accept = async () => (
-    await send("POST", `sensors/${sensor.name}/labels/accept`, {
-      body: { target, ...(time ? { time } : { id }) },
-    }),
-    refresh()
-  );
-  confirm({
-    title: `${target} of ${sampleOf(result, sensor)}`,
-    text: isHeld(result)
-      ? "This result is not learnt, since it looks like a mistake. Accept it if it is true."
-      : "The models learn a change at once. The old value stays on record.",
-    verb: "Correct",
-    fields: {
-      value: input("Value", `${/^[<>]$/.test(result.qualifier) ? result.qualifier : ""}${result.value}`),
-    },
-    act: ({ value }) => put(typedValue(sensor, value)),
-    others: { Accept: isHeld(result) && accept, Withdraw: () => put("WITHDRAWN") },
-  });
-}
-
 /** `time` is a sample's time, or its row's number, as the trend has it. */
-export async function openResultAt(sensor, output, time, refresh) {
-  const [result] = (await get(`sensors/${sensor.name}/labels`, { target: output.name, from: time, limit: 1 }))
-    .labels;
-  if (result && (!sensor.timed || result.time === time)) mendResult(sensor, result, refresh);
+export async function openResultAt(sensor, output, time) {
+  const { labels } = await get(`sensors/${sensor.name}/labels`, {
+    target: output.name,
+    from: time,
+    limit: 1,
+  });
+  if (labels.length && (!sensor.timed || labels[0].time === time)) mendResult(sensor, labels[0]);
 }

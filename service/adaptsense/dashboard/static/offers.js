@@ -1,5 +1,5 @@
 // The settings that a new sensor's files suggest. None is taken unless the user ticks it.
-import { el, field } from "adaptsense/dom.js";
+import { bound, el, field } from "adaptsense/dom.js";
 
 const OFFERS = {
   grade: {
@@ -21,13 +21,16 @@ const OFFERS = {
     label: () => "Samples are not drawn at their logged time",
     gain: "Models then allow for the unknown time.",
     value: ({ early, late }) =>
-      early || late ? { early: early || undefined, late: late || undefined } : undefined,
+      (early + late).trim()
+        ? { early: early.trim() || undefined, late: late.trim() || undefined }
+        : undefined,
   },
 };
 
 /** What only one offer can be taken for. */
 const placeOf = ({ setting, target }) => (setting === "analysers" ? `${setting} ${target}` : setting);
-const keyOf = (offer) => (offer.setting === "sample_window" ? offer.setting : `${placeOf(offer)} ${offer.column}`);
+const keyOf = (offer) =>
+  offer.setting === "sample_window" ? offer.setting : `${placeOf(offer)} ${offer.column}`;
 
 /** The settings for the offers that were taken, as far as the targets still have a use for them. */
 export function takenSettings({ taken, targets }) {
@@ -51,14 +54,7 @@ export function offerList(suggested, draft, changed) {
       changed();
     }
     const side = (title, end) =>
-      field(
-        title,
-        el("input", {
-          value: offer[end],
-          placeholder: "Such as 90min",
-          onchange: (event) => ((offer[end] = event.target.value.trim()), changed()),
-        }),
-      );
+      field(title, el("input", { placeholder: "Such as 90min", ...bound(offer, end), onchange: changed }));
     return el(
       "div.stack",
       { key },

@@ -1,6 +1,8 @@
 // What to know before a sensor is made: which results found a row, and what looks like a mistake.
+import { listing } from "adaptsense/columns.js";
 import { notice } from "adaptsense/dom.js";
-import { count, range, typedLimit } from "adaptsense/format.js";
+import { count, range } from "adaptsense/format.js";
+import { typedLimit } from "adaptsense/typed.js";
 
 const ENOUGH_RESULTS = 30;
 const MOST_STATES = 20;
@@ -9,12 +11,7 @@ export function limitsOf(draft) {
   const given = draft.targets
     .map((target) => [target, draft.limits.get(target) ?? []])
     .filter(([, ends]) => ends.some((end) => end.trim()));
-  return Object.fromEntries(
-    given.map(([target, ends]) => [
-      target,
-      ends.map((end) => typedLimit(end, `the limit ${end} of ${target}`)),
-    ]),
-  );
+  return Object.fromEntries(given.map(([target, ends]) => [target, ends.map(typedLimit)]));
 }
 
 /** Each must be confirmed before the sensor is made. */
@@ -38,10 +35,21 @@ export function questions(columns, limits, task) {
     });
 }
 
-export function pairing(outlook, zones) {
+/** For a reading of the draft that has an `outlook`. */
+export function pairing({ outlook, files, clock }) {
+  const zones = [...new Set(files.map(({ options }) => options.zone ?? clock ?? "UTC"))];
+  // A note that starts with no file's name is the service's check of the pairing. A file's card has its own notes.
+  const isOfFile = (note) => files.some(({ source }) => note.startsWith(`${source.name.slice(0, 100)}: `));
+  const isShown = (note) => files.some(({ preview }) => preview.notes.some((own) => note.endsWith(own)));
+  const { notes = [] } = outlook;
+  const doubts = notes.filter((note) => !isOfFile(note));
   const notices = Object.entries(outlook.targets).map(([target, { used, unused }]) => {
     const left = Object.values(unused).reduce((sum, each) => sum + each, 0);
-    const level = !used ? "bad" : used < ENOUGH_RESULTS || left > used / 10 ? "caution" : "good";
+    const level = !used
+      ? "bad"
+      : used < ENOUGH_RESULTS || left > used / 10 || doubts.length
+        ? "caution"
+        : "good";
     return notice(
       level,
       `${used.toLocaleString("en")} of ${count(used + left, "lab result")} for ${target} found a row`,
@@ -51,5 +59,14 @@ export function pairing(outlook, zones) {
     );
   });
   const several = `They are read in ${zones.join(" and ")}. If that is not meant, results meet the wrong rows.`;
-  return [notices, zones.length > 1 && notice("caution", "The files have different time zones", several)];
+  return [
+    listing("caution", "The results may be paired with the wrong rows", doubts),
+    notices,
+    zones.length > 1 && notice("caution", "The files have different time zones", several),
+    listing(
+      "neutral",
+      "Reading the files together",
+      notes.filter((note) => isOfFile(note) && !isShown(note)),
+    ),
+  ];
 }

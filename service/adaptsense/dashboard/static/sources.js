@@ -1,109 +1,163 @@
-// The files that a new sensor is made from. Each is read with options of its own.
+// The files that a new sensor is made from. A source is one file, or one sheet of it, with options of its own.
 import { upload } from "adaptsense/api.js";
 import { readingSummary } from "adaptsense/columns.js";
-import { el, field, fill, heading, notice, select } from "adaptsense/dom.js";
-import { sentence } from "adaptsense/format.js";
+import { bound, button, el, field, heading, notice, select } from "adaptsense/dom.js";
+import { LABELS, complaint } from "adaptsense/wording.js";
 
-/** One file, or one sheet of it. `page` has `changed()`, `remove(source)` and `addSheet(file, sheet)`. */
-export function newSource(file, page, sheet = "") {
-  const options = readingOptions(page.changed, sheet);
-  const [summary, sheets] = [el("div.stack"), el("div.toolbar")];
-  fill(summary, el("p.hint", "Reading the file…"));
-  const remove = el("button", { type: "button", onclick: () => page.remove(source) }, "Remove");
-  const title = sheet ? `${file.name}, sheet ${sheet}` : file.name;
-  let asked = null;
-  const source = {
-    file,
-    preview: null,
-    options: options.values,
-    node: el(
-      "section.card",
-      { "aria-label": title },
-      heading(title, null, remove),
-      el("div.stack", summary, sheets, options.node),
-    ),
-    /** Reads it by the sensor's settings, unless those and its options are as they were. */
-    async read(settings) {
-      const query = { settings: JSON.stringify({ ...settings, ...options.values() }) };
-      if (query.settings === asked) return;
-      try {
-        source.preview = await upload("inspect", [file], { query, body: file });
-        source.problem = null;
-        options.know(source.preview);
-        asked = query.settings;
-      } catch (error) {
-        [source.preview, source.problem, asked] = [null, error, null];
-      }
-    },
-    show(others) {
-      const { preview, problem } = source;
-      if (!preview) return fill(summary, problem && refusal(problem));
-      // What one file lacks, another may have.
-      const notes = preview.notes.filter(
-        (note) => !others.length || !/no results for|not in the table/.test(note),
-      );
-      fill(summary, readingSummary(preview, options.values().zone ?? "UTC", notes));
-      const taken = [source, ...others]
-        .filter((each) => each.file === file)
-        .map((each) => each.options().sheet);
-      const offer = (name) =>
-        el(
-          "button",
-          { type: "button", onclick: () => page.addSheet(file, name) },
-          `Also read the sheet ${name}`,
-        );
-      fill(sheets, preview.sheets.filter((name) => !taken.includes(name)).map(offer));
-    },
-  };
-  return source;
+let made = 0;
+
+/** `edition` changes with its `file`. `memo` is its latest reading, which no page follows. */
+export const newSource = (file, name, sheet = "") => ({
+  id: ++made,
+  edition: 0,
+  file,
+  name,
+  title: sheet ? `${name}, sheet ${sheet}` : name,
+  options: { sheet },
+  memo: Vue.markRaw({}),
+});
+
+const bytesOf = async (file) => new Uint8Array(await file.arrayBuffer());
+
+/** Whether a picked file is one that was added before: unchanged, or saved again, which makes that unreadable. */
+async function isAgain(picked, file) {
+  if (picked.name !== file.name) return false;
+  const [known, fresh] = await Promise.all([bytesOf(file).catch(() => null), bytesOf(picked)]);
+  return !known || (known.length === fresh.length && known.every((byte, at) => byte === fresh[at]));
+}
+
+/** A file that is added again keeps its place and its options. Another of the same name stands beside it. */
+export async function addFile(sources, picked) {
+  for (const { file } of sources) {
+    if (!(await isAgain(picked, file))) continue;
+    for (const own of sources.filter((source) => source.file === file))
+      Object.assign(own, { file: picked, edition: own.edition + 1 });
+    return;
+  }
+  let name = picked.name;
+  for (let copy = 2; sources.some((source) => source.name === name); copy++)
+    name = `${picked.name} (${copy})`;
+  sources.push(newSource(picked, name));
+}
+
+/** Those that the user gave. A workbook keeps to the sheet that was read, whichever targets are chosen later. */
+function optionsOf({ options, memo }) {
+  const given = Object.entries({ ...options, sheet: options.sheet.trim() || memo.sheet || "" });
+  const { lab, ...others } = Object.fromEntries(
+    given.map(([key, text]) => [key, text.trim()]).filter(([, text]) => text),
+  );
+  return { ...others, ...(lab && { lab: lab === "lab" }) };
+}
+
+/** Gives `{source, options}` with a `preview` or a `problem`. The file is sent only if something has changed. */
+export async function readSource(source, settings) {
+  const [{ file, memo }, options] = [source, optionsOf(source)];
+  const query = () => ({ settings: JSON.stringify({ ...settings, ...options, lab: undefined }) });
+  const asked = () => `${source.edition} ${query().settings}`;
+  try {
+    if (memo.asked !== asked()) {
+      const edition = source.edition;
+      memo.preview = await upload("inspect", [file], { query: query(), body: file });
+      memo.sheet ??= memo.preview.sheets[0];
+      options.sheet ??= memo.sheet;
+      memo.asked = edition === source.edition && asked();
+    }
+    return { source, options, preview: memo.preview };
+  } catch (problem) {
+    return { source, options, problem };
+  }
 }
 
 export function refusal(problem, title = "The file cannot be read this way") {
   if (problem.status === 401)
     return notice("bad", "This key is unknown or revoked", "Sign out, and sign in with another.");
-  return notice("bad", problem.status ? title : "The upload failed", sentence(problem.message));
+  return notice("bad", problem.status === 0 ? "The upload failed" : title, complaint(problem));
+}
+
+/** `reading` is of all files, and may not have this one yet. `changed` is called when they must be read again. */
+export function sourceCard(source, sources, { files, lab, clock }, changed) {
+  const own = files.find((each) => each.source === source);
+  const remove = () => (sources.splice(sources.indexOf(source), 1), changed());
+  function summary({ preview, options }) {
+    // What one file lacks, another may have.
+    const notes = preview.notes.filter(
+      (note) => files.length < 2 || !/no results for|not in the table/.test(note),
+    );
+    const taken = sources.filter(({ file }) => file === source.file).map((each) => optionsOf(each).sheet);
+    const offer = (sheet) =>
+      button(
+        `Also read the sheet ${sheet}`,
+        () => (sources.push(newSource(source.file, source.name, sheet)), changed()),
+      );
+    return [
+      readingSummary(preview, options.zone ?? clock ?? "UTC", notes, lab.includes(own)),
+      el("div.toolbar", preview.sheets.filter((sheet) => !taken.includes(sheet)).map(offer)),
+    ];
+  }
+  return el(
+    "section.card",
+    { "aria-label": source.title, key: source.id },
+    heading(source.title, null, button("Remove", remove)),
+    el(
+      "div.stack",
+      [!own ? el("p.hint", "Reading the file…") : own.problem ? refusal(own.problem) : summary(own)],
+      optionFields(source, clock, changed),
+    ),
+  );
 }
 
 /** The options that settle an ambiguous file. An empty control leaves the matter to the reader. */
-function readingOptions(changed, sheet) {
-  const text = (attributes) => el("input", { onchange: changed, ...attributes });
-  const menu = (label, ...options) => select(label, [["", "Detect"], ...options], "", changed);
-  const controls = {
-    time: ["Time column", text({ placeholder: "Detect", list: "columns" })],
-    zone: ["Time zone", text({ placeholder: "UTC", list: "zones" }), "Of times that have no offset"],
-    day_order: [
-      "Day order",
-      menu("Day order", ["dmy", "Day first"], ["mdy", "Month first"], ["ymd", "Year first"]),
-    ],
-    decimal: ["Decimal mark", menu("Decimal mark", [".", "Point: 1,234.5"], [",", "Comma: 1.234,5"])],
-    sheet: ["Worksheet", text({ placeholder: "Detect", value: sheet })],
-    encoding: ["Encoding", text({ placeholder: "Detect" }), "Such as cp1251"],
-  };
-  return {
-    node: el(
-      "div.fields.many",
-      Object.values(controls).map((parts) => field(...parts)),
-    ),
-    /** Keeps to the sheet that was read, whichever targets are chosen later. */
-    know(preview) {
-      controls.sheet[1].value ||= preview.sheets[0] ?? "";
-    },
-    values() {
-      const given = Object.entries(controls).map(([key, [, control]]) => [key, control.value.trim()]);
-      return Object.fromEntries(given.filter(([, value]) => value));
-    },
-  };
+function optionFields({ options, memo }, clock, changed) {
+  const text = (name, more, hint) =>
+    field(
+      LABELS[name],
+      el("input", { placeholder: "Detect", ...more, ...bound(options, name), onchange: changed }),
+      hint,
+    );
+  const menu = (name, ...choices) =>
+    field(
+      LABELS[name],
+      select(
+        LABELS[name],
+        [["", "Detect"], ...choices],
+        options[name] ?? "",
+        (chosen) => ((options[name] = chosen), changed()),
+      ),
+    );
+  return el(
+    "div.fields.many",
+    menu("lab", ["plant", "The plant's rows"], ["lab", "The lab's results"]),
+    text("time", { list: "columns" }),
+    text("zone", { placeholder: clock ?? "UTC", list: "zones" }, "Of times that have no offset"),
+    menu("day_order", ["dmy", "Day first"], ["mdy", "Month first"], ["ymd", "Year first"]),
+    menu("decimal", [".", "Point: 1,234.5"], [",", "Comma: 1.234,5"]),
+    text("sheet", { placeholder: memo.sheet ?? "Detect" }),
+    text("encoding", {}, "Such as cp1251"),
+  );
 }
 
 const tagsOf = ({ preview }) => preview.columns.filter(({ role }) => role === "tag").map(({ name }) => name);
+const hasResults = ({ preview }) => Object.values(preview.labels).some(Boolean);
 
-/** The files with the plant's rows, oldest first; and the lab's, which share no tag with the largest. */
-export function ordered(sources) {
-  const [largest] = sources.toSorted((a, b) => b.preview.rows - a.preview.rows);
-  const tags = new Set(tagsOf(largest));
-  const plant = sources.filter((each) => each === largest || tagsOf(each).some((name) => tags.has(name)));
+/**
+ * Of the files that were read, those with the plant's rows, oldest first, and the lab's. Unless the user says,
+ * a file is the lab's if it lacks most tags of the largest, and has results or, before any has, far fewer rows.
+ */
+export function grouped(files) {
+  const read = files.filter(({ preview }) => preview);
+  const [largest] = read
+    .filter(({ options }) => !options.lab)
+    .sort((a, b) => b.preview.rows - a.preview.rows);
+  function isLabs(file) {
+    if ("lab" in file.options || file === largest) return Boolean(file.options.lab);
+    const shared = tagsOf(largest).filter((name) => tagsOf(file).includes(name));
+    if (shared.length > tagsOf(largest).length / 2) return false;
+    if (!file.preview.rows) return true;
+    return read.some(hasResults) ? hasResults(file) : file.preview.rows < largest.preview.rows / 2;
+  }
+  const plant = read.filter((file) => !isLabs(file));
   plant.sort((a, b) => (a.preview.first_time ?? "").localeCompare(b.preview.first_time ?? ""));
-  return { plant, lab: sources.filter((each) => !plant.includes(each)) };
+  return { plant, lab: read.filter(isLabs) };
 }
 
 /** Every file's columns, each name once. A lab's column is a target or else left out. */

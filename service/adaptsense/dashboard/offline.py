@@ -25,7 +25,7 @@ _PAGE = Template("""<!doctype html>
 <header class="bar"><span class="brand">adaptsense</span><span>$kind</span></header>
 <main>
 <h1>$title</h1>
-<section class="card recommendation"><h2>$advice</h2><p>$reasons</p></section>
+<section class="recommendation $look"><h2>$advice</h2><p>$reasons</p></section>
 <div id="body" class="stack"></div>
 </main>
 <script type="application/json" id="data">$data</script>
@@ -38,7 +38,10 @@ _PAGE = Template("""<!doctype html>
 
 
 def page(module: str, data: Json, **texts: str) -> str:
-    """The module draws the data, below `kind`, `title`, `advice` and `reasons`, which need no JavaScript."""
+    """The module draws the data, below `kind`, `title`, `advice` and `reasons`, which need no JavaScript.
+
+    `look` has the classes of the advice's box.
+    """
     # Without "<", no text in the data can end its element.
     carried = to_json(data, inf_nan_mode="null").decode().replace("<", "\\u003c")
     nonce = hashlib.sha256(repr((carried, texts)).encode()).hexdigest()  # so no text in the file can know it
@@ -63,9 +66,8 @@ def page(module: str, data: Json, **texts: str) -> str:
 
 def review(data: Json) -> str:
     name, verdict = data["sensor"]["name"], data["sensor"]["verdict"]
-    return page(
-        "review", data, kind="Sensor review", title=name, advice=verdict["title"], reasons=verdict["text"]
-    )
+    texts = {"title": name, "advice": verdict["title"], "reasons": verdict["text"]}
+    return page("review", data, kind="Sensor review", look=f"notice {verdict['level']}", **texts)
 
 
 def framed(page: str) -> str:

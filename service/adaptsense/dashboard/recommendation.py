@@ -12,14 +12,18 @@ _NAMES = {LAST_VALUE: "repeating the last lab value", _BASELINE: "the model that
 
 
 def recommendation(errors_document: Json) -> str:
+    return " ".join(sentences_of(errors_document))
+
+
+def sentences_of(errors_document: Json) -> list[str]:
     """A few sentences of plain text, the first of which is the advice. No lane with foresight is advised."""
     lanes = _contenders(errors_document)
     best = best_strategy(errors_document)
     if best is None:
-        return (
-            "There is nothing to recommend. No strategy that can be deployed scored any row: "
-            "see the failures, or run other strategies."
-        )
+        return [
+            "There is nothing to recommend.",
+            "No strategy that can be deployed scored any row: see the failures, or run other strategies.",
+        ]
     lane = lanes[best]
     sentences = [*_advice(best, lanes), f"On {lane['rows']:,} later rows, {best} had {_errors(lane)}."]
     if len(lane["mae"] or ()) > 1:
@@ -40,7 +44,7 @@ def recommendation(errors_document: Json) -> str:
         sentences.append("Run last-value too: repeating the last lab value often beats every model.")
     if failed := len({failure["batch"] for failure in lane["failures"]}):
         sentences.append(f"It failed at {failed} of its steps, so look at the failures first.")
-    return " ".join(sentences)
+    return sentences
 
 
 def best_strategy(errors_document: Json, target: str | None = None) -> str | None:

@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from adaptsense.dashboard import offline
-from adaptsense.dashboard.recommendation import best_strategy, recommendation
+from adaptsense.dashboard.recommendation import best_strategy, sentences_of
 from adaptsense.domain.data import Ints, Json, Values
 from adaptsense.domain.grades import campaigns, grades_of
 from adaptsense.domain.outputs import Output, present
 from adaptsense.models.pipelines import recipes
+from adaptsense.online.comparison import LAST_VALUE
+from adaptsense.online.ledger import UNBELIEVED
 from adaptsense.online.replay import Result
 from adaptsense.online.replay.memory import MemoryLane
 from adaptsense.online.replay.summary import scales_of
@@ -26,9 +28,9 @@ _TRIALS = 500
 def render(result: Result, *, title: str, units: Mapping[str, str], assumptions: Sequence[str] = ()) -> str:
     """A page that loads nothing else. `units` goes by target. The recommendation needs no JavaScript."""
     errors = result.errors()
-    advice, _, reasons = recommendation(errors).partition(". ")
-    texts = {"title": title, "advice": f"{advice}.", "reasons": " ".join([reasons, *assumptions])}
-    return offline.page("report", _data(result, errors, units), kind="Backtest report", **texts)
+    advice, *reasons = sentences_of(errors)
+    texts = {"title": title, "advice": advice, "reasons": " ".join([*reasons, *assumptions])}
+    return offline.page("report", _data(result, errors, units), kind="Backtest report", look="card", **texts)
 
 
 def _data(result: Result, errors: Json, units: Mapping[str, str]) -> Json:
@@ -76,12 +78,33 @@ def _delay(delay: timedelta | int | None) -> Json | None:
     return {"seconds": delay.total_seconds()} if isinstance(delay, timedelta) else {"rows": delay}
 
 
+def _predicted(lane: MemoryLane, output: Output, field: str) -> Values:
+    return np.concatenate([getattr(predicted.outputs[output.name], field) for predicted in lane.predictions])
+
+
+def _believed(result: Result, lane: MemoryLane, output: Output, keys: Ints) -> Json | None:
+    """The errors without the results that were held or set aside, if any were."""
+    truth, y = result.record.truth(output, keys), _predicted(lane, output, "y")
+    scored = present(truth) & present(y)
+    kept = scored & (result.record.learnt[output.name][keys] != UNBELIEVED)
+    if kept.sum() == scored.sum():
+        return None
+
+    def mae(predicted: Values) -> float | None:
+        return float(np.abs(predicted - truth)[kept].mean()) if kept.any() else None
+
+    reference = result.lanes.get(LAST_VALUE)
+    return {
+        "left_out": int(scored.sum() - kept.sum()),
+        "results": int(kept.sum()),
+        "mae": mae(y),
+        "last_value_mae": mae(_predicted(reference, output, "y")) if reference else None,
+    }
+
+
 def _lane(result: Result, lane: MemoryLane, output: Output) -> Json:
     keys = np.concatenate([predicted.keys for predicted in lane.predictions])
-    y, low, high = (
-        np.concatenate([getattr(predicted.outputs[output.name], field) for predicted in lane.predictions])
-        for field in ("y", "low", "high")
-    )
+    y, low, high = (_predicted(lane, output, field) for field in ("y", "low", "high"))
     truth = result.record.truth(output, keys)
     both = np.flatnonzero(present(truth) & present(y))[-_SCORED:]
     versions: list[Json] = [
@@ -94,6 +117,7 @@ def _lane(result: Result, lane: MemoryLane, output: Output) -> Json:
     return {
         "predictions": _buckets(result, output, keys, y, low=low, high=high),
         "scored": {"labels": truth[both].tolist(), "predictions": y[both].tolist()},
+        "believed": _believed(result, lane, output, keys),
         "versions": versions,
         "net": recipes.svg(latest) if "net" in latest else None,
         "similarity": {

@@ -43,12 +43,14 @@ def errors_document(
         else {
             **served.errors(),
             "confusion": served.served.confusion or None,
+            "confusions": served.served.confusions or None,
             "by_grade": served.errors_by_grade(),
         },
         "strategies": {
             name: {
                 **lane.total.errors(),
                 "confusion": lane.total.confusion or None,
+                "confusions": lane.total.confusions or None,
                 "by_grade": lane.total.errors_by_grade(),
                 "through_batch": lane.through if lane.through >= 0 else None,
                 "bound": name == BOUND,

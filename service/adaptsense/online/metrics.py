@@ -13,6 +13,8 @@ from adaptsense.domain.outputs import Output, join_states, present
 from adaptsense.domain.strategy import Estimates
 
 _LARGEST = 1e150  # so that squares and their sums stay finite
+Confusion = Mapping[str, Mapping[str, int]]
+"""Counts by true state, then by predicted state."""
 
 
 class Sums(NamedTuple):
@@ -53,31 +55,55 @@ class Sums(NamedTuple):
         )
 
 
+def _added(one: Confusion, other: Confusion) -> Confusion:
+    total = {state: dict(row) for state, row in one.items()}
+    for state, row in other.items():
+        counts = total.setdefault(state, {})
+        for guess, count in row.items():
+            counts[guess] = counts.get(guess, 0) + count
+    return total
+
+
+def _states(confusion: Confusion) -> int:
+    return sum(sum(row.values()) for row in confusion.values())
+
+
+def _wrong(confusion: Confusion) -> int:
+    return _states(confusion) - sum(row.get(state, 0) for state, row in confusion.items())
+
+
 @dataclass(frozen=True)
 class Tally:
     rows: int = 0
     sums: Mapping[str, Sums] = field(default_factory=dict)  # by numeric target that has a scored row
-    confusion: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # true state, then predicted
+    confusion: Confusion = field(default_factory=dict)  # of the joined state
     grades: Mapping[str, "Tally"] = field(default_factory=dict)  # the same, over each grade's rows
+    own_states: Mapping[str, Confusion] = field(default_factory=dict)  # read these as `confusions`
 
     def __add__(self, other: "Tally") -> "Tally":
-        sums, confusion = dict(self.sums), {state: dict(row) for state, row in self.confusion.items()}
+        sums, confusions = dict(self.sums), dict(self.confusions)
         for name, own in other.sums.items():
             sums[name] = sums.get(name, Sums()) + own
-        for state, row in other.confusion.items():
-            counts = confusion.setdefault(state, {})
-            for guess, count in row.items():
-                counts[guess] = counts.get(guess, 0) + count
+        for name, confusion in other.confusions.items():
+            confusions[name] = _added(confusions.get(name, {}), confusion)
         grades = {grade: self.grades.get(grade, Tally()) + own for grade, own in other.grades.items()}
-        return Tally(self.rows + other.rows, sums, confusion, {**self.grades, **grades})
+        joined = _added(self.confusion, other.confusion)
+        return Tally(self.rows + other.rows, sums, joined, {**self.grades, **grades}, confusions)
+
+    @property
+    def confusions(self) -> Mapping[str, Confusion]:
+        """By numeric target with limits. Earlier releases stored only the joined one, which is a lone target's own."""
+        if not self.own_states and self.confusion and len(self.sums) == 1:
+            return dict.fromkeys(self.sums, self.confusion)
+        return self.own_states
 
     @property
     def states(self) -> int:
-        return sum(sum(row.values()) for row in self.confusion.values())
+        return _states(self.confusion)
 
     @property
     def wrong(self) -> int:
-        return self.states - sum(row.get(state, 0) for state, row in self.confusion.items())
+        return _wrong(self.confusion)
 
     def errors(self) -> Json:
         """The figures that users see. One that does not apply is None."""
@@ -96,6 +122,9 @@ class Tally:
         return {
             "rows": self.rows,
             "error_rate": self.wrong / self.states if self.confusion else None,
+            "results": {name: s.rows for name, s in self.sums.items()} or None,
+            "error_rates": {name: _wrong(own) / _states(own) for name, own in self.confusions.items()}
+            or None,
             "mae": mae or None,
             "relative_error": {
                 name: s.relative / s.relative_rows for name, s in self.sums.items() if s.relative_rows
@@ -197,11 +226,23 @@ def _tally(
                 *(intervals, covered, good_intervals, good_covered),
                 *(len(shares), float(np.minimum(shares, _LARGEST).sum())),
             )
+    guessed = {name: made.y for name, made in predicted.items()}
+
+    def confusion_of(among: Sequence[Output]) -> Confusion:
+        return _confusion(state_of(among, truth, grades), state_of(among, guessed, grades))
+
+    return Tally(
+        int(np.logical_or.reduce(list(scored.values())).sum()),
+        sums,
+        confusion_of(outputs),
+        own_states={o.name: own for o in outputs if o.limits and (own := confusion_of([o]))},
+    )
+
+
+def _confusion(true: Values | None, guessed: Values | None) -> Confusion:
     confusion: dict[str, dict[str, int]] = {}
-    true = state_of(outputs, truth, grades)
-    guessed = state_of(outputs, {name: made.y for name, made in predicted.items()}, grades)
     if true is not None and guessed is not None:
         for (state, guess), count in Counter(zip(true, guessed, strict=True)).items():
             if state is not None and guess is not None:
                 confusion.setdefault(state, {})[guess] = count
-    return Tally(int(np.logical_or.reduce(list(scored.values())).sum()), sums, confusion)
+    return confusion

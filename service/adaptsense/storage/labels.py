@@ -80,6 +80,14 @@ def hold(connection: Connection, ids: Sequence[int]) -> None:
         connection.execute(update(labels).where(labels.c.id.in_(chunk)).values(held=True))
 
 
+def held_rows(connection: Connection, sensor_id: int, output: Output) -> list[int]:
+    """The keys of the rows whose standing label is held or set aside."""
+    query = select(labels.c.row_key).where(
+        _MINE, labels.c.output == _OUTPUT, labels.c.held, labels.c.replaced.is_(None), _HAS_VALUE
+    )
+    return list(connection.scalars(query, {"sensor": sensor_id, "output": output.name}))
+
+
 def to_score(
     connection: Connection, sensor_id: int, output: Output, keys: Sequence[int], *, at: int
 ) -> dict[int, Stored]:

@@ -11,8 +11,10 @@ import {
   percent,
   range,
   relativeError,
+  resultsOf,
   sortedStates,
   titled,
+  wrongShare,
 } from "adaptsense/format.js";
 import { Chart, MUTED, SHADES, axis, namedAxis, plain, valueAxis } from "adaptsense/plot.js";
 import { LAST_VALUE, SIGNIFICANCE, colourOf, dashOf, strategyName } from "adaptsense/strategies.js";
@@ -21,14 +23,27 @@ const SMOOTHED_BATCHES = 10;
 const LISTED_FAILURES = 50;
 const NOT_SCORED = "Nothing is scored yet. This fills in when the first batch of lab results arrives.";
 
+/** Why an error is high, and what it is without the results that are not believed. Nothing if all are. */
+export function believedText(believed, output) {
+  if (!believed) return null;
+  const { left_out: leftOut, mae, last_value_mae: reference } = believed;
+  const size = (error) => `${number(error, 3)} ${output.unit ?? ""}`.trim();
+  return el(
+    "span",
+    badge("caution", `includes ${count(leftOut, "result")} held or set aside`),
+    mae !== null && ` Without ${leftOut === 1 ? "it" : "them"}: ${size(mae)}`,
+    mae !== null && reference !== null && `, against ${size(reference)}`,
+  );
+}
+
 /** `marked` is the strategy to point out, and `mark` the word for why. */
 export function leaderboard(errors, output, marked, mark) {
   const hint =
     "Every strategy predicted each batch before learning from it. A gain is the share of the reference's error " +
     "avoided; rank 1 is best in every batch. Own model is the latest version's weight on models that read " +
-    "tags; the rest is on past lab values alone.";
+    "tags; the rest is on past lab values alone. Results that are held or set aside count too.";
   const lanes = Object.entries(errors.strategies);
-  if (!errors.rows) return card("Leaderboard", hint, empty(NOT_SCORED));
+  if (!lanes.some(([, lane]) => resultsOf(lane, output))) return card("Leaderboard", hint, empty(NOT_SCORED));
   // Each target is judged by itself, and only last-value is compared with by target.
   const several = lanes.some(([, lane]) => Object.keys(lane.mae ?? {}).length > 1);
   const references = [LAST_VALUE, ...(several ? [] : ["baseline"])].filter(
@@ -56,14 +71,23 @@ export function leaderboard(errors, output, marked, mark) {
         name === reference ? el("span.gain", NONE) : gainCell(against(lane, reference)),
       ),
       lane.rank?.toFixed(1) ?? NONE,
-      lane.rows.toLocaleString("en"),
+      resultsOf(lane, output).toLocaleString("en"),
     ],
   }));
   const gains = references.map((name) => `Gain over ${name}`);
   return card(
     "Leaderboard",
     hint,
-    table(["Strategy", ...figures.map(([title]) => `#${title}`), ...gains, "#Mean rank", "#Rows"], rows),
+    table(
+      [
+        "Strategy",
+        ...figures.map(([title]) => `#${title}`),
+        ...gains,
+        several ? "#Mean rank, all targets" : "#Mean rank",
+        "#Results",
+      ],
+      rows,
+    ),
   );
 }
 
@@ -74,7 +98,7 @@ function figureColumns(output) {
     ["Relative error", (lane) => (output.log ? percent(relativeError(lane, output), 1) : NONE)],
     ["Bias", figure("bias")],
     ["R²", (lane) => entry(lane.r2, output.name)?.toFixed(2) ?? NONE],
-    ["Wrong states", (lane) => percent(lane.error_rate, 1)],
+    ["Wrong states", (lane) => percent(wrongShare(lane, output), 1)],
     ["Own model", (lane) => percent(entry(lane.own_weight, output.name))],
   ];
 }
@@ -100,7 +124,7 @@ function gainCell({ gain, p_value: p }) {
 
 /** What clients were served or, where none of that is scored, the strategy's own errors. Nothing without grades. */
 export function gradeErrors(errors, output, strategy) {
-  const served = Object.entries(errors.served?.by_grade ?? {});
+  const served = Object.entries(errors.served?.by_grade ?? {}).filter(([, own]) => resultsOf(own, output));
   const byGrade = (lane) => errors.strategies[lane]?.by_grade ?? {};
   const grades = (served.length ? served : Object.entries(byGrade(strategy)))
     .filter(([, own]) => errorOf(own, output) !== null)
@@ -112,11 +136,11 @@ export function gradeErrors(errors, output, strategy) {
     return [
       grade,
       limits.some((end) => end !== null) ? range(limits) : NONE,
-      own.rows.toLocaleString("en"),
+      resultsOf(own, output).toLocaleString("en"),
       errorText(own, output),
-      errorText(last?.rows === own.rows ? last : null, output),
+      errorText(resultsOf(last, output) === resultsOf(own, output) ? last : null, output),
       percent(entry(own.coverage, output.name)),
-      percent(own.error_rate, 1),
+      percent(wrongShare(own, output), 1),
     ];
   });
   const figures = ["#Results", "#Error", "#Last lab value", "#Within the interval", "#Wrong states"];
@@ -183,7 +207,8 @@ const batchError = (batch, output) => (output.log ? relativeError : errorOf)(bat
 
 function pooled(batches, output) {
   const sum = (term) => batches.reduce((total, batch) => total + term(batch), 0);
-  return sum((batch) => batch.rows * batchError(batch, output)) / sum((batch) => batch.rows);
+  const weight = (batch) => resultsOf(batch, output);
+  return sum((batch) => weight(batch) * batchError(batch, output)) / sum(weight);
 }
 
 /** A parity plot for numbers and a confusion matrix for states; a target with limits has both. */
@@ -193,16 +218,18 @@ export const Agreement = component(["strategy", "lane", "scored", "output"], (pr
     [false, "Values"],
     [true, "States"],
   ];
+  const confusion = () =>
+    props.output.numeric ? entry(props.lane.confusions, props.output.name) : props.lane.confusion;
   function shown() {
     const { strategy, lane, scored, output } = props;
-    if (lane.confusion && (states.value || !output.numeric))
+    if (confusion() && (states.value || !output.numeric))
       return [
-        `${strategy}: ${percent(lane.error_rate, 1)} of states wrong`,
-        confusionChart(strategy, lane.confusion),
+        `${strategy}: ${percent(wrongShare(lane, output), 1)} of states wrong`,
+        confusionChart(`${strategy} ${output.name}`, confusion()),
       ];
     if (!scored?.labels?.length) return [null, empty(scored ? NOT_SCORED : "Loading…")];
     return [
-      `${strategy}, latest ${count(scored.labels.length, "label")}`,
+      `${strategy}, latest ${count(scored.labels.length, "lab result")}`,
       parityChart(strategy, scored, output),
     ];
   }
@@ -210,7 +237,7 @@ export const Agreement = component(["strategy", "lane", "scored", "output"], (pr
     const [hint, chart] = shown();
     const tools =
       props.output.numeric &&
-      props.lane.confusion &&
+      confusion() &&
       choices("View", options, states.value, (chosen) => (states.value = chosen));
     return el(
       "section.card",
@@ -243,7 +270,7 @@ function parityChart(strategy, { labels, predictions }, output) {
 }
 
 /** Shaded by the share of each lab state, so that a rare state's misses show as clearly as a common one's. */
-function confusionChart(strategy, confusion) {
+function confusionChart(about, confusion) {
   const states = sortedStates(
     Object.entries(confusion).flatMap(([state, row]) => [state, ...Object.keys(row)]),
   );
@@ -268,7 +295,7 @@ function confusionChart(strategy, confusion) {
     xaxis: namedAxis("Predicted state", states, { showgrid: false }),
     yaxis: namedAxis("Lab state", states, { showgrid: false }),
   };
-  return Chart({ height: 340, about: `confusion ${strategy}`, traces: [trace], layout });
+  return Chart({ height: 340, about: `confusion ${about}`, traces: [trace], layout });
 }
 
 /** Nothing while there are none. */

@@ -70,8 +70,12 @@ export function duration(seconds) {
 
 /** What a sensor's models predict: each numeric target, or the one joined state. */
 export function outputsOf(sensor) {
-  if (sensor.task === "classify")
-    return [{ name: "state", title: sensor.targets.join(", "), numeric: false }];
+  if (sensor.task === "classify") {
+    const allLimits = [sensor.limits, ...Object.values(sensor.grade_limits)];
+    // By target: whether its part of the state is low, normal or high, and not the lab's own word.
+    const limited = sensor.targets.map((name) => allLimits.some((limits) => entry(limits, name)));
+    return [{ name: "state", title: sensor.targets.join(", "), numeric: false, limited }];
+  }
   return sensor.targets.map((name) => {
     const unit = entry(sensor.units, name);
     const gradeLimits = Object.entries(sensor.grade_limits)
@@ -105,11 +109,22 @@ export const relativeError = (errors, output) => entry(errors?.relative_error, o
 export const errorOf = (errors, output) =>
   (output.numeric ? entry(errors?.mae, output.name) : errors?.error_rate) ?? null;
 
+/** How many lab results an output's errors are over. */
+export const resultsOf = (errors, output) =>
+  (output.numeric ? entry(errors?.results, output.name) : errors?.rows) ?? 0;
+
+/** The share of an output's own states that were wrong, if it has states. */
+export const wrongShare = (errors, output) =>
+  output.numeric ? entry(errors.error_rates, output.name) : errors.error_rate;
+
 export function errorText(errors, output) {
   const error = errorOf(errors, output);
   if (error == null) return NONE;
   if (!output.numeric) return `${percent(error, 1)} wrong`;
-  const [absolute, share] = [`${number(error, 3)} ${output.unit ?? ""}`.trim(), relativeError(errors, output)];
+  const [absolute, share] = [
+    `${number(error, 3)} ${output.unit ?? ""}`.trim(),
+    relativeError(errors, output),
+  ];
   return output.log && share != null ? `${absolute} (${percent(share, 1)})` : absolute;
 }
 

@@ -56,7 +56,7 @@ export function petriNet({ version, recipe }, svg, ...tools) {
 }
 
 /** `auto`'s candidates, and the tags that they rest on. */
-export function blend({ recipe }) {
+export function blend({ version, recipe }) {
   if (!recipe.candidates) return null;
   const bar = (share) => [el("meter", { value: share }), el("span.gain", percent(share))];
   const candidates = recipe.candidates.map(({ name, weight }) => [name, el("span.nowrap", bar(weight))]);
@@ -65,7 +65,7 @@ export function blend({ recipe }) {
     count(lag, "row"),
     el("span.nowrap", bar(importance)),
   ]);
-  const none = empty("This version uses no tag: earlier lab results alone predicted best.");
+  const none = empty(`No single tag moves version ${version}'s prediction by much, compared with its error.`);
   return el(
     "div.columns.even",
     card(

@@ -1,22 +1,27 @@
 // The backtest report, below its recommendation.
 import { card, el, mount, pairs, reactive, select, tile } from "adaptsense/dom.js";
-import { Agreement, BatchErrors, failureList, gradeErrors, leaderboard } from "adaptsense/evidence.js";
-import { count, duration, outputsOf } from "adaptsense/format.js";
+import {
+  Agreement,
+  BatchErrors,
+  believedText,
+  failureList,
+  gradeErrors,
+  leaderboard,
+} from "adaptsense/evidence.js";
+import { count, duration, errorText, outputsOf, resultsOf } from "adaptsense/format.js";
 import { blend, mechanisms, petriNet, searchProgress, similarityMatrix } from "adaptsense/recipes.js";
-import { meaningOf } from "adaptsense/strategies.js";
+import { LAST_VALUE, meaningOf } from "adaptsense/strategies.js";
 import { trendChart } from "adaptsense/trend.js";
 import { worthCard } from "adaptsense/worth.js";
 
 const { sensor, errors, grades, outputs: results } = JSON.parse(document.getElementById("data").textContent);
 const [outputs, strategies] = [outputsOf(sensor), Object.keys(errors.strategies)];
-const chosen = reactive({
-  target: outputs[0].name,
-  strategy: results[outputs[0].name].best ?? strategies[0],
-});
+const chosen = reactive({ target: outputs[0].name, strategy: null });
 
 function report() {
-  const [output, { strategy }] = [outputs.find((each) => each.name === chosen.target), chosen];
+  const output = outputs.find((each) => each.name === chosen.target);
   const { best, labels, lanes, worth } = results[output.name];
+  const strategy = chosen.strategy ?? best ?? strategies[0];
   const lane = lanes[strategy];
   const latest = lane.versions.at(-1) ?? { recipe: {} };
   const targets = outputs.map((each) => [each.name, each.title]);
@@ -32,7 +37,7 @@ function report() {
         ),
     ),
     worthCard(output, worth),
-    tiles(),
+    tiles(output, strategy, lane.believed),
     leaderboard(errors, output, best, "lowest error"),
     failureList(errors),
     el(
@@ -62,10 +67,20 @@ function report() {
   ];
 }
 
-function tiles() {
+function tiles(output, strategy, believed) {
+  const [own, reference] = [errors.strategies[strategy], errors.strategies[LAST_VALUE]];
+  const scored = resultsOf(own, output);
   const [delay, stated] = [sensor.label_delay, sensor.reported ? "As reported" : "None"];
   return el(
     "div.tiles",
+    tile(
+      `Error of ${strategy}`,
+      errorText(own, output),
+      scored > 0 &&
+        resultsOf(reference, output) === scored &&
+        `against ${errorText(reference, output)} for the last lab value`,
+      believedText(believed, output),
+    ),
     tile(
       "History",
       count(sensor.history, "row"),
@@ -73,7 +88,7 @@ function tiles() {
     ),
     tile(
       "Scored",
-      count(errors.rows, "label"),
+      count(scored, "lab result"),
       `in ${count(sensor.batches, "batch", "batches")}, each predicted before it was learnt`,
     ),
     tile(

@@ -17,13 +17,14 @@ const gainOf = (each) => (each?.supported ? ranged(each) : each?.gain ? "not est
 /** `found` is by tag, and `latest` the same for a newer version. Nothing without `found`. */
 export function responseCard(subject, found, latest) {
   const hint = `What version ${subject.version} of ${subject.strategy} does when one tag steps and the others stand still, at the present operating point. It shows what predicts, which need not be what causes. A gain is stated, with its 95% range, only where the lab results settle its sign.`;
-  return found && card("Responses", hint, responses(subject, Object.entries(found), latest));
+  return found && card("Responses", hint, responses(subject, found, latest));
 }
 
-function responses({ sensor, output, strategy, version }, all, latest) {
+function responses({ sensor, output, strategy, version }, found, latest) {
+  const all = Object.entries(found).sort(([, a], [, b]) => b.effect - a.effect);
   const acts = ([tag, { effect }]) => effect > all[0][1].effect / 50 || entry(latest, tag)?.supported;
   const tags = all.filter(acts).slice(0, LISTED);
-  if (!tags.length) return empty("This version uses no tag.");
+  if (!tags.length) return empty("No numeric tag has a lasting effect in this version.");
   const unit = timeUnit(sensor, tags[0][1].step.time.at(-1));
   const rows = tags.map(([tag, each]) => [
     [

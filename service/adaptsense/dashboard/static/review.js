@@ -1,7 +1,7 @@
 // The review of a live sensor, below the first finding of its verdict.
 import { card, el, mount, notice, table } from "adaptsense/dom.js";
 import { Agreement, BatchErrors, failureList, gradeErrors, leaderboard } from "adaptsense/evidence.js";
-import { entry, moment, outputsOf } from "adaptsense/format.js";
+import { entry, moment, outputsOf, resultsOf } from "adaptsense/format.js";
 import { tagTable } from "adaptsense/health.js";
 import { equationCard, responseCard } from "adaptsense/responses.js";
 import { revisionTable } from "adaptsense/revisions.js";
@@ -27,7 +27,7 @@ function targetPart(output) {
     { "aria-label": output.title },
     el("h1", output.title),
     worthCard(output, entry(worth, output.name)),
-    el("div.tiles", latestTile(sensor, output), errorTile(sensor, output), servingTile(sensor)),
+    el("div.tiles", latestTile(sensor, output), errorTile(errors.served, output), servingTile(sensor)),
     card(
       "Trend",
       "What clients were served, and what the lab found.",
@@ -37,7 +37,7 @@ function targetPart(output) {
     responseCard(subject, entry(responses, output.name)),
     sensor.ready && equationCard(subject, entry(equations, output.name)),
     leaderboard(errors, output, strategy, "serves"),
-    errors.rows > 0 &&
+    resultsOf(lane, output) > 0 &&
       el(
         "div.columns",
         BatchErrors({ errors, output, marked: strategy }),
@@ -55,7 +55,10 @@ function settingsCard() {
 }
 
 mount(document.getElementById("body"), () => [
-  sensor.verdict.findings.slice(1).map(({ level, title, text }) => notice(level, title, text)),
+  // Green is for a sensor of which nothing graver holds.
+  sensor.verdict.findings
+    .slice(1)
+    .map(({ level, title, text }) => notice(level === "good" ? "neutral" : level, title, text)),
   el("p.hint", `As of ${moment(made, sensor.zone)}, at revision ${sensor.revision}.`),
   outputsOf(sensor).map(targetPart),
   failureList(errors),

@@ -1,8 +1,25 @@
 // One sensor: whether it can be trusted, and the evidence.
 import { ago, errorsOf, get } from "adaptsense/api.js";
 import { card, component, el, empty, tile } from "adaptsense/dom.js";
-import { Agreement, BatchErrors, failureList, gradeErrors, leaderboard } from "adaptsense/evidence.js";
-import { NONE, count, entry, errorText, moment, percent, range, valueOf } from "adaptsense/format.js";
+import {
+  Agreement,
+  BatchErrors,
+  believedText,
+  failureList,
+  gradeErrors,
+  leaderboard,
+} from "adaptsense/evidence.js";
+import {
+  NONE,
+  count,
+  entry,
+  errorText,
+  moment,
+  percent,
+  range,
+  resultsOf,
+  valueOf,
+} from "adaptsense/format.js";
 import { sensorFrame, verdict } from "adaptsense/frame.js";
 import { HealthCards } from "adaptsense/health.js";
 import { HistoryCard } from "adaptsense/history.js";
@@ -22,7 +39,7 @@ export const SensorPage = component(["name"], ({ name }) => {
       el(
         "div.tiles",
         latestTile(sensor, output),
-        errorTile(sensor, output),
+        errorTile(errors.served, output),
         servingTile(sensor),
         dataTile(sensor),
       ),
@@ -39,8 +56,8 @@ function evidence(sensor, output, errors) {
     sensor.lot && sensor.span && output.numeric && LotsCard({ sensor, output }),
     gradeErrors(errors, output, sensor.serve),
     leaderboard(errors, output, sensor.serve, "serves"),
-    errors.rows > 0 &&
-      lane &&
+    lane &&
+      resultsOf(lane, output) > 0 &&
       el(
         "div.columns",
         BatchErrors({ errors, output, marked: sensor.serve }),
@@ -87,15 +104,16 @@ export function latestTile({ latest, zone, auto }, output) {
   );
 }
 
-export function errorTile({ served }, output) {
-  const reference = served.last_value;
+export function errorTile(served, output) {
+  const [reference, results] = [served.last_value, resultsOf(served, output)];
   const coverage = entry(served.coverage, output.name);
   const within = coverage === undefined ? "" : `, ${percent(coverage)} within the interval`;
   return tile(
     output.numeric ? "Served error (mean absolute)" : "Served error",
     errorText(served, output),
-    reference.rows > 0 && `against ${errorText(reference, output)} for the last lab value`,
-    served.rows ? count(served.rows, "lab result") + within : "No served prediction has a lab result yet",
+    resultsOf(reference, output) > 0 && `against ${errorText(reference, output)} for the last lab value`,
+    results ? count(results, "lab result") + within : "No served prediction has a lab result yet",
+    believedText(entry(served.believed, output.name), output),
   );
 }
 
@@ -116,7 +134,9 @@ function dataTile(sensor) {
   return tile(
     "Last row received",
     ago(sensor.row_received),
-    sensor.label_received ? `last lab result ${ago(sensor.label_received)}` : "no lab result yet",
+    sensor.label_received
+      ? `last lab result${sensor.targets.length > 1 ? " of any target" : ""} ${ago(sensor.label_received)}`
+      : "no lab result yet",
     `${count(sensor.rows, "row")} stored`,
   );
 }

@@ -30,7 +30,7 @@ def of_new_batch(connection: Connection, sensor: Sensor, changes: Relabelling) -
         for output in sensor.settings.outputs
     }
     due = [row for row in changes.answered if any(row.key in own for own in scored.values())]
-    return _tally(connection, sensor, due, scored)
+    return score_rows(connection, sensor, due, scored)
 
 
 def rescore(connection: Connection, sensor: Sensor, batch: int, total: ServedTally) -> ServedTally:
@@ -73,10 +73,10 @@ def _of_stored_batch(connection: Connection, record: StoredRecord, batch: int) -
         }
         for output in then.settings.outputs
     }
-    return _tally(connection, sensor, rows.find(connection, sensor.id, "key", due).values(), scored)
+    return score_rows(connection, sensor, rows.find(connection, sensor.id, "key", due).values(), scored)
 
 
-def _tally(
+def score_rows(
     connection: Connection, sensor: Sensor, due: Iterable[Stored], scored: Mapping[Output, Mapping[int, Json]]
 ) -> ServedTally:
     """`scored` has the labels' records by output and row."""

@@ -7,6 +7,7 @@ from adaptsense.online.comparison import COMPARED_BATCHES, compare_losses
 from adaptsense.online.document import Standing, errors_document
 from adaptsense.online.metrics import Tally
 from adaptsense.server.context import Service
+from adaptsense.server.queries.believed_errors import believed_errors
 from adaptsense.storage import codec, lanes, sensors, versions
 
 
@@ -35,8 +36,10 @@ def document(
             )
             for strategy, lane in lanes.of_sensor(connection, sensor.id).items()
         }
-    total = codec.load_served(served)
-    return tag, errors_document(standings, comparison or {}, served=total, cursor=sensor.cursor)
+        total = codec.load_served(served)
+        believed = believed_errors(connection, sensor, total)
+    found = errors_document(standings, comparison or {}, served=total, cursor=sensor.cursor)
+    return tag, found | {"served": found["served"] | {"believed": believed}}
 
 
 def refresh_comparison(service: Service, name: str) -> None:

@@ -11,7 +11,12 @@ class Errors(ReplyModel):
     """All but `rows` and `error_rate` go by numeric target. A figure that does not apply is null."""
 
     rows: int
+    """Those with a scored result for any target."""
     error_rate: float | None
+    """Of the joined state of all targets."""
+    results: dict[str, int] | None
+    error_rates: dict[str, float] | None
+    """Of each target's own state, where it has limits."""
     mae: dict[str, float] | None
     relative_error: dict[str, float] | None
     """The mean of the absolute errors as shares of their lab results, over those that are not zero."""
@@ -40,6 +45,8 @@ class Comparison(ReplyModel):
 class StateErrors(Errors):
     confusion: Confusion
     """By true state, then by predicted state."""
+    confusions: dict[str, dict[str, dict[str, int]]] | None
+    """The same for each numeric target that has limits."""
 
 
 class ServedSummary(Errors):
@@ -47,7 +54,16 @@ class ServedSummary(Errors):
     """Of the last lab value that was known at each served prediction, over the same results."""
 
 
+class BelievedErrors(ReplyModel):
+    left_out: int
+    results: int
+    mae: float | None
+    last_value_mae: float | None
+
+
 class ServedErrors(ServedSummary, StateErrors):
+    believed: dict[str, BelievedErrors]
+    """Without the results that are held or set aside, for each target that has some among its scored ones."""
     by_grade: dict[str, ServedSummary]
 
 

@@ -1,4 +1,4 @@
-"""With two targets, across a change of the clocks: the pages' figures equal those worked out from the exports."""
+"""With two targets, across a change of the clocks: each figure equals one worked out from the exports."""
 
 import io
 import json
@@ -184,16 +184,10 @@ def test_the_trend_goes_on_soon_after_a_hang(tab, service, sensor):
     page.clock.fast_forward(25_000)
     hung[0].continue_()
     assert "Prediction" in tab.traces("Trend")
-    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 5)
-    tab.requests.clear()
-    sensor.change(area="north")  # a new revision, for which the trend is loaded again
-    waited = 0
-    while not any("/series" in request.url for request in tab.requests):
-        page.clock.run_for(1000)
-        page.wait_for_load_state("networkidle")
-        page.wait_for_timeout(100)
-        waited += 1
-        assert waited < 120  # seconds of the page's clock; ten times the hang would be 250
+    # It rests for ten seconds. Ten times the hang would be longer than this test waits.
+    with page.expect_request(re.compile("/series")):
+        sensor.change(area="north")
+        page.clock.fast_forward(10_000)
 
 
 def test_the_review(tab, service, sensor, tmp_path):
@@ -240,8 +234,6 @@ def test_the_backtest_report(tab, tmp_path):
     run = backtest(PLANT, train=HISTORY, batch_size=BATCH, label_delay=0, **SETTINGS)
     run.report(tmp_path / "report.html")
     page = tab.open((tmp_path / "report.html").as_uri())
-    headline = page.locator(".recommendation h2").inner_text()
-    assert DENSITY in headline and headline.endswith(f"but not for {C5}.")
     page.get_by_label("Strategy").select_option("auto")
     for target in (C5, DENSITY):
         page.get_by_label("Target").select_option(target)

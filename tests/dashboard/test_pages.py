@@ -33,7 +33,7 @@ def test_sign_in_by_form_and_by_link(tab, service):
     page = tab.open(service.url)
     page.get_by_label("API key").fill("no-such-key")
     page.get_by_role("button", name="Sign in").click()
-    expect(page.get_by_text("This key is unknown or revoked.")).to_be_visible()
+    expect(page.get_by_text("This key is unknown, revoked or expired.")).to_be_visible()
     forgive(tab, 401)
     page.get_by_label("API key").fill(service.key)
     page.keyboard.press("Enter")
@@ -133,7 +133,7 @@ def test_a_read_key_is_offered_no_change_and_is_signed_out_when_revoked(tab, ser
     expect(page.get_by_role("button", name=re.compile("Pin|Roll back|Serve|Pause|Delete"))).to_have_count(0)
     expect(page.get_by_role("link", name="New sensor")).to_have_count(0)
     service.http.delete(f"/v1/keys/{key['id']}")
-    expect(page.get_by_text("This key is unknown or revoked.")).to_be_visible()
+    expect(page.get_by_text("This key is unknown, revoked or expired.")).to_be_visible()
     forgive(tab, 401)
 
 

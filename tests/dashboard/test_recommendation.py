@@ -3,9 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adaptsense.dashboard.recommendation import best_strategy, recommendation
+from adaptsense.dashboard.report import render
 from adaptsense.online.comparison import compare
 from adaptsense.online.document import Score, Standing, errors_document
 from adaptsense.online.metrics import Sums, Tally
+from adaptsense.online.replay import Dataset
+from tests.plants import drifting, run, settings_for
 
 NOISE = 1 + 0.02 * np.random.default_rng(0).normal(size=12)
 
@@ -89,3 +92,12 @@ def test_each_target_is_judged_by_itself():
     assert recommendation(both).startswith("auto beats repeating the last lab value for y, but not for z.")
     assert "For z, that is 160% more error" in recommendation(both)
     assert (best_strategy(both, "y"), best_strategy(both, "z")) == ("auto", "last-value")
+
+
+def test_a_full_stop_in_a_targets_name_leaves_the_reports_headline_whole():
+    plant = drifting()
+    results = {"Dens. 15": plant.results["y"], "flat": np.ones(len(plant))}
+    settings = settings_for(targets=list(results), limits={}, auto={"search": False})
+    result = run(Dataset.of_arrays(plant.rows.x, results), settings, ["auto", "last-value"], batches=10)
+    headline = "auto beats repeating the last lab value for Dens. 15, but not for flat."
+    assert f"<h2>{headline}</h2>" in render(result, title="", units={})

@@ -8,7 +8,7 @@ from sklearn import metrics
 from adaptsense.domain.outputs import Limits, Output
 from adaptsense.domain.strategy import Estimates
 from adaptsense.online.comparison import compare, p_value
-from adaptsense.online.metrics import Tally, tally
+from adaptsense.online.metrics import Sums, Tally, tally
 
 Y = Output("y", numeric=True, limits=Limits((-0.5, 0.5)))
 
@@ -76,3 +76,9 @@ def test_a_steady_win_over_a_drifting_reference_is_significant_unless_one_batch_
 
     assert p([0.3] * 20) < 0.01
     assert p([0.3] * 19 + [1e4]) == 1
+
+
+def test_a_lone_targets_states_from_an_earlier_release_still_count():
+    stored = Tally(2, {"y": Sums(2)}, {"low": {"low": 1, "high": 1}})
+    new = Tally(2, {"y": Sums(2)}, {"low": {"low": 2}}, own_states={"y": {"low": {"low": 2}}})
+    assert (stored + new).errors()["error_rates"] == {"y": 0.25}

@@ -8,7 +8,7 @@ import pytest
 
 from adaptsense.online.strategies.last_value import LastValue
 from adaptsense.server.intake import accepting
-from adaptsense.server.queries import overview, stored_data
+from adaptsense.server.queries import errors, overview, stored_data
 from adaptsense.storage.database import now
 from tests.harness import sqlite_only
 from tests.plants import as_rows, drifting, run, settings_for
@@ -74,6 +74,25 @@ def test_slips_are_held_scored_and_set_aside(site):
     after = answer(site, 403)
     assert (after["quality"], after["values"]["y"]) == ("good", pytest.approx(Y[403], abs=0.3))
     assert statuses(site) == ["set aside", "set aside", "matched"]
+
+
+def test_the_served_error_is_also_given_without_results_that_are_not_believed(site):
+    def served():
+        site.work()
+        return errors.document(site.service, site.name, None, unless=())[1]["served"]
+
+    site.create(strategies=["last-value"])
+    site.send("history", rows(300, 400, labelled=True))
+    for row, value in ((400, Y[400]), (401, 100 * Y[401]), (402, Y[402])):
+        answer(site, row)
+        site.send("labels", [{"time": at(row), "y": value}])
+    error = pytest.approx((abs(Y[400] - Y[399]) + abs(Y[402] - Y[400])) / 2)
+    without = {"y": {"left_out": 1, "results": 2, "mae": error, "last_value_mae": error}}
+    assert (served()["believed"], served()["mae"]["y"] > 100) == (without, True)
+    site.send("labels", [{"time": at(401), "y": 1e20}])  # beside which the others vanish in a sum
+    assert (served()["believed"], served()["mae"]["y"] > 1e19) == (without, True)
+    accepting.accept(site.service, "test", "plant", None, at(401), None)
+    assert served()["believed"] == {}
 
 
 @sqlite_only

@@ -118,7 +118,10 @@ def _errors(lane: Json) -> str:
     if lane["mae"]:
         figures = " and ".join(f"{mae:.3g} for {target}" for target, mae in lane["mae"].items())
         parts.append(f"a mean absolute error of {figures}")
-    if lane["error_rate"] is not None:
+    if len(lane["mae"] or ()) > 1:
+        shares = (lane.get("error_rates") or {}).items()
+        parts += [f"{share:.1%} of the states of {target} wrong" for target, share in shares]
+    elif lane["error_rate"] is not None:
         parts.append(f"{lane['error_rate']:.1%} of the states wrong")
     return ", and ".join(parts)
 

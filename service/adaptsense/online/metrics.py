@@ -92,7 +92,7 @@ class Tally:
 
     @property
     def confusions(self) -> Mapping[str, Confusion]:
-        """By numeric target with limits. Earlier releases stored only the joined one, which is a lone target's own."""
+        """By numeric target with limits. Earlier releases stored only the joined one: a lone target's own."""
         if not self.own_states and self.confusion and len(self.sums) == 1:
             return dict.fromkeys(self.sums, self.confusion)
         return self.own_states

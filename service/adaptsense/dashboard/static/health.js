@@ -27,7 +27,7 @@ export const HealthCards = component(["sensor"], (props) => {
       "div.stack",
       listed(
         "Tag health",
-        "Faulty tags come first. A tag matters if the serving version uses it.",
+        "Faulty tags come first. A tag matters if the serving version uses it for any target.",
         health.value && (health.value.tags.length ? tagTable(health.value) : empty("There are no rows yet.")),
       ),
       el(

@@ -60,7 +60,7 @@ function servingHeading(sensor) {
   const state = sensor.ready
     ? `Version ${sensor.version} of ${sensor.serve} serves${sensor.pinned ? ", and is pinned" : ""}${sensor.pinned_bias === "live" ? " with a live bias" : ""}.`
     : `${sensor.serve} will serve once it has a version.`;
-  const hint = `${state} ${sensor.paused ? "Adaptation is paused. " : ""}Click a strategy to look inside it.`;
+  const hint = `${state} ${sensor.paused ? "Adaptation is paused. " : ""}Errors include results that are held or set aside. Click a strategy to look inside it.`;
   const buttons = [
     sensor.pinned && el("button.primary", { onclick: () => unpin(sensor) }, "Unpin"),
     el(

@@ -110,7 +110,6 @@ function fixedLimits({ limits, log }) {
     xanchor: "left",
     y: log ? Math.log10(limit) : limit,
     yanchor: high ? "bottom" : "top",
-    yshift: high ? -7 : 7,
     align: "left",
     showarrow: false,
     font: { size: 11, color: MUTED },

@@ -1,6 +1,6 @@
 """The served error without the lab results that are held or set aside.
 
-Later results and people change which those are, so this is worked out on reading, from the few that are left out.
+Later results and people change which those are, so this is worked out on reading, from those left out.
 """
 
 from sqlalchemy import Connection

@@ -102,6 +102,11 @@ def _sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:].rstrip('.')}."
 
 
+def _results(rows: int, targets: int) -> str:
+    """With several targets, a sample need not have a result for each."""
+    return f"{rows:,} {'sample' if targets > 1 else 'lab result'}{'s' * (rows != 1)}"
+
+
 def _unready(sensor: Json) -> Remark:
     if not sensor["started"]:
         return Remark(
@@ -202,6 +207,7 @@ def _recent(signs: Signs) -> Iterator[Remark]:
     pairs = [(recent.clients.served, recent.clients.last_value), (recent.lane, recent.last_value)]
     # The lane's errors are those of its latest versions, so they do not speak for a pinned one.
     for tally, last_value in pairs[:1] if sensor["pinned"] else pairs:
+        results = _results(tally.rows, len(tally.sums))
         reference, what, margin = _errors(last_value), "that of repeating the last lab value", _WORSE
         if not last_value.rows or sensor["serve"] == LAST_VALUE:
             usual = sensor["lanes"][sensor["serve"]]["errors"]["mae"]
@@ -210,7 +216,7 @@ def _recent(signs: Signs) -> Iterator[Remark]:
         floor = 0 if tally.sums else 0.1  # a few wrong states more are chance
         if worse := [name for name, error in errors.items() if error > margin * reference[name] + floor]:
             figures = (f"{errors[name]:.3g} against {reference[name]:.3g} for {name}" for name in worse)
-            text = f"Over the last {tally.rows} lab results, the error was well above {what}: "
+            text = f"Over the last {results}, the error was well above {what}: "
             text += f"{', '.join(figures)}."
             yield Remark("caution", "The recent error is high", text, "error")
             return
@@ -219,7 +225,7 @@ def _recent(signs: Signs) -> Iterator[Remark]:
             for n, s in tally.sums.items()
             if s.intervals >= _ENOUGH and 1.5 * s.covered < sensor["auto"]["coverage"] * s.intervals
         ]:
-            text = f"It missed far too many of the last {tally.rows} lab results for {', '.join(missed)}."
+            text = f"It missed far too many of the last {results} for {', '.join(missed)}."
             yield Remark("caution", "The interval is too narrow", text, "error")
             return
 
@@ -284,7 +290,7 @@ def _record(sensor: Json) -> Remark:
         + (f" for {name}" if len(judged) > 1 else "")
         for name, own in judged.items()
     ]
-    results = f"{lane['compared_rows']:,} lab result{'s' * (lane['compared_rows'] != 1)}"
+    results = _results(lane["compared_rows"], len(judged))
     record = f"Over {results}, {serve} had {' and '.join(changes)} than repeating the last lab value"
     if any((own["gain"] or 0) <= 0 for own in judged.values()):
         cure = "Go by the lab, or serve a strategy that leads the leaderboard."

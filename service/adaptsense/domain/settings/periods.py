@@ -6,10 +6,13 @@ from typing import Annotated, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from adaptsense.domain.data import ALWAYS
-from adaptsense.domain.settings.base import Settings
+from adaptsense.domain.settings.base import Settings, else_refused
 from adaptsense.domain.times import micros
 
-Moment = Annotated[int, Field(strict=True, ge=1, lt=10**15)] | datetime
+Moment = Annotated[
+    Annotated[int, Field(strict=True, ge=1, lt=10**15)] | datetime,
+    else_refused("give a time such as 2026-03-02T08:00:00Z, or a row number from 1 on"),
+]
 """A time or, where the sensor's rows have none, a row number."""
 
 

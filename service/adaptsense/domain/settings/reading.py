@@ -14,13 +14,14 @@ from adaptsense.domain.expressions import MAX_CHARACTERS, compared_names, parse_
 from adaptsense.domain.grades import grade_key
 from adaptsense.domain.names import name_key, word_key
 from adaptsense.domain.outputs import Ends, Limits
-from adaptsense.domain.settings.base import Settings
+from adaptsense.domain.settings.base import Settings, else_refused
 from adaptsense.domain.settings.duration import Duration
 from adaptsense.domain.settings.periods import Exclusion, Period, Rescaling
 from adaptsense.domain.settings.sampling import Analyser
 
 _Ranges = dict[str, tuple[float, float]]
 _Limits = dict[str, Ends]
+_Code = Annotated[str | float, else_refused("give a number or a text")]
 _Grade = Annotated[str, Field(coerce_numbers_to_str=True, min_length=1, max_length=256)]
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 
@@ -102,7 +103,7 @@ class ReadingSettings(Settings):
     """Columns to leave out."""
     categorical: list[str] = Field(default_factory=list, max_length=2000)
     """Tags whose cells are categories even where they look like numbers."""
-    missing: list[str | float] = Field(default_factory=list, max_length=100)
+    missing: list[_Code] = Field(default_factory=list, max_length=100)
     """Sentinels that mean no reading, such as -9999."""
     declared: dict[str, float] = Field(default_factory=dict, max_length=100)
     """The number that a text stands for, such as {"BDL": 0.05}."""

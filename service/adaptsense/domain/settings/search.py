@@ -1,10 +1,10 @@
 """Settings of pipeline searches."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Field
 
-from adaptsense.domain.settings.base import Settings
+from adaptsense.domain.settings.base import Settings, else_refused
 
 Slot: TypeAlias = Literal[
     "lags",
@@ -49,7 +49,7 @@ class SearchSettings(Settings):
     """By slot, the only methods that a search may put there; `none` allows an empty slot."""
     exclude: list[str] = Field(default_factory=list, max_length=200)
     """Methods that a search may use nowhere."""
-    start: dict[str, Any] | str | None = None
+    start: Annotated[dict[str, Any] | str, else_refused("give an object or a text")] | None = None
     """The pipeline to start from: our JSON, Auto-WEKA's result, or a WEKA command line."""
     tune: bool = True
     """Whether to search at all. If not, the lanes keep `start`, or else the default pipeline."""

@@ -1,12 +1,12 @@
 """A sensor's settings as a whole."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from adaptsense.domain.outputs import STATE, Output
 from adaptsense.domain.settings.auto import AutoSettings
-from adaptsense.domain.settings.duration import Duration
+from adaptsense.domain.settings.duration import Duration, FewRowsOrDuration, RowsOrDuration
 from adaptsense.domain.settings.reading import ReadingSettings
 from adaptsense.domain.settings.sable import SableSettings
 from adaptsense.domain.settings.sampling import SampleWindow
@@ -24,7 +24,7 @@ JUDGEMENTS = (
 class SensorSettings(ReadingSettings):
     area: str | None = Field(None, min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]*$")
     """The part of the site that the sensor belongs to. The Overview filters by it."""
-    label_delay: Annotated[int, Field(ge=0, le=10**9)] | Duration | None = None
+    label_delay: RowsOrDuration | None = None
     """How long after its sample a label counts as known in backtests and backfills: rows, or a duration."""
     label_tolerance: Duration | None = None
     """How long before a sample its row may be. By default 10 minutes, or the rows' spacing if longer."""
@@ -34,9 +34,9 @@ class SensorSettings(ReadingSettings):
     """By target and tag, the sign of the tag's steady-state gain."""
     scale: dict[str, Literal["linear", "log"]] = Field(default_factory=dict, max_length=2000)
     """By target or tag, whether models learn it or its logarithm. By default, whichever fits better."""
-    ramp: Annotated[int, Field(ge=0, le=10**9)] | Duration | None = None
+    ramp: RowsOrDuration | None = None
     """The time, or the rows, over which a step from a new bias or model is spread in the served value."""
-    warn_ahead: Annotated[int, Field(ge=0, le=1000)] | Duration | None = None
+    warn_ahead: FewRowsOrDuration | None = None
     """The time, or the rows, within which a forecast beyond a limit is a finding and an alert."""
     min_rows: int = Field(30, ge=1, le=1_000_000)
     """New labels that must gather before a strategy that needs many of them adapts."""

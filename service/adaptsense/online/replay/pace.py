@@ -30,7 +30,7 @@ def paced(dataset: Dataset, settings: SensorSettings, plan: Plan) -> tuple[Senso
     if settings.label_delay is None and dataset.reported is None:
         notes.append(
             "Each result is assumed to be known at once, which makes errors look too good. "
-            "Give the lab's real delay (--label-delay)."
+            "Give the real delay in `label_delay`."
         )
     elif settings.label_delay is None and dataset.reported is not None:
         usual = int(np.median((dataset.reported - dataset.sampled)[batches >= 0]))

@@ -33,6 +33,8 @@ class Plan:
             raise BadInput("--batches and --batch-size must be at least 1")
 
     def history_rows(self, count: int) -> int:
+        if count < 2:
+            raise BadInput("a backtest needs rows to learn from, and later ones to score")
         rows = count - round(round(1 - self.train, 12) * count) if self.train < 1 else int(self.train)
         if not 0 < rows < count:
             raise BadInput(f"--train {self.train:g} leaves no history or nothing to score among {count} rows")
@@ -79,10 +81,13 @@ class Plan:
         numbers = np.unique(batch[labelled])
         if numbers[0] != 0:
             raise BadInput(
-                "no label is known by the end of the history; raise --train, or lower --label-delay"
+                "no label is known by the end of the rows to learn from; "
+                "the backtest needs earlier results, more such rows, or a shorter `label_delay`"
             )
         if not labelled[start:].any():
-            raise BadInput("no held-out row has a label; lower --train")
+            raise BadInput(
+                "no held-out row has a label; the backtest needs later results, or fewer rows to learn from"
+            )
         batch = np.where(labelled, np.searchsorted(numbers, batch), -1)
         horizons = np.full(len(numbers), np.iinfo(np.int64).min)
         np.maximum.at(horizons, batch[labelled], known[labelled])

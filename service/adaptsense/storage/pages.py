@@ -38,8 +38,11 @@ _last = _LAST.subquery()
 _LAST_PREDICTED = select(_last).where(_last.c.served.is_not(None)).order_by(_last.c.key.desc()).limit(1)
 
 
-def _past(columns: tuple[ColumnElement[Any], ...], place: tuple[int, int]) -> ColumnElement[bool]:
-    return tuple_(*columns) > tuple_(*(literal(value, BigInteger) for value in place))
+def _past(
+    columns: tuple[ColumnElement[Any], ...], place: tuple[int, int], *, backwards: bool = False
+) -> ColumnElement[bool]:
+    own, last = tuple_(*columns), tuple_(*(literal(value, BigInteger) for value in place))
+    return own < last if backwards else own > last
 
 
 def rows_after(
@@ -72,7 +75,7 @@ def results_after(
     connection: Connection,
     sensor_id: int,
     span: Span,
-    place: tuple[int, int],
+    place: tuple[int, int] | None,
     limit: int,
     *,
     settings: SensorSettings,
@@ -82,7 +85,10 @@ def results_after(
     held: bool | None,
     newest: bool = False,
 ) -> list[Stored]:
-    """In order of sample time and id. Those that wait for a row id have no time, and come first."""
+    """In order of sample time and id. Those that wait for a row id have no time, and come first.
+
+    With `newest`, pages run backwards: these are the last results before `place`.
+    """
     time = func.coalesce(results.c.sampled, literal(ALWAYS[0], BigInteger))
     of_row = (rows.c.sensor_id == results.c.sensor_id) & (rows.c.key == results.c.row_key)
     its_label = (labels.c.sensor_id == results.c.sensor_id) & (labels.c.row_key == results.c.row_key)
@@ -100,8 +106,9 @@ def results_after(
         published(results),
         results.c.target.in_(targets),
         time.between(*span),
-        _past((time, results.c.id), place),
     )
+    if place:
+        query = query.where(_past((time, results.c.id), place, backwards=newest))
     if not revisions:
         query = query.where(results.c.current, is_result(settings))
     if held is not None:

@@ -9,7 +9,6 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-import numpy as np
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Connection
 
@@ -20,11 +19,11 @@ from adaptsense.domain.problems import BadInput
 from adaptsense.domain.settings.reading import zone_of
 from adaptsense.domain.timing import LEAST_TOLERANCE
 from adaptsense.server.context import Service
+from adaptsense.server.queries.unused_results import why_unused
 from adaptsense.server.serving import answering
 from adaptsense.storage import codec, pages, rows
 from adaptsense.storage.sensors import Sensor
 from adaptsense.storage.windows import RowReader
-from adaptsense.tables.view.labels import are_plausible, are_sentinels
 
 _MOMENT = TypeAdapter(datetime)
 _FORMULA_START = re.compile(r'^(?=[\t\r]|\s*[-=+@])|(?:^|(?<=[;\t\r\n]))(?=(?:"|[^\S\t\r\n])*[-=+@])')
@@ -147,7 +146,7 @@ def labels(
             connection,
             sensor.id,
             selection.span(sensor),
-            selection.place,
+            selection.place if selection.after else None,
             selection.limit,
             settings=sensor.settings,
             targets=sensor.settings.targets if target is None else [target],
@@ -156,6 +155,7 @@ def labels(
             held=held,
             newest=newest,
         )
+        unused = why_unused(connection, sensor, found)
     items = [
         {
             "id": result.row_id if result.row_key is None else rows.id_of(result.row_key, result.given_id),
@@ -166,18 +166,18 @@ def labels(
             "status": _status(sensor, result),
             "batch": result.row_batch,
             "received": times.iso(result.received),
-            "unused": _why_unused(sensor, result),
+            "unused": reason,
             "start": times.iso(result.began),
             "entered_by": result.entered_by,
             "accepted_by": result.accepted_by,
         }
-        for result in found
+        for result, reason in zip(found, unused, strict=True)
     ]
     columns = ["id", "time", "target", "value", "qualifier", "status", "batch", "received", "unused", "start"]
     columns += ["entered_by", "accepted_by"]
     return Page(
         items,
-        None if newest else _next(selection, [(r.place, r.id) for r in found]),
+        _next(selection, [(r.place, r.id) for r in (found[::-1] if newest else found)]),
         columns,
         lambda item: [item[column] for column in columns],
     )
@@ -230,20 +230,6 @@ def _campaigns(connection: Connection, sensor: Sensor, span: pages.Span, width: 
     firsts = rows.as_rows(pages.first_rows(connection, sensor.id, span, width), sensor.width)
     grades = sensor.view.grades(firsts)
     return None if grades is None else campaigns(firsts.times, grades, timed=bool(sensor.schema.timed))
-
-
-def _why_unused(sensor: Sensor, result: Any) -> str | None:
-    """What in the settings keeps models from a result, as far as the result itself shows."""
-    value = codec.value_of(result)
-    if value is None:
-        return None
-    values = codec.to_values([value], numeric=not isinstance(value, str))
-    sampled = np.array([result.sampled or 0])
-    if result.sampled is not None and sensor.view.excluded(sampled, result.target)[0]:
-        return "excluded"
-    if are_sentinels(sensor.settings, values)[0]:
-        return "missing"
-    return None if are_plausible(sensor.settings, result.target, values)[0] else "implausible"
 
 
 def _status(sensor: Sensor, result: Any) -> str:

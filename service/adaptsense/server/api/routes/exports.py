@@ -85,7 +85,7 @@ def get_labels(
         str | None,
         Query(pattern=PRINTABLE, description="Only this one; it may be a former target, or another analyte"),
     ] = None,
-    newest: Annotated[bool, Query(description="The last `limit` of the range, and not the first")] = False,
+    newest: Annotated[bool, Query(description="The last `limit`; `next` then leads to older ones")] = False,
     format: Format = None,
 ) -> Response:
     """Lab results by sample time, one per target."""

@@ -86,6 +86,7 @@ def test_a_result_is_entered_held_and_accepted(tab, service, sensor):
     tab.card("Lab results").get_by_role("button", name="Mend").first.click()
     assert results(sensor)[PLANT.index[-1]] == 310
     page.get_by_role("button", name="Withdraw").click()
+    page.get_by_role("dialog", name="Withdraw C5").get_by_role("button", name="Withdraw").click()
     expect(tab.card("Lab results")).not_to_contain_text("310")
     assert PLANT.index[-1] not in results(sensor)
 

@@ -26,7 +26,7 @@ def records(table):
 @pytest.fixture(scope="module")
 def sensor(service):
     limits = {"purity": [88, 92], "sulphur": [None, 1250]}
-    sensor = service.sensor(targets=list(LAB), zone=ZONE, limits=limits, running="feed > 5")
+    sensor = service.sensor(targets=list(LAB), zone=ZONE, limits=limits, decimal=",", running="feed > 5")
     rows = ROWS.copy()
     rows.loc[TIMES[140], "feed"] = 0
     sensor.post("history", records(rows), more=True)
@@ -81,11 +81,15 @@ def test_a_sensor_from_files_without_zones(tab, service):
     for target in LAB:
         page.get_by_label(f"Role of {target}").select_option("target")
     expect(page.get_by_text("The lab's delay: give a duration such as")).to_be_visible()
-    forgive(tab, 422)
     page.get_by_label("The lab's delay").fill("")
+    tab.card("lab.csv").get_by_label("Time zone").fill("Europe/Helsinki")
+    page.keyboard.press("Tab")
+    expect(page.get_by_text("'sulphur' fit the rows 1 h after their sample times")).to_be_visible()
+    tab.card("lab.csv").get_by_label("Time zone").fill("")
     press(page, "Run a backtest")
     expect(backtest).to_contain_text("Give the real delay in “The lab's delay”")
     expect(page.get_by_text("66 of 66 lab results for sulphur found a row")).to_be_visible()
+    expect(page.get_by_role("row", name="feed").locator("td.number")).to_have_text("142")
     page.get_by_label("High limit of sulphur").fill("1,250")
     expect(backtest).not_to_contain_text("The backtest's answer")
     page.get_by_label("Strategies").select_option("auto")
@@ -104,9 +108,7 @@ def test_a_sensor_from_files_without_zones(tab, service):
     assert (made["zone"], made["area"], made["limits"]) == (ZONE, "Crude unit", {"sulphur": [None, 1250]})
     assert [pd.Timestamp(row["time"]) for row in read] == list(TIMES)
     assert [at for at, row in enumerate(read) if row["tags"]["feed"] is None] == [1, 3]
-    service.http.delete(f"/v1/sensors/{name}")
-    tab.page.goto("about:blank")
-    tab.faults[:] = [fault for fault in tab.faults if "404" not in fault and "422" not in fault]
+    forgive(tab, 422)
 
 
 def test_results_are_listed_entered_and_mended(tab, service, sensor):
@@ -129,15 +131,15 @@ def test_results_are_listed_entered_and_mended(tab, service, sensor):
     dialog.get_by_label("Which 02:35").select_option("1")
     press(dialog, "Save")
     expect(dialog).to_contain_text("1,204 may mean 1204 or 1.204")
-    dialog.get_by_label("Value").fill("1,204.5")
+    dialog.get_by_label("Value").fill("1,204.56")
     done(page, "Save")
     time, mend = pd.Timestamp("2025-10-26 01:35Z"), f"Mend sulphur of 2025-10-26 02:35:00 {ZONE} (the second)"
     composite = stored(sensor, "sulphur", time)
-    assert (composite["value"], composite["start"]) == (1204.5, "2025-10-25T23:00:00Z")
+    assert (composite["value"], composite["start"]) == (1204.56, "2025-10-25T23:00:00Z")
 
     press(card, mend)
     done(page, "Withdraw", "Withdraw")
-    expect(card).not_to_contain_text("1,204.5")
+    expect(card).not_to_contain_text("1,204.56")
     press(page, "Undo")
     done(page, "Restore")
     expect(card).to_contain_text("a composite")
@@ -145,13 +147,13 @@ def test_results_are_listed_entered_and_mended(tab, service, sensor):
     dialog.get_by_label("Start of a composite").fill("")
     done(page, "Correct")
     expect(card).not_to_contain_text("a composite")
-    assert [stored(sensor, "sulphur", time)[part] for part in ("value", "start")] == [1204.5, None]
+    assert [stored(sensor, "sulphur", time)[part] for part in ("value", "start")] == [1204.56, None]
 
     sensor.post("labels", [{"time": "2025-10-27T00:00Z", "sulphur": 1201}])
     press(card, f"Mend sulphur of 2025-10-27 01:00:00 {ZONE}")
-    dialog.get_by_label("Value").fill("1202")
+    dialog.get_by_label("Value").fill("<1.202")
     done(page, "Correct")
-    expect(card.get_by_role("row").nth(1)).to_contain_text("1,202waiting")
+    expect(card.get_by_role("row").nth(1)).to_contain_text("< 1.202waiting")
 
 
 def test_a_state_may_start_with_a_digit_and_a_new_one_is_asked_about(tab, service):

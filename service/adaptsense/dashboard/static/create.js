@@ -25,7 +25,7 @@ import { typedCodes } from "adaptsense/typed.js";
 import { LABELS, inPageWords } from "adaptsense/wording.js";
 
 const FORMS =
-  "CSV, xlsx, JSON or ARFF, gzipped or not. The lab's results may be in files or sheets of their own.";
+  "CSV, Excel, Parquet, JSON or ARFF, gzipped or not. The lab's results may be in files or sheets of their own.";
 
 export const NewSensorPage = component([], () => {
   if (!session.creates)

@@ -126,7 +126,7 @@ function optionFields({ options, memo }, clock, changed) {
     );
   return el(
     "div.fields.many",
-    menu("lab", ["plant", "The plant's rows"], ["lab", "The lab's results"]),
+    menu("lab", ["plant", "Plant rows"], ["lab", "Lab results"]),
     text("time", { list: "columns" }),
     text("zone", { placeholder: clock ?? "UTC", list: "zones" }, "Of times that have no offset"),
     menu("day_order", ["dmy", "Day first"], ["mdy", "Month first"], ["ymd", "Year first"]),
@@ -160,6 +160,20 @@ export function grouped(files) {
   return { plant, lab: read.filter(isLabs) };
 }
 
+/** One column as two files have it. Where their roles differ, a target comes first, and then the earlier file. */
+function joined(first, second) {
+  if (!first || (!first.count && second.count)) return second;
+  if (first.role !== second.role) return second.role === "target" ? second : first;
+  const ends = [first.range ?? [], second.range ?? []].flat();
+  return {
+    ...first,
+    count: first.count && first.count + (second.count ?? 0),
+    missing: first.missing + second.missing,
+    bad: { ...second.bad, ...first.bad },
+    range: first.range && [Math.min(...ends), Math.max(...ends)],
+  };
+}
+
 /** Every file's columns, each name once. A lab's column is a target or else left out. */
 export function allColumns({ plant, lab }) {
   const ofLab = (column) =>
@@ -170,8 +184,7 @@ export function allColumns({ plant, lab }) {
   for (const column of [
     ...plant.flatMap(({ preview }) => preview.columns),
     ...lab.flatMap(({ preview }) => preview.columns.map(ofLab)),
-  ]) {
-    if (!(columns.get(column.name)?.count >= (column.count ?? 0))) columns.set(column.name, column);
-  }
+  ])
+    columns.set(column.name, joined(columns.get(column.name), column));
   return [...columns.values()];
 }

@@ -70,6 +70,7 @@ def test_grades_are_offered_and_then_limits_errors_and_charts_go_by_them(tab, se
     expect(tab.card("Errors by grade").get_by_role("row").nth(1)).to_contain_text(shown)
 
     (review := tmp_path / "review.html").write_bytes(service.http.get(f"{sensor.path}/report").content)
+    page.goto("about:blank")  # its polls must not count as the review's requests
     tab.open(review.as_uri())
     expect(tab.card("Errors by grade")).to_contain_text(shown)
     assert grade in tab.traces("Trend")["Grade"]["text"]

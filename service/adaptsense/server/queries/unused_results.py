@@ -15,10 +15,16 @@ from adaptsense.tables.view.labels import are_plausible, are_sentinels
 def why_unused(connection: Connection, sensor: Sensor, listed: Sequence[Stored]) -> list[str | None]:
     """For each result, what in the result itself, in its row or in that row's other results keeps it out."""
     keys = sorted({result.row_key for result in listed if result.row_key is not None})
+    standing = {
+        (label.output, label.row_key): codec.value_of(label)
+        for label in labels.of_rows(connection, sensor.id, keys, at=sensor.batches)
+    }
     of_rows = _by_row(connection, sensor, keys)
+    if sensor.settings.task == "classify":  # a state needs a result for every target
+        of_rows = {key: "incomplete" for key in keys if standing.get((STATE, key)) is None} | of_rows
     latest: dict[tuple[str, int], tuple[int, int]] = {}  # by target and row, the sample that counts
     for other in results.current(connection, sensor.id, "row_key", keys):
-        if _counts(sensor, other):
+        if codec.value_of(other) is not None and not _in_itself(sensor, other):
             place, sample = (other.target, other.row_key), (other.sampled, other.id)
             latest[place] = max(latest.get(place, sample), sample)
 
@@ -28,16 +34,11 @@ def why_unused(connection: Connection, sensor: Sensor, listed: Sequence[Stored])
         own = _in_itself(sensor, result)
         if own or not result.current or result.row_key is None:
             return own
-        sample = result.sampled, result.id
-        superseded = latest.get((result.target, result.row_key), sample) > sample
+        place, sample = (result.target, result.row_key), (result.sampled, result.id)
+        superseded = latest.get(place, sample) > sample and standing.get(place) != codec.value_of(result)
         return of_rows.get(result.row_key) or ("superseded" if superseded else None)
 
     return [reason(result) for result in listed]
-
-
-def _counts(sensor: Sensor, result: Stored) -> bool:
-    given = codec.value_of(result) is not None and not results.is_held_for_status(result)
-    return given and not _in_itself(sensor, result)
 
 
 def _in_itself(sensor: Sensor, result: Stored) -> str | None:
@@ -55,10 +56,6 @@ def _by_row(connection: Connection, sensor: Sensor, keys: Sequence[int]) -> dict
     found = list(rows.find(connection, sensor.id, "key", keys).values())
     if not found:
         return {}
-    stored, reasons = rows.as_rows(found, sensor.width), dict[int, str]()
-    if sensor.settings.task == "classify":  # a state needs a result for every target
-        standing = labels.of_rows(connection, sensor.id, keys, at=sensor.batches)
-        stated = {label.row_key for label in standing if label.output == STATE and label.text is not None}
-        reasons = dict.fromkeys(set(keys) - stated, "incomplete")
-    reasons |= dict.fromkeys(stored.keys[~sensor.view.rows(stored).running].tolist(), "not running")
+    stored = rows.as_rows(found, sensor.width)
+    reasons = dict.fromkeys(stored.keys[~sensor.view.rows(stored).running].tolist(), "not running")
     return reasons | dict.fromkeys(stored.keys[sensor.view.excluded(stored.times)].tolist(), "excluded")

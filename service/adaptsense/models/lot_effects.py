@@ -31,7 +31,7 @@ class Points:
     @property
     def paces(self) -> Floats:
         """The time over which a lot wanders, and that over which lots stay alike."""
-        between = np.diff(np.unique(self.starts))
+        between = np.diff(np.unique(self.starts)).astype(float)
         own = max(float((self.times - self.starts).astype(float).mean()), 1)
         return np.array([own, _ALIKE_LOTS * (float(np.median(between)) if len(between) else own)])
 

@@ -142,6 +142,24 @@ def check_grouping(life, together, apart):
     return None
 
 
+def check_forecast(life):
+    """Both processes give the same one, and its intervals hold its values."""
+    question = {"horizon": 6, "moves": {"feed": 0.1}}
+    replies = [
+        life.call("POST", "forecast", role=role, json=question, expect=(409,))
+        for role in ("api", "other api")
+    ]
+    if all(reply.is_success for reply in replies):
+        one, other = (reply.json()["forecast"] for reply in replies)
+        for first, second in zip(one, other, strict=True):
+            same = first["reasons"] == second["reasons"] and first["values"] == pytest.approx(
+                second["values"], rel=1e-9
+            )
+            life.check("forecast", same, f"one process has {first}, and the other {second}")
+            for target, (low, high) in (first["intervals"] or {}).items():
+                life.check("forecast", low <= first["values"][target] <= high, first)
+
+
 def check_latest(life, time):
     """A row that was stamped ahead hides neither the present value nor the present readings."""
     latest, readings = life.get()["latest"], life.ledger.rows[time]

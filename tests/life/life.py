@@ -279,11 +279,13 @@ class Life:
 
     def pin(self):
         version = max(self.get()["lanes"]["auto"]["version"] - int(self.rng.integers(6)), 1)
-        if not self.call("PUT", "pin", json={"version": version}, expect=(409,)).is_success:
+        pin = {"version": version} | ({"bias": "live"} if version % 2 else {})
+        if not self.call("PUT", "pin", json=pin, expect=(409,)).is_success:
             self.site.work()  # it was pruned, and is refitted first
-            self.call("PUT", "pin", json={"version": version})
+            self.call("PUT", "pin", json=pin)
 
     def unpin(self):
+        invariants.check_forecast(self)
         self.call("DELETE", "pin")
 
     def compare_with_backtest(self):
@@ -297,6 +299,7 @@ class Life:
 
     def restart(self):
         self.site.restart(str(self.rng.choice(list(self.site.processes))))
+        invariants.check_forecast(self)
 
     def kill(self):
         process = self.site.processes[str(self.rng.choice(list(self.site.processes)))]

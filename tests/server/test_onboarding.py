@@ -39,7 +39,7 @@ def test_all_is_stored_or_nothing(each_service):
     )
     assert made.status_code == 201
     sensor = Sensor(each_service, name)
-    sensor.post("labels", "time;y\n2026-03-02T08:00;9.995", decimal=".")
+    sensor.post("labels", "time;y\n2026-03-02T09:00;9.995", decimal=".")
     assert values(sensor) == {"01:30": 9.995, "03:00": 7.5, "08:00": 9.995}
 
 

@@ -13,7 +13,7 @@ _SPLIT, _SEARCH, _OUTPUT = "History and batches", "Strategies and searches", "Ou
 
 
 def backtest(
-    file: reading.File,
+    files: reading.Files,
     target: reading.Targets = None,
     limits: reading.Limits = None,
     task: reading.Task = None,
@@ -22,7 +22,7 @@ def backtest(
     missing: reading.Missing = None,
     assignments: reading.Set = None,
     labels: Annotated[
-        Path | None, option("Reading the file", "A second file, with the lab results.", metavar="FILE")
+        Path | None, option("Reading the file", "The lab's file. It makes no rows.", metavar="FILE")
     ] = None,
     train: Annotated[
         float, option(_SPLIT, "The history: a share below 1, or rows.", metavar="SHARE|ROWS", min=0, max=1e9)
@@ -75,7 +75,7 @@ def backtest(
     plan = Plan(train, batches, batch_size)
     if report and not report.parent.is_dir():
         raise BadInput(f"--report: there is no folder {report.parent}")
-    sources = [path for path in (file, labels) if path and path.exists()]
+    sources = [path for path in (*files, labels) if path and path.exists()]
     if report and report.exists() and any(map(report.samefile, sources)):
         raise BadInput("--report would overwrite the data; give another file")
     search = {
@@ -86,7 +86,7 @@ def backtest(
         "start": start and start_text(start),
     }
     settings = reading.sensor_settings(
-        targets=target or reading.default_targets(file),
+        targets=target or reading.default_targets(files[0]),
         time=time,
         ignore=ignore,
         missing=missing,
@@ -105,7 +105,7 @@ def backtest(
                 bars[lane] = progress.add_task(lane)
             progress.update(bars[lane], completed=done, total=steps)
 
-        result = run(file, labels, settings, plan, workers, reading.tell, show)
+        result = run(files, labels, settings, plan, workers, reading.tell, show)
     print(json.dumps(result.errors, indent=1) if as_json else result)
     if report:
         result.report(report)

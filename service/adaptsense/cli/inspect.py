@@ -20,6 +20,7 @@ def inspect(
     limits: reading.Limits = None,
     task: reading.Task = None,
     assignments: reading.Set = None,
+    lab: Annotated[bool, typer.Option("--lab", help="The file is the lab's, so it makes no rows.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with every listed rejection.")] = False,
 ) -> None:
     """Show how each column of a file is read, what is missing or frozen, and what is rejected."""
@@ -39,7 +40,9 @@ def inspect(
     from adaptsense.library.inputs import file_bytes
 
     with file_bytes(file) as data:
-        found = preview(data, settings, Schema(), expect="both", clock=Clock(time_ns() // 1000))
+        found = preview(
+            data, settings, Schema(), expect="labels" if lab else "both", clock=Clock(time_ns() // 1000)
+        )
     if as_json:
         print(json.dumps(found))
     else:

@@ -23,8 +23,10 @@ def _option(flag: str, metavar: str, text: str) -> Any:
     return option("Reading the file", text, flag, metavar=metavar, show_default=False)
 
 
-File = Annotated[
-    Path, typer.Argument(metavar="FILE", help="CSV, xlsx, JSON, ARFF or line protocol; may be gzipped.")
+_FORMS = "CSV, xlsx, xls, Parquet, JSON, ARFF or line protocol; may be gzipped."
+File = Annotated[Path, typer.Argument(metavar="FILE", help=_FORMS)]
+Files = Annotated[
+    list[Path], typer.Argument(metavar="FILE...", help=f"{_FORMS} Several exports are joined by time.")
 ]
 Targets = Annotated[list[str] | None, _option("--target", "COL", "A column to predict. Repeat for several.")]
 Time = Annotated[str | None, _option("--time", "COL", "The time column, if it is not obvious.")]

@@ -213,9 +213,9 @@ class Client:
         reply = self.send(name, "predict", table, dry_run=dry_run, explain=explain)
         if isinstance(table, Sequence | Path):
             return Predictions.model_validate(reply)
-        from adaptsense.client.frames import predictions_frame
+        from adaptsense.client.frames import as_pandas, predictions_frame
 
-        frame = predictions_frame(reply.pop("predictions"), table.index)
+        frame = predictions_frame(reply.pop("predictions"), as_pandas(table).index)
         frame.attrs = reply
         return frame
 
@@ -269,14 +269,17 @@ class Client:
         """Any call that takes a table, with its reply as JSON. `key` is the `Idempotency-Key`."""
         if isinstance(table, Path):
             table = table.read_bytes()
-        elif hasattr(table, "to_csv"):
-            from adaptsense.client.frames import sends_index, table_of
+        elif any(hasattr(type(table), method) for method in ("to_csv", "to_pandas", "collect")):
+            from adaptsense.client.frames import as_pandas, sends_index, table_of
 
+            table = as_pandas(table)
             table, options = table_of(table, index=sends_index(table))
             query = options | query
         elif not isinstance(table, bytes | str):
             table = to_json({"rows": table}, fallback=_plain)
-        params = {option: value for option, value in query.items() if value}
+        params = {
+            option: value for option, value in query.items() if value or (option, value) == ("lab", False)
+        }
         headers = {"Idempotency-Key": key or uuid.uuid4().hex}
         return self._call(
             method, _path(name, part), self._retries, content=table, params=params, headers=headers

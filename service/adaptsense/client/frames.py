@@ -10,6 +10,12 @@ _KEYS = {"id", "time", "timestamp", "datetime", "date"}
 _TIMES = ("time", "start", "received", "created")
 
 
+def as_pandas(data: Any) -> Any:
+    """A frame or series of polars, Arrow and the like as one of pandas. Anything else stays as it is."""
+    data = data.collect() if hasattr(type(data), "collect") else data
+    return data.to_pandas() if hasattr(type(data), "to_pandas") else data
+
+
 def names_its_rows(frame: pd.DataFrame, keys: Iterable[str | None] = ()) -> bool:
     """Whether a column holds times or ids. `keys` are further names of such columns."""
     names = _KEYS | {key.lower() for key in keys if key}
@@ -29,21 +35,38 @@ def prepared(
 ) -> tuple[pd.DataFrame, str | None, dict[str, str]]:
     """The frame, its index's name as a column, and the options that it must be read with.
 
-    With `index`, a DatetimeIndex becomes the time column, and any other index the id column.
+    With `index`, an index of times or durations becomes the time column, and any other the id column.
     """
     if frame.index.nlevels > 1 or frame.columns.nlevels > 1:
         raise ValueError("a MultiIndex is not supported; call reset_index(), or flatten the columns")
     options = {"decimal": ".", "encoding": "utf-8"}  # whatever the sensor's files are like
+    if any(kind.kind in "mM" for kind in frame.dtypes.tolist()):
+        frame = frame.copy(deep=False)
+        for place in range(frame.shape[1]):
+            if frame.dtypes.iloc[place].kind in "mM":
+                frame.isetitem(place, _plain_times(pd.Index(frame.iloc[:, place])))
     if not index:
         return frame, None, options
     if isinstance(frame.index, pd.PeriodIndex):
         frame = frame.to_timestamp()
     timed = isinstance(frame.index, pd.DatetimeIndex)
+    if not timed and (frame.index.dtype.kind in "mM" or frame.index.inferred_type in ("datetime", "date")):
+        frame, timed = frame.set_axis(_plain_times(frame.index)), True
     if (name := (time or "time") if timed else id) in frame.columns:
         if not (frame[name] == frame.index).all():
             raise ValueError(f"the index and the column {name!r} both name the rows; drop one of them")
         frame = frame.drop(columns=name)
     return frame, name, options | ({"time": name, "day_order": "ymd"} if timed else {})
+
+
+def _plain_times(times: pd.Index) -> pd.Index:
+    """Durations as seconds, and moments of any type as a DatetimeIndex."""
+    if times.dtype.kind == "m":
+        return pd.TimedeltaIndex(times.astype("timedelta64[us]")).total_seconds()
+    if times.dtype == object:
+        return pd.to_datetime(times, utc=any(getattr(time, "tzinfo", None) for time in times))
+    zone = getattr(getattr(times.dtype, "pyarrow_dtype", None), "tz", None)
+    return pd.DatetimeIndex(times.astype(pd.DatetimeTZDtype("us", zone)) if zone else times)
 
 
 def table_of(frame: pd.DataFrame, *, index: bool) -> tuple[bytes, dict[str, str]]:

@@ -27,8 +27,8 @@ def ranked(text: str) -> dict[str, int]:
 TIMES = ranked(
     """sampletime, sampledatetime, sampletimestamp, sampledat, sampled, sampledon, samplingtime, sampledate,
     sampleddate, datesampled, timesampled, samplingdate, collectedat, collected, collectiontime,
-    collectiondate, timestamp, datetime, date/time, tstamp, iptrendtime, ts, time, date, zeitstempel, zeit,
-    datum, uhrzeit"""
+    collectiondate, sourcetimestamp, timestamp, datetime, date/time, tstamp, iptrendtime, ts, time, date,
+    zeitstempel, zeit, datum, uhrzeit"""
 )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from adaptsense.domain.data import Tag
 
@@ -36,6 +36,25 @@ class RepeatedHour:
     firsts: tuple[int, ...]  # checksums of the tables that belong to its first pass
 
 
+@dataclass(frozen=True)
+class RowsZone:
+    """How the first rows told their zone."""
+
+    by: Literal["name", "offset", "default"]
+    name: str = "UTC"
+
+
+@dataclass(frozen=True)
+class KnownFile:
+    """A file that the sensor was made from."""
+
+    form: str
+    names: tuple[str, ...]  # the keys of some of its columns
+    has_rows: bool
+    options: dict[str, Any]  # those that it was read with
+    settings: dict[str, Any]  # the sensor's of the same names, at that time
+
+
 class LastReading(NamedTuple):
     """A column's newest reading in long data."""
 
@@ -57,12 +76,18 @@ class Habits:
     stairs: dict[str, Staircase] = field(default_factory=dict)  # by target
     by_lot: dict[str, bool] = field(default_factory=dict)  # the targets that repeat a result over its lot
     points: dict[str, str] = field(default_factory=dict)  # by analyte: the sample point of its results
+    statuses: dict[str, bool] = field(default_factory=dict)  # the analytes whose results have had known ones
     paths: dict[str, str] = field(default_factory=dict)  # by tag: the path of the series that has its name
     autumn: RepeatedHour | None = None
+    zone: RowsZone | None = None
+    zone_is_chosen: bool = False  # the sensor was created with `zone`, so that UTC is not just the default
+    files: tuple[KnownFile, ...] = ()
 
     def copy(self) -> "Habits":
-        parts = {name: dict(part) for name, part in vars(self).items() if isinstance(part, dict)}
-        return Habits(**parts, autumn=self.autumn)
+        parts: dict[str, Any] = {
+            k: dict(part) if type(part) is dict else part for k, part in vars(self).items()
+        }
+        return Habits(**parts)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,9 @@ import numpy as np
 from adaptsense.domain.data import Bools, Floats, Ints, Rows, Values
 from adaptsense.domain.schema import Schema
 
+UNKNOWN_STATUS = "status "
+"""Begins the qualifier of a result that is held for its status, until a person or the lab vouches for it."""
+
 
 @dataclass(frozen=True)
 class NewRows:
@@ -57,6 +60,12 @@ class LabResults:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def held(self) -> Bools:
+        held = np.zeros(len(self), bool)
+        held[[place for place, text in self.qualifiers.items() if text.startswith(UNKNOWN_STATUS)]] = True
+        return held
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """`backtest`: replay a plant's history, and compare the strategies on it."""
 
 import logging
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,10 +18,12 @@ from adaptsense.dashboard.recommendation import best_strategy, recommendation
 from adaptsense.domain.data import Json
 from adaptsense.domain.problems import BadInput
 from adaptsense.domain.settings.sensor import SensorSettings
-from adaptsense.library.inputs import Data, frame_of, read, settings_of
+from adaptsense.domain.upload import Upload
+from adaptsense.library.inputs import Data, frame_of, read, settings_of, tables_of
 from adaptsense.library.threads import one_thread
 from adaptsense.models.weka.engine import Engine
 from adaptsense.online import replay
+from adaptsense.online.replay.alignment import misalignments
 from adaptsense.online.replay.delay import with_delay
 from adaptsense.online.replay.pace import paced
 from adaptsense.online.replay.summary import document_of, table_of
@@ -40,6 +43,8 @@ class Backtest:
     notes: Sequence[str]
     """How the data was read, what was left out, and what had to be assumed."""
     index: Any = field(default=None)
+    doubts: Sequence[str] = ()
+    """Those of the notes that are about the tables, and how results pair with rows."""
 
     @cached_property
     def errors(self) -> Json:
@@ -99,7 +104,7 @@ class Backtest:
 
 
 def backtest(
-    data: Data,
+    data: "Data | Sequence[Data]",
     labels: "Data | None" = None,
     *,
     train: float = 0.7,
@@ -110,15 +115,19 @@ def backtest(
 ) -> Backtest:
     """Learn the first rows, and then predict and learn the others in turn, as a live sensor would.
 
-    `labels` are lab results, if they are not in `data`. `train` is a share below 1, or a number of rows.
+    `data` may be a list of exports, of other periods or other tags. `labels` are lab results, if they are not
+    in `data`; they make no rows. `train` is a share below 1, or a number of rows.
     Results come one at a time, unless `batches` or `batch_size` (in rows) groups them. All other keywords are
     a sensor's settings, of which `targets` is required. Raises BadInput.
     """
-    return run(data, labels, settings_of(settings), replay.Plan(train, batches, batch_size), workers)
+    found = run(data, labels, settings_of(settings), replay.Plan(train, batches, batch_size), workers)
+    for doubt in found.doubts:
+        warnings.warn(doubt, stacklevel=2)
+    return found
 
 
 def run(
-    data: Data,
+    data: "Data | Sequence[Data]",
     labels: "Data | None",
     settings: SensorSettings,
     plan: replay.Plan,
@@ -127,12 +136,13 @@ def run(
     progress: Callable[[str, int, int], None] = lambda lane, done, steps: None,
 ) -> Backtest:
     """`tell` gets each note before the work begins."""
-    numbered = labels is not None
-    table, notes = read(data, settings, numbered=numbered)
-    uploads = [table]
+    tables, uploads, notes = tables_of(data), list[Upload](), list[str]()
+    for table in tables:
+        upload, more = read(table, settings, uploads, numbered=labels is not None)
+        uploads, notes = [*uploads, upload], notes + more
     if labels is not None:
-        lab, more = read(labels, settings, table, expect="labels", numbered=True)
-        uploads, notes = [table, lab], notes + more
+        upload, more = read(labels, settings, uploads, expect="labels", numbered=True)
+        uploads, notes = [*uploads, upload], notes + more
     for note in notes:
         tell(note)
     schema = uploads[-1].schema
@@ -146,6 +156,8 @@ def run(
     for note in unused:
         tell(note)
     settings, assumptions = paced(dataset, settings, plan)
+    misaligned = list(misalignments(dataset))
+    assumptions = [*misaligned, *assumptions]
     for note in assumptions:
         tell(note)
     logging.getLogger("adaptsense").addHandler(logging.NullHandler())  # the errors list failed adaptations
@@ -158,6 +170,9 @@ def run(
         check_settings(settings, strategies, site.jars)
         result = replay.backtest(dataset, settings, strategies, plan, progress)
         result = with_delay(result, best_strategy(result.errors()), strategies, plan, progress)
-    frame = frame_of(data)
-    title, index = (Path(data).name, None) if frame is None else (", ".join(settings.targets), frame.index)
-    return Backtest(result, title, schema.units, assumptions, [*notes, *unused, *assumptions], index)
+    frame = frame_of(tables[0])
+    title, index = (
+        (Path(tables[0]).name, None) if frame is None else (", ".join(settings.targets), frame.index)
+    )
+    said = [*notes, *unused, *assumptions]
+    return Backtest(result, title, schema.units, assumptions, said, index, [*notes, *misaligned])

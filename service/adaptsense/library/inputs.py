@@ -1,16 +1,16 @@
 """What users hand to the library: settings as keywords, and tables as DataFrames or files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from time import time_ns
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import pandas as pd
 from pydantic import ValidationError
 
-from adaptsense.client.frames import names_its_rows, prepared, sends_index
+from adaptsense.client.frames import as_pandas, names_its_rows, prepared, sends_index
 from adaptsense.domain.names import name_key
 from adaptsense.domain.problems import BadInput
 from adaptsense.domain.schema import Schema
@@ -21,7 +21,7 @@ from adaptsense.tables import ingest
 from adaptsense.tables.ingest.limits import MAX_BODY_BYTES, enforce
 
 Data: TypeAlias = "pd.DataFrame | pd.Series[Any] | str | PathLike[str]"
-"""A DataFrame, a Series that is named after its column, or the path of a file in any form that we read."""
+"""A DataFrame, of pandas or polars; a Series that is named after its column; or a file's path."""
 _SHOWN_REJECTIONS = 5
 
 
@@ -46,6 +46,7 @@ def explained() -> Iterator[None]:
 
 def frame_of(data: Data) -> pd.DataFrame | None:
     """None for a path."""
+    data = as_pandas(data)
     if isinstance(data, pd.Series):
         return data.to_frame()
     if isinstance(data, pd.DataFrame):
@@ -53,6 +54,14 @@ def frame_of(data: Data) -> pd.DataFrame | None:
     if isinstance(data, str | PathLike):
         return None
     raise BadInput(f"expected a DataFrame or a file's path, not {type(data).__name__}")
+
+
+def tables_of(data: "Data | Sequence[Data]") -> Sequence[Data]:
+    if not isinstance(data, list | tuple):
+        return [cast(Data, data)]
+    if not data:
+        raise BadInput("the list of tables is empty")
+    return data
 
 
 def names_rows(frame: pd.DataFrame, settings: ReadingSettings) -> bool:
@@ -120,7 +129,7 @@ def _source(data: Data) -> str:
 def read(
     data: Data,
     settings: ReadingSettings,
-    after: Upload | None = None,
+    after: Sequence[Upload] = (),
     *,
     expect: ingest.Expect = "both",
     numbered: bool = False,
@@ -128,10 +137,11 @@ def read(
     """The table, and sentences on what was left out, missing or rejected."""
     with located(data):
         body, options = body_of(data, settings, numbered=numbered, results_only=expect == "labels")
-        times = after.rows.times if after else None
-        clock = ingest.Clock(time_ns() // 1000, None if times is None or not len(times) else int(times.max()))
-        schema = after.schema if after else Schema()
-        upload = ingest.read(body, options.over(settings), schema, expect=expect, clock=clock)
+        earlier, schema = ingest.EarlierTables(after), after[-1].schema if after else Schema()
+        clock = ingest.Clock(time_ns() // 1000, earlier.newest)
+        upload = ingest.read(
+            body, settings, schema, expect=expect, clock=clock, options=options, earlier=earlier
+        )
     remarks = list(upload.notes)
     if bad := sum(count for counts in upload.bad_cells.values() for count in counts.values()):
         remarks.append(f"Cells that hold no usable value and count as missing: {bad:,}.")

@@ -1,7 +1,7 @@
 """`SoftSensor`: a live sensor without a server. It runs the service's own code, so it answers alike."""
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from os import PathLike
@@ -56,14 +56,19 @@ class SoftSensor:
         self._local: Local | None = None
         self._positions = Positions()
 
-    def fit(self, history: Data, labels: "Data | None" = None) -> Self:
-        """Start afresh from past rows. `labels` are their lab results, if those are not in `history`."""
+    def fit(self, history: "Data | Sequence[Data]", labels: "Data | None" = None) -> Self:
+        """Start afresh from past rows, which may be a list of exports, of other periods or other tags.
+
+        `labels` are their lab results, if those are not in `history`. They make no rows.
+        """
+        tables = inputs.tables_of(history)
         before, self._local = self._local, Local()
         try:
             lifecycle.create(self._local.service, _ACTOR, self.name, self._given)
-            self._send("history", history, numbered=True, more=labels is not None)
+            for number, table in enumerate(tables, 1):
+                self._send("history", table, numbered=True, more=labels is not None or number < len(tables))
             if labels is not None:
-                self._send("history", labels, numbered=True, results_only=True)
+                self._send("history", labels, numbered=True, results_only=True, lab=True)
             self._local.work()
         except BaseException:
             self._local = before
@@ -111,28 +116,28 @@ class SoftSensor:
             question = forecasting.Question.model_validate({"horizon": horizon, "moves": moves or {}})
         return frames.forecast_frame(forecasting.forecast(self._running.service, self.name, question))
 
-    def learn(self, lab: Data) -> Self:
+    def learn(self, lab: Data, *, rows: bool | None = None) -> Self:
         """Score the predictions against these lab results, and then adapt to them.
 
         A result that is sent again corrects the earlier one. Rows that were never predicted may come along.
+        `rows` says whether the table has any, where a lab's column is named like a tag.
         """
         self._running.work(searches=True)
-        frame, sensor = inputs.frame_of(lab), self._stored
+        frame, sensor, is_labs = inputs.frame_of(lab), self._stored, None if rows is None else not rows
         if frame is not None:
             tags = {name_key(column.name) for column in sensor.schema.columns}
             tags.discard(name_key(sensor.settings.lot or ""))
-            has_rows = any(name_key(str(name)) in tags for name in frame.columns)
+            has_rows = any(name_key(str(name)) in tags for name in frame.columns) if rows is None else rows
             tables_to_send = [(frame, has_rows)]
             by_lot = not has_rows and inputs.names_lots(frame, sensor.settings)
             if not by_lot and self._goes_by_position(frame, has_rows):
                 results, others = self._matched(frame, has_rows)
                 tables_to_send = [each for each in ((results, False), (others, True)) if len(each[0])]
             for table, with_rows in tables_to_send:
-                self._send(
-                    "batches" if with_rows else "labels", table, numbered=not with_rows, results_only=by_lot
-                )
+                call: Call = "batches" if with_rows else "labels"
+                self._send(call, table, numbered=not with_rows, results_only=by_lot, lab=is_labs)
         else:
-            self._send("batches", lab)
+            self._send("batches", lab, lab=is_labs)
         self._running.work()
         return self
 
@@ -354,17 +359,27 @@ class SoftSensor:
             return False
         sensor = self._stored
         body, options = inputs.body_of(readings, sensor.settings)
-        table = ingest.read(body, options.over(sensor.settings), sensor.schema, expect="rows").rows
+        table = ingest.read(body, sensor.settings, sensor.schema, expect="rows", options=options).rows
         with self._running.service.database.read() as connection:
             return 2 * len(placement.place(connection, sensor, table).conflicts) > len(readings)
 
     def _send(
-        self, call: Call, data: Data, *, numbered: bool = False, results_only: bool = False, **flags: Any
+        self,
+        call: Call,
+        data: Data,
+        *,
+        numbered: bool = False,
+        results_only: bool = False,
+        lab: bool | None = None,
+        **flags: Any,
     ) -> Json:
         with inputs.located(data), one_thread():
             body, options = inputs.body_of(data, self._given, numbered=numbered, results_only=results_only)
+            options = options if lab is None else options.model_copy(update={"lab": lab})
             delivery = Delivery(call, body, None, _ACTOR, options=options, **flags)
             reply = receiving.receive(self._running.service, self.name, delivery)
+        for note in reply["notes"]:
+            warnings.warn(note.replace("GET …/labels?held=true", "labels(held=True)"), stacklevel=3)
         if rejected := reply["rejected"]:
             first = inputs.place(rejected[0]["row"], rejected[0]["column"]) + rejected[0]["reason"]
             warnings.warn(

@@ -21,7 +21,7 @@ from adaptsense.domain.outputs import Output
 from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.storage import tables
 from adaptsense.storage.database import Stored
-from adaptsense.storage.results import is_result
+from adaptsense.storage.results import HELD_FOR_STATUS, is_result
 from adaptsense.storage.tables import batches, published, published_part, results
 
 rows, labels = published_part(tables.rows), published_part(tables.labels)
@@ -87,7 +87,7 @@ def results_after(
     of_row = (rows.c.sensor_id == results.c.sensor_id) & (rows.c.key == results.c.row_key)
     its_label = (labels.c.sensor_id == results.c.sensor_id) & (labels.c.row_key == results.c.row_key)
     its_label &= (labels.c.output + "" == results.c.target) & (labels.c.number == results.c.number)
-    is_held = exists().where(its_label, labels.c.held, labels.c.replaced.is_(None))
+    is_held = exists().where(its_label, labels.c.held, labels.c.replaced.is_(None)) | HELD_FOR_STATUS
     query = select(
         results,
         is_held.label("held"),

@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, selec
 
 from adaptsense.domain.data import Json
 from adaptsense.domain.settings.sensor import SensorSettings
+from adaptsense.domain.upload import UNKNOWN_STATUS
 from adaptsense.storage.database import Stored, chunks
 from adaptsense.storage.tables import published, results
 
@@ -70,6 +71,14 @@ def is_result(settings: SensorSettings) -> ColumnElement[bool]:
     """Neither withdrawn nor a sentinel."""
     number = results.c.number.is_not(None) & results.c.number.not_in(settings.sentinels)
     return number | results.c.text.is_not(None)
+
+
+HELD_FOR_STATUS = func.coalesce(results.c.qualifier, "").startswith(UNKNOWN_STATUS) & ~results.c.accepted
+
+
+def is_held_for_status(result: Stored) -> bool:
+    """Such a result is no label yet."""
+    return (result.qualifier or "").startswith(UNKNOWN_STATUS) and not result.accepted
 
 
 def accept(connection: Connection, ids: Sequence[int], actor: str) -> None:

@@ -124,7 +124,7 @@ class _Joined:
         """`at` is each result's row, or -1. A result without a time revises its row's latest sample."""
         times = self.sampled[at] if given.times is None else given.times
         began, possible = starts(given.began, times)
-        counts = (at >= 0) & possible & ~self._view.excluded(self._rows.times[at])
+        counts = (at >= 0) & possible & ~self._view.excluded(self._rows.times[at]) & ~given.held
         counts &= usable(self._view, self._target, given.values, times)
         latest = latest_by_row(at, times, counts & (times >= self.sampled[at]))
         overtaken = int(counts.sum() - len(latest) + present(self.values[at[latest]]).sum())
@@ -155,29 +155,30 @@ def _stacked(uploads: Sequence[Upload], width: int) -> tuple[NewRows, list[Ints]
     bounds = np.cumsum([len(upload.rows) for upload in uploads])[:-1]
     if len(parts) == 1 and parts[0].x.shape[1] == width:
         return parts[0], np.split(np.arange(len(parts[0])), bounds)
-    if len({(part.ids is None, part.times is None) for part in parts}) > 1:
+    timed, named = all(part.times is not None for part in parts), all(part.ids is not None for part in parts)
+    if not timed and len({(part.ids is None, part.times is None) for part in parts}) > 1:
         raise BadInput("some tables' rows have times or ids, and others have none")
     x = np.vstack([np.pad(p.x, ((0, 0), (0, width - p.x.shape[1])), constant_values=np.nan) for p in parts])
-    ids = None if parts[0].ids is None else [name for part in parts for name in part.ids or ()]
+    ids = [name for part in parts for name in part.ids or [""] * len(part)]
     times = (
         None if parts[0].times is None else np.concatenate([p.times for p in parts if p.times is not None])
     )
-    identities = np.array(ids) if ids else np.arange(len(x)) if times is None else times
+    identities = np.array(ids) if named else np.arange(len(x)) if times is None else times
     _, firsts, twins = np.unique(identities, return_index=True, return_inverse=True)
     kept = np.sort(firsts)
     homes = np.searchsorted(kept, firsts[twins])
     merged = x[kept]
-    for row in np.setdiff1d(np.arange(len(x)), kept).tolist():  # a later table fills a row's gaps
-        merged[homes[row]] = np.where(np.isnan(merged[homes[row]]), x[row], merged[homes[row]])
-    rows = NewRows(
-        merged, ids and [ids[row] for row in kept], None if times is None else times[kept], kept + 1
-    )
+    for own, home in zip(np.split(x, bounds), np.split(homes, bounds), strict=True):
+        merged[home] = np.where(np.isnan(merged[home]), own, merged[home])  # a later table fills a row's gaps
+    names = [ids[row] for row in kept] if any(ids) else None
+    rows = NewRows(merged, names, None if times is None else times[kept], kept + 1)
     return rows, np.split(homes, bounds)
 
 
 def _why_unused(given: LabResults, at: Ints, counts: Bools, rows: Rows) -> Counter[str]:
     times = np.zeros(len(at)) if given.times is None else given.times
     reasons = {
+        "held for an unknown status": given.held,
         "implausible, missing or excluded": at >= 0,
         "with an id that no row has": np.full(len(at), given.times is None),
         "from before the first row": times < rows.times[0],

@@ -67,7 +67,7 @@ def rejudge(connection: Connection, old: Sensor, new: Sensor) -> tuple[Sensor, R
     matched = []
     for result in stored:
         place = rejudged.moves.get(result.id) or {"row_key": result.row_key, "sampled": result.sampled}
-        if place["row_key"] is not None:
+        if place["row_key"] is not None and not results.is_held_for_status(result):
             target, batch = rejudged.respelled.get(result.target, result.target), result.batch
             matched.append(
                 Matched(

@@ -35,7 +35,7 @@ def accept(
             raise NotFound("there is no such result; GET …/labels?held=true lists those that are held")
         standing = labels.of_rows(connection, sensor.id, [r.row_key for r in found], at=sensor.batches)
         held = {(label.output, label.row_key, label.number) for label in standing if label.held}
-        found = [result for result in found if (result.target, result.row_key, result.number) in held]
+        found = [r for r in found if (r.target, r.row_key, r.number) in held or results.is_held_for_status(r)]
         if not found:
             return {"accepted": 0, "batch": None}
         results.accept(connection, [result.id for result in found], actor)

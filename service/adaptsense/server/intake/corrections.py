@@ -42,8 +42,8 @@ def correct(
     """Put the table's cells in place of the stored ones. An empty cell changes nothing."""
     with service.database.read() as connection:
         read_as = service.sensors.get(connection, name)
-    settings = options.over(read_as.settings) if options else read_as.settings
-    upload = ingest.read(body, settings, read_as.schema, expect="corrections")
+    own = options or FileOptions()
+    upload = ingest.read(body, read_as.settings, read_as.schema, expect="corrections", options=own)
     table, rejected = upload.rows, list(upload.rejected)
     if len(table) and table.ids is None and not (table.times is not None and read_as.schema.timed):
         raise BadInput(f"name each row to correct by a column {read_as.settings.id!r}, or by its time")

@@ -1,17 +1,23 @@
 """A request that brings a table, and the reading of that table."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
-from adaptsense.domain.data import Json
+import numpy as np
+from sqlalchemy import Connection
+
+from adaptsense.domain.data import Ints, Json
 from adaptsense.domain.problems import BadInput, TooLarge
 from adaptsense.domain.schema import Schema
 from adaptsense.domain.settings.reading import FileOptions
 from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.domain.upload import Rejected, Upload
+from adaptsense.storage import rows
 from adaptsense.storage.database import now
 from adaptsense.storage.sensors import Sensor
+from adaptsense.storage.windows import RowReader
 from adaptsense.tables import ingest
 from adaptsense.tables.ingest.limits import MAX_REJECTIONS
 
@@ -47,6 +53,21 @@ class Delivery:
         return digest.hexdigest()
 
 
+@dataclass(frozen=True)
+class StoredRows:
+    """A sensor's rows, as those that came before a table."""
+
+    connection: Connection
+    sensor: Sensor
+    history: bool
+
+    def times(self, first: int, last: int) -> Ints:
+        return np.unique(RowReader(self.connection, self.sensor.id, self.sensor.width).places(first, last)[0])
+
+    def times_of(self, ids: Sequence[str]) -> dict[str, int]:
+        return {name: row.time for name, row in rows.find(self.connection, self.sensor.id, "id", ids).items()}
+
+
 def is_large(upload: Upload) -> bool:
     """Whether storing it takes more than about a tenth of a second."""
     records = len(upload.rows) + sum(map(len, upload.results.values()))
@@ -62,14 +83,23 @@ def read(
     schema: Schema,
     clock: ingest.Clock,
     delivery: Delivery,
-    memory: ingest.Memory = lambda topic, key, work: work(),
+    earlier: ingest.Earlier,
+    memory: ingest.Memory | None = None,
+    *,
+    remember: bool = False,
 ) -> Upload:
     """`memory` must belong to these settings and this schema."""
-    expect, content_type = EXPECT[delivery.call], delivery.content_type
-    expect = "labels" if expect == "both" and delivery.options.lab else expect
-    own = memory("file options", delivery.options, lambda: delivery.options.over(settings))
     upload = ingest.read(
-        delivery.body, own, schema, expect=expect, content_type=content_type, clock=clock, memory=memory
+        delivery.body,
+        settings,
+        schema,
+        expect=EXPECT[delivery.call],
+        content_type=delivery.content_type,
+        clock=clock,
+        memory=memory,
+        options=delivery.options,
+        earlier=earlier,
+        remember=remember,
     )
     if delivery.call == "predict" and len(upload.rows) > MAX_PREDICT_ROWS:
         raise TooLarge(f"one request may ask for {MAX_PREDICT_ROWS:,} predictions; send the rows in several")

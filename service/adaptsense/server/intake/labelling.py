@@ -66,6 +66,7 @@ def of_rows(connection: Connection, sensor: Sensor, keys: Collection[int], batch
         matched = [
             Matched(r.target, r.row_key, r.sampled, codec.value_of(r), batch, r.accepted, r.began)
             for r in results.current(connection, sensor.id, "row_key", chunk)
+            if not results.is_held_for_status(r)
         ]
         labelled = [key for key in chunk if key not in found or found[key].batch is not None]
         _compare_rows(

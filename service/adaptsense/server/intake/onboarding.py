@@ -11,6 +11,8 @@ from adaptsense.domain.schema import Schema
 from adaptsense.domain.settings.reading import FileOptions
 from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.domain.upload import Upload
+from adaptsense.online.replay.alignment import misalignments
+from adaptsense.online.replay.dataset import Dataset
 from adaptsense.server.admin import lifecycle
 from adaptsense.server.context import Service
 from adaptsense.server.intake import storing
@@ -30,15 +32,19 @@ class HistoryFile:
 
 def read_all(settings: SensorSettings, files: Sequence[HistoryFile]) -> list[Upload]:
     """In the given order, which should have the rows before the lab's results."""
-    schema, newest, uploads = extended(Schema(), settings), list[int](), []
+    schema, uploads = extended(Schema(), settings), list[Upload]()
     for file in files:
-        clock = ingest.Clock(now(), max(newest, default=None))
+        earlier, delivery = (
+            ingest.EarlierTables(uploads),
+            Delivery("history", file.body, options=file.options),
+        )
         try:
-            upload = read(settings, schema, clock, Delivery("history", file.body, options=file.options))
+            upload = read(
+                settings, schema, ingest.Clock(now(), earlier.newest), delivery, earlier, remember=True
+            )
         except BadInput as error:
             raise type(error)(f"{file.name}: {error}", row=error.row, column=error.column) from None
-        schema, times = upload.schema, upload.rows.times
-        newest += [int(times.max())] if times is not None and len(times) else []
+        schema = upload.schema
         uploads.append(upload)
     return uploads
 
@@ -56,7 +62,9 @@ def create(
     digest = hashlib.sha256(settings.model_dump_json().encode())
     for file in files:
         digest.update(Delivery("history", file.body, options=file.options).digest.encode())
-    uploads = read_all(settings, files)
+    uploads, notes = read_all(settings, files), []
+    with suppress(BadInput):  # storing them gives the message
+        notes = list(misalignments(Dataset.of_uploads(settings, *uploads)))
     with drafts.write(service.database, name, large=any(map(is_large, uploads))) as connection:
         with suppress(NotFound):
             earlier = key and replies.get(connection, service.sensors.get(connection, name).id, key)
@@ -68,7 +76,7 @@ def create(
             sensor = service.sensors.lock(connection, name)
             delivery = Delivery("history", b"", actor=actor, more=number < len(uploads))
             receipts.append(storing.store(service, connection, sensor, delivery, upload))
-        reply = {"name": name, "files": receipts}
+        reply = {"name": name, "files": receipts, "notes": notes}
         if key:
             replies.add(connection, sensor.id, key, digest.hexdigest(), reply)
     return reply

@@ -21,7 +21,7 @@ from adaptsense.domain.schema import Schema
 from adaptsense.domain.upload import Upload
 from adaptsense.server.context import Service
 from adaptsense.server.intake import placement, storing
-from adaptsense.server.intake.delivery import EXPECT, Delivery, clock_of, is_large, read, remarks
+from adaptsense.server.intake.delivery import EXPECT, Delivery, StoredRows, clock_of, is_large, read, remarks
 from adaptsense.server.intake.placement import Placed
 from adaptsense.server.serving import answering
 from adaptsense.server.training.scheduling import ask_for_refit
@@ -69,8 +69,9 @@ def _attempt(service: Service, name: str, delivery: Delivery, tries: int) -> Jso
         read_as = service.sensors.get(connection, name)
         if (earlier := _earlier_reply(connection, read_as, delivery)) is not None:
             return earlier
-        memory = read_as.definition.remembered
-        upload = read(read_as.settings, read_as.schema, clock_of(read_as), delivery, memory)
+        memory, clock = read_as.definition.remembered, clock_of(read_as)
+        stored_rows = StoredRows(connection, read_as, delivery.call == "history")
+        upload = read(read_as.settings, read_as.schema, clock, delivery, stored_rows, memory)
         if predicts:
             predicted = _predict(service, connection, read_as, upload, delivery)
     if predicted and delivery.dry_run:
@@ -109,15 +110,22 @@ def _attempt(service: Service, name: str, delivery: Delivery, tries: int) -> Jso
     if predicted:
         predicted.keep_places(sensor, stored.sensor)
     if delivery.dry_run:
-        reply["preview"] = ingest.preview(
+        reply["preview"] = _preview(service, sensor, delivery)
+    return reply
+
+
+def _preview(service: Service, sensor: Sensor, delivery: Delivery) -> Json:
+    with service.database.read() as connection:
+        return ingest.preview(
             delivery.body,
-            delivery.options.over(sensor.settings),
+            sensor.settings,
             sensor.schema,
             expect=EXPECT[delivery.call],
             content_type=delivery.content_type,
             clock=clock_of(sensor),
+            options=delivery.options,
+            earlier=StoredRows(connection, sensor, delivery.call == "history"),
         )
-    return reply
 
 
 def _is_usual(sensor: Sensor, upload: Upload, predicted: _Predicted) -> bool:

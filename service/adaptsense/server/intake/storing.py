@@ -38,6 +38,9 @@ def store(
     if held := sum(len(state["held"]) for state in states.values()):
         note = f"Results that are not credible, and so are held: {held}. GET …/labels?held=true lists them."
         upload = replace(upload, notes=[*upload.notes, note])
+    held += sum(
+        int(given.held.sum()) for name, given in upload.results.items() if name in sensor.settings.targets
+    )
     counts = {kind: stored.counts[kind] for kind in KINDS}
     receipt = {
         "batch": stored.batch,

@@ -22,6 +22,7 @@ from adaptsense.domain.timing import LEAST_TOLERANCE
 from adaptsense.server.context import Service
 from adaptsense.server.serving import answering
 from adaptsense.storage import codec, pages, rows
+from adaptsense.storage.results import is_held_for_status
 from adaptsense.storage.sensors import Sensor
 from adaptsense.storage.windows import RowReader
 from adaptsense.tables.view.labels import are_plausible, are_sentinels
@@ -251,6 +252,8 @@ def _status(sensor: Sensor, result: Any) -> str:
         return "replaced"
     if codec.value_of(result) is None:
         return "withdrawn"
+    if is_held_for_status(result):
+        return "held"
     if result.held:
         lab = codec.lab_of(sensor.lab, result.target)
         return "held" if lab and result.row_key in lab.held else "set aside"

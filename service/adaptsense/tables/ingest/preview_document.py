@@ -9,14 +9,15 @@ from adaptsense.domain.lots import LotTag
 from adaptsense.domain.names import name_key
 from adaptsense.domain.outputs import present
 from adaptsense.domain.schema import Schema
-from adaptsense.domain.settings.reading import ReadingSettings
+from adaptsense.domain.settings.reading import FileOptions, ReadingSettings
 from adaptsense.domain.times import iso
 from adaptsense.domain.upload import LabResults, Upload
 from adaptsense.tables.ingest.columns.kinds import LAB_RESULT
+from adaptsense.tables.ingest.earlier import Earlier
 from adaptsense.tables.ingest.formats import open_table
 from adaptsense.tables.ingest.reader import NO_TARGETS, read_table
 from adaptsense.tables.ingest.suggestions import suggested_columns
-from adaptsense.tables.ingest.table import Clock, Expect, Frame, Parsing
+from adaptsense.tables.ingest.table import NO_EARLIER, NO_OPTIONS, Clock, Expect, Frame, Parsing
 from adaptsense.tables.view.compatibility import misfits
 from adaptsense.tables.view.labels import are_sentinels
 from adaptsense.tables.view.rows import View
@@ -51,14 +52,16 @@ def preview(
     expect: Expect,
     content_type: str | None = None,
     clock: Clock | None = None,
+    options: FileOptions = NO_OPTIONS,
+    earlier: Earlier = NO_EARLIER,
 ) -> Json:
     """What `read` makes of a table, as JSON; docs/data.md lists the fields. Raises what `read` raises.
 
     Without settings or targets, every usable column is shown as a tag.
     """
-    parsing = Parsing(data, settings or NO_TARGETS, schema, expect, clock)
+    parsing = Parsing(data, settings or NO_TARGETS, schema, expect, clock, None, options, earlier)
     table = open_table(parsing, content_type)
-    upload = read_table(parsing, table)
+    parsing, upload = read_table(parsing, table)
     view = View(parsing.settings, upload.schema.columns)
     upload = _as_seen(upload, view)
     rows, targets = upload.rows, parsing.settings.targets if expect != "rows" else []

@@ -5,12 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from adaptsense.domain.data import Ints
+from adaptsense.domain.problems import BadInput
 from adaptsense.domain.schema import Schema
-from adaptsense.domain.settings.reading import ReadingSettings
+from adaptsense.domain.settings.reading import FileOptions, ReadingSettings
 from adaptsense.domain.upload import Rejected
+from adaptsense.tables.ingest.earlier import Earlier, EarlierTables
 from adaptsense.tables.ingest.limits import MAX_REJECTIONS
 
 if TYPE_CHECKING:
@@ -22,6 +25,8 @@ Expect: TypeAlias = Literal["rows", "labels", "both", "corrections"]
 Row: TypeAlias = Sequence[Any]
 Memory: TypeAlias = Callable[[str, object, Callable[[], Any]], Any]
 """Takes a topic, a key and some work. It may reuse the topic's last result, if that had the same key."""
+NO_OPTIONS = FileOptions()
+NO_EARLIER = EarlierTables(history=False)
 _BAD_TEXTS_PER_COLUMN = 20
 
 
@@ -56,6 +61,7 @@ class RawTable:
     skipped: int = 0  # lines of title and header
     sheets: Sequence[str] = ()  # a workbook's, first the one that was read
     lines: Sequence[int] | None = None  # each row's number for the user, where that is not its position
+    zone: str | None = None  # the name of its times' zone, where the form has one
 
 
 EVENT_COLUMNS = ("time", "name", "value", "quality", "unit")
@@ -81,13 +87,17 @@ class Parsing:
         expect: Expect,
         clock: Clock | None = None,
         memory: Memory | None = None,
+        options: FileOptions = NO_OPTIONS,
+        earlier: Earlier = NO_EARLIER,
     ) -> None:
         self.clock = clock
         self._memory = memory
         self.data = data
-        self.settings = settings
+        self.sensor_settings = settings
+        self.earlier = earlier
         self.schema = schema
-        self.expect = expect
+        self.expect: Expect = expect
+        self.use(options)
         self.habits = schema.habits.copy()
         self.held = dict(schema.held)
         self.numeric = dict(schema.numeric)
@@ -99,9 +109,28 @@ class Parsing:
         self._rejected: list[Rejected] = []
         self._unlisted = 0
 
+    def use(self, options: FileOptions) -> None:
+        if options.lab and self.expect in ("rows", "corrections"):
+            raise BadInput("A table that is marked with `lab` makes no rows. Send it to …/labels.")
+        self.options, self.expect = options, "labels" if options.lab else self.expect
+        own = partial(options.over, self.sensor_settings)
+        self.settings: ReadingSettings = self._memory("file options", options, own) if self._memory else own()
+
+    def again(self, notes: Sequence[str], *, lab: bool) -> "Parsing":
+        """A fresh one of the same table, with only these notes."""
+        given = self.data, self.sensor_settings, self.schema, self.expect, self.clock, self._memory
+        other = Parsing(*given, self.options.model_copy(update={"lab": lab}), self.earlier)
+        other.notes += notes
+        return other
+
+    @property
+    def zone_is_chosen(self) -> bool:
+        is_new = not self.schema.targets and "zone" in self.sensor_settings.model_fields_set
+        return is_new or self.habits.zone_is_chosen or self.options.zone is not None
+
     def by_header(self, topic: str, header: object, work: Callable[[], T]) -> T:
         """Work that rests on the settings, the schema and `header` alone. Its result must not be changed."""
-        key = self.expect, self.settings.time, header  # one table may have a `time` of its own
+        key = self.expect, self.settings.time, self.options.lab, self.earlier.history, header
         return work() if self._memory is None else self._memory(topic, key, work)
 
     @property

@@ -29,6 +29,8 @@ def extended(schema: Schema, settings: ReadingSettings) -> Schema:
 
     Both lists are only ever appended to, so stored predictions and fitted models keep their meaning.
     """
+    if not schema.targets and "zone" in settings.model_fields_set:  # stored settings no longer tell
+        schema = replace(schema, habits=replace(schema.habits, zone_is_chosen=True))
     if new := [target for target in settings.targets if target not in schema.targets]:
         schema = replace(schema, targets=(*schema.targets, *new))
     if not settings.aliases:

@@ -8,6 +8,8 @@ from adaptsense.server.api.replies.data import Suggestion
 class Onboarded(ReplyModel):
     name: str
     files: list[Receipt]
+    notes: list[str]
+    """Doubts about how the results pair with the rows."""
 
 
 class Pairing(ReplyModel):
@@ -24,3 +26,5 @@ class Outlook(ReplyModel):
     recommendation: str | None
     """The backtest's answer, if that was asked for."""
     assumptions: list[str]
+    notes: list[str]
+    """Doubts about how the results pair with the rows, and then how each file was read."""

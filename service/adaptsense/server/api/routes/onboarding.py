@@ -13,6 +13,7 @@ from adaptsense.domain.problems import BadInput, Busy
 from adaptsense.domain.settings.reading import FileOptions
 from adaptsense.domain.settings.sensor import SensorSettings
 from adaptsense.online.replay import Dataset, Plan, backtest
+from adaptsense.online.replay.alignment import misalignments
 from adaptsense.online.replay.delay import with_delay
 from adaptsense.online.replay.pace import paced
 from adaptsense.server.api.common import DryRun, Reply, key_of, router, service_of
@@ -85,6 +86,10 @@ def _outlook(
         "suggested": suggested,
         "recommendation": answer,
         "assumptions": assumptions,
+        "notes": [
+            *misalignments(dataset),
+            *(f"{file.name}: {note}" for file, own in zip(files, uploads, strict=True) for note in own.notes),
+        ],
     }
 
 

@@ -58,7 +58,8 @@ class NewSensor(SensorSettings):
     """Letters, digits, `_`, `.` and `-`."""
 
     def settings(self) -> SensorSettings:
-        return SensorSettings.model_validate(self.model_dump(exclude={"name"}))
+        unset = {"zone"} - self.model_fields_set  # reading tables tells a chosen UTC from the default
+        return SensorSettings.model_validate(self.model_dump(exclude={"name", *unset}))
 
 
 class Pin(Settings):

@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from adaptsense.domain.data import Bools, Floats, Ints
-from adaptsense.domain.names import TIMES, bare, name_key, word_key
+from adaptsense.domain.names import TIMES, bare, name_key, ranked, word_key
 from adaptsense.domain.schema import StoredTag
 from adaptsense.tables.ingest.limits import MAX_CATEGORIES, MAX_NAME_CHARACTERS
+from adaptsense.tables.ingest.table import Parsing
 from adaptsense.tables.ingest.values.cells import Cell, Kind, text_of
 from adaptsense.tables.ingest.values.dates import looks_like_date
 from adaptsense.tables.ingest.values.scan import Column
@@ -23,6 +24,7 @@ LOT_NAME = re.compile(
 )
 _REMARK_NAME = re.compile(r"(?:comment|remark|note|annotation)s?")
 _NO_VALUE = (Kind.BLANK, Kind.FAULT, Kind.WITHDRAWN)
+_SCALES = ranked("k, K, M, G, B, Mil, Bil, Tri, Quadr, Tsd, Tsd., Mio, Mio., Mrd, Mrd., mn, bn, million")
 _SURE_ROWS = 10  # fewer rows than this settle nothing for good
 LAB_RESULT = "it has values only where there are labels, so it is another lab result"
 
@@ -31,28 +33,38 @@ def same_unit(one: str, other: str) -> bool:
     return len({re.sub(r"[\s°.()\[\]-]|^deg", "", name_key(unit)) for unit in (one, other)}) == 1
 
 
-def numbers_of(column: Column, unit: str | None) -> Floats:
-    """The number that each of the column's texts stands for, or NaN.
+def written_unit(column: Column) -> str | None:
+    """The one that most of the column's numbers have beside them."""
+    units: Counter[str] = Counter()
+    for cell, count in zip(column.cells, column.counts(), strict=True):
+        if cell.kind is Kind.MEASURE:
+            units[cell.suffix] += count
+    rest = units.total() + np.count_nonzero(~np.isnan(column.numbers)) if units else 0
+    return next((name for name, count in units.items() if 2 * count > rest), None)
 
-    A number with a unit beside it counts if that is the column's unit, or else the one most cells have.
-    """
-    if unit is None:
-        units: Counter[str] = Counter()
-        for cell, count in zip(column.cells, column.counts(), strict=True):
-            if cell.kind is Kind.MEASURE:
-                units[cell.suffix] += count
-        rest = units.total() + np.count_nonzero(~np.isnan(column.numbers))
-        unit = next((name for name, count in units.items() if 2 * count > rest), "")
+
+def unit_in_cells(parsing: Parsing, name: str, column: Column) -> str | None:
+    """For a column whose unit nothing else gives. `1.20 K` may be 1,200, so such a suffix is no unit."""
+    if scaled := [t for t, c in zip(column.texts, column.cells, strict=True) if c.suffix in _SCALES]:
+        parsing.note(
+            f"{name!r} has cells such as {scaled[0]!r}, which may be scaled, so they are not used. "
+            "Export plain numbers or, if that is the unit, give it in `units`."
+        )
+    return None if (unit := written_unit(column)) in _SCALES else unit
+
+
+def numbers_of(column: Column, unit: str | None) -> Floats:
+    """The number that each of the column's texts stands for, or NaN, as for one in another unit."""
 
     def number(cell: Cell) -> float:
-        return np.nan if cell.kind is Kind.MEASURE and not same_unit(cell.suffix, unit) else cell.number
+        return np.nan if cell.kind is Kind.MEASURE and not same_unit(cell.suffix, unit or "") else cell.number
 
     return np.array([number(cell) for cell in column.cells], np.float64)
 
 
 def evidence(column: Column) -> tuple[Floats, int]:
     """The column's numbers, and how many of its cells are words. Faults speak for neither kind."""
-    numbers = np.concatenate([column.numbers, numbers_of(column, None)[column.codes]])
+    numbers = np.concatenate([column.numbers, numbers_of(column, written_unit(column))[column.codes]])
     words = sum(n for cell, n in zip(column.cells, column.counts(), strict=True) if cell.kind is Kind.WORD)
     return numbers[~np.isnan(numbers)], words
 

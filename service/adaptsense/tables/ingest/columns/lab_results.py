@@ -12,6 +12,7 @@ from adaptsense.tables.ingest.columns.kinds import (
     mostly_numbers,
     numbers_of,
     same_unit,
+    unit_in_cells,
     why_no_reading,
 )
 from adaptsense.tables.ingest.limits import MAX_ANALYTES
@@ -53,10 +54,14 @@ class Results:
         return {i: notes[row] for i, row in enumerate(rows) if row in notes}
 
 
+def _declared_unit(parsing: Parsing, target: str) -> str | None:
+    units = parsing.settings.units
+    return next((unit for name, unit in units.items() if name_key(name) == name_key(target)), None)
+
+
 def unit_fits(parsing: Parsing, target: str, unit: str) -> bool:
     """Whether results in this unit can be used. The first unit that a target comes in becomes its own."""
-    declared = (value for name, value in parsing.settings.units.items() if name_key(name) == name_key(target))
-    parsing.units[target] = next(declared, parsing.units.get(target, unit))
+    parsing.units[target] = _declared_unit(parsing, target) or parsing.units.get(target, unit)
     return same_unit(unit, parsing.units[target])
 
 
@@ -96,7 +101,10 @@ def read_results(
         values = np.array([*states, None], object)[np.where(given, codes, -1).astype(int)]
     else:
         values = column.numbers.copy()
-        values[column.at] = numbers_of(column, parsing.units.get(target))[column.codes]
+        unit = _declared_unit(parsing, target) or parsing.units.get(target)
+        if not unit and (unit := unit_in_cells(parsing, target, column)) and target not in parsing.numeric:
+            parsing.units[target] = unit
+        values[column.at] = numbers_of(column, unit)[column.codes]
         given = ~np.isnan(values)
     if numeric is not None and given.any():
         parsing.numeric[target] = numeric

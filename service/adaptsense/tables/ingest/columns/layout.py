@@ -7,16 +7,32 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from adaptsense.domain.names import TIMES, bare, name_key, split_unit
+from adaptsense.domain.names import TIMES, bare, listing, name_key, split_unit
 from adaptsense.domain.problems import BadInput
-from adaptsense.tables.ingest.columns.names import ENDS, LONG, REPORTED, SAMPLES, STARTS, is_unit, known_keys
+from adaptsense.tables.ingest.columns.names import (
+    ANALYTES,
+    ENDS,
+    LONG,
+    REPORTED,
+    SAMPLES,
+    STARTS,
+    is_role,
+    is_unit,
+    known_keys,
+)
 from adaptsense.tables.ingest.columns.qualities import quality_columns
+from adaptsense.tables.ingest.columns.signs import sign_columns
 from adaptsense.tables.ingest.columns.time_columns import time_columns
+from adaptsense.tables.ingest.formats.grid import is_value
 from adaptsense.tables.ingest.table import Parsing, RawTable, Row, Unusable
-from adaptsense.tables.ingest.values.cells import text_of
+from adaptsense.tables.ingest.values.cells import is_plain_number, text_of
 from adaptsense.tables.ingest.values.dates import looks_like_date
 
 _HEAD_ROWS = 30
+_TAG_NAMES = {"tagname", "tag", "tagpath", "field", *ANALYTES}  # which no wide table has
+_BESIDE_VALUES = re.compile(
+    r"quality|status|^table$|^(?:sample|lab|lims|row|tag)?(?:id|no|nr|number|key|index)$"
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +46,7 @@ class Layout:
     samples: dict[str, int] = field(default_factory=dict)  # what a lab says about each result, by role
     qualities: dict[int, int] = field(default_factory=dict)  # by a wide table's column, that of its quality
     began: int | None = None  # the column that says when a composite sample was begun
+    signs: dict[int, int] = field(default_factory=dict)  # by column of results, that of their < and >
 
 
 class _Header(NamedTuple):
@@ -84,12 +101,16 @@ def find_layout(parsing: Parsing, table: RawTable) -> Layout:
         and columns.keys() - free.keys() - {name_key(settings.lot or "")}
     ):
         long = {}
+    if long and not settings.long.name and not _is_long(parsing, table, columns, long, time, head()):
+        long = {}
     roles = dict.fromkeys(time.values(), "time") | {column: role for role, column in long.items()}
     roles |= {column: role for column, role in ((identity, "id"), (began, "start")) if column is not None}
     others = {key: column for key, column in columns.items() if column not in roles}
+    signs = _sign_columns(parsing, table, long, others, [*free.values(), *unnamed, *repeated], roles, head)
+    roles |= dict.fromkeys(signs.values(), "qualifier")
     qualities = {} if long else quality_columns(parsing, table.names, others, head)
     for column, first in repeated.items():
-        if column not in qualities.values():
+        if column not in (*qualities.values(), *signs.values()):
             raise BadInput(
                 f"Columns {first + 1} and {column + 1} are both named {table.names[column]!r}, apart from "
                 "letter case and spaces. Rename or remove one.",
@@ -113,7 +134,64 @@ def find_layout(parsing: Parsing, table: RawTable) -> Layout:
         _sample_columns(parsing, others, identity if long and time else None),
         qualities,
         began,
+        signs,
     )
+
+
+def _sign_columns(
+    parsing: Parsing,
+    table: RawTable,
+    long: dict[str, int],
+    others: dict[str, int],
+    free: list[int],
+    roles: dict[int, str],
+    head: Callable[[], Sequence[Row]],
+) -> dict[int, int]:
+    targets = [others[key] for key in map(name_key, parsing.settings.targets) if key in others]
+    results = [long["value"]] if long else targets
+    return sign_columns(table, results, [c for c in free if c not in roles], head) if results else {}
+
+
+def _is_long(
+    parsing: Parsing,
+    table: RawTable,
+    columns: dict[str, int],
+    long: dict[str, int],
+    time: dict[str, int],
+    head: Sequence[Row],
+) -> bool:
+    """A wide table may have columns `name` and `value` too. Says which was taken, if that loses readings."""
+    known, names = known_keys(parsing), [text_of(row[long["name"]]) for row in head]
+    if not head or not known.isdisjoint(map(name_key, names)):
+        return True
+    own = {*long.values(), *time.values(), columns.get(name_key(parsing.settings.id))}
+    skipped = set(map(name_key, (*parsing.settings.ignore, parsing.settings.lot or "")))
+
+    def is_measured(key: str, column: int) -> bool:
+        cells = [text_of(row[column]) for row in head]
+        numbers = [cell for cell in cells if is_plain_number(cell)]
+        if not numbers or is_role(key) or _BESIDE_VALUES.search(bare(key)):
+            return False
+        # A limit or an index is the same for each name, unless no name comes twice.
+        varies = len(set(zip(names, cells, strict=True))) > len(set(names)) or len(set(names)) == len(names)
+        return key in known or varies
+
+    measured = {k: c for k, c in columns.items() if c not in own and k not in skipped and is_measured(k, c)}
+    if not measured:
+        return True
+    name, value = (table.names[long[role]] for role in ("name", "value"))
+    moments = {tuple(text_of(row[column]) for column in time.values()) for row in head}
+    has_values = any(is_value(text_of(row[long["value"]])) for row in head)
+    looks_long = (bool(time) and len(moments) < len(head) and len(set(names)) > 1) or bare(name) in _TAG_NAMES
+    if has_values and looks_long and known.isdisjoint(measured):
+        parsing.note(
+            f"The table was read as long, by {name!r} and {value!r}, so "
+            f"{listing([table.names[c] for c in measured.values()])} is no tag. If it is, name it in `tags`."
+        )
+        return True
+    if has_values and known.isdisjoint(measured):
+        parsing.note(f"The table was read as wide. If {name!r} names the tag of each line, set `long.name`.")
+    return False
 
 
 def _composite(

@@ -25,7 +25,9 @@ LONG = {
         itemid, item, nodeid, tagid, topic, sensor, sensorid, channel, metric, attribute, measurement,
         series"""
     ),
-    "value": ranked("value, iptrendvalue, result, resultvalue, reportedvalue, reading, val, vvalue, wert"),
+    "value": ranked(
+        "value, iptrendvalue, result, resultvalue, reportedvalue, reading, val, vvalue, wert, payload"
+    ),
     "quality": ranked("quality, iptrendqlevel, qlevel, qualitycode, opcquality, statuscode, good"),
     "unit": ranked("unit, units, uom, engunits, unitsabbreviation, einheit"),
 }

@@ -60,6 +60,6 @@ def quality_columns(
     if sum(map(is_quality_name, keys)) > 1:
         return {column - 1: column for column in alone if column - 1 in others.values()} | found
     # One for the whole row. Until targets are chosen, it may be the product's quality.
-    if alone and targets and "qual" in keys[alone[0]]:
+    if alone and targets and re.search("qual|code", keys[alone[0]]):
         return {column: alone[0] for column in others.values() if column not in (*alone, *lab)} | found
     return found

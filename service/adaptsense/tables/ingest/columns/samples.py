@@ -3,14 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from adaptsense.domain.data import Bools, Floats, Ints
 from adaptsense.domain.names import bare, listing, name_key, word_key
+from adaptsense.domain.outputs import present
 from adaptsense.domain.problems import BadInput
 from adaptsense.domain.timing import RETIMED
-from adaptsense.tables.ingest.columns.kinds import numbers_of
+from adaptsense.domain.upload import UNKNOWN_STATUS
+from adaptsense.tables.ingest.columns.kinds import numbers_of, written_unit
+from adaptsense.tables.ingest.columns.lab_results import Results
 from adaptsense.tables.ingest.limits import MAX_NAME_CHARACTERS
 from adaptsense.tables.ingest.table import Parsing, RawTable
 from adaptsense.tables.ingest.values.cells import Cell, Kind
@@ -27,6 +31,7 @@ _STANDS = re.compile(
     r"verif|valid|approv|authori|releas|final|complet|accept|report|enter|correct|amend|modif|review|prelim|"
     r"pend|pass|fail|spec|oos|done|freigegeben|^a$"
 )
+_NEGATED = re.compile(r"^(?:un|non|not|nicht|no\b)")
 _YES, _NO = ("true", "yes", "y", "t", "1"), ("false", "no", "n", "f", "0")
 _BLANK = Cell(Kind.BLANK)
 
@@ -37,6 +42,7 @@ class Samples:
     def __init__(self, parsing: Parsing, table: RawTable, scan: Scan, columns: Mapping[str, int]) -> None:
         self._parsing, self._scan, self._columns, self._names = parsing, scan, columns, table.names
         self._table = table
+        self._held: dict[str, dict[int, str]] = {}  # by target and position, an unknown status
         self._unread_starts: tuple[int, Bools] | None = None  # their column, and which rows have one
 
     def read_starts(self, column: int | None, series: Ints | None = None) -> Ints | None:
@@ -61,9 +67,9 @@ class Samples:
             elsewhere = self._elsewhere(target, self._texts(self._columns["point"], rows), values.filled())
             values = values.overruled(elsewhere, "", _BLANK)
         numbers = values.numbers.copy()
-        numbers[values.at] = numbers_of(values, None)[values.codes]
+        numbers[values.at] = numbers_of(values, written_unit(values))[values.codes]
         if (status := self._columns.get("status") if status is None else status) is not None:
-            values = self._by_status(values, self._statuses(status, rows), numbers, times)
+            values = self._by_status(target, values, self._statuses(status, rows), numbers, times)
             values = values.overruled(elsewhere, "", _BLANK)
         values = self._without_unread_starts(target, values, rows)
         if "sample" not in self._columns or times is None:
@@ -142,19 +148,48 @@ class Samples:
             parsing.habits.points[target] = next(iter(found.values()))[:MAX_NAME_CHARACTERS]
         return np.zeros(len(filled), bool)
 
-    def _by_status(self, values: Column, statuses: Texts, numbers: Floats, times: Ints | None) -> Column:
+    def _hold_unknown(self, target: str, statuses: Texts, taken_back: list[bool], filled: Bools) -> None:
+        """Where the lab has statuses that we know, any other one may mean that the result does not stand."""
+        parsing, unknown = self._parsing, {}
+        for code in np.unique(statuses.codes[filled]).tolist():
+            key = word_key(statuses.distinct[code])
+            if not key or taken_back[code] or is_bad(key):
+                continue
+            if (is_good(key) or _STANDS.search(key)) and not _NEGATED.search(key):
+                parsing.habits.statuses[target] = True
+            else:
+                unknown[code] = statuses.distinct[code]
+        if not unknown:
+            return
+        if held := target in parsing.habits.statuses:
+            places = np.flatnonzero(filled & np.isin(statuses.codes, list(unknown))).tolist()
+            self._held[target] = {at: UNKNOWN_STATUS + unknown[statuses.codes[at]][:80] for at in places}
+        fate = "held until they are accepted, or come with a known one" if held else "used"
+        parsing.note(
+            f"Results with the unknown status {listing([*unknown.values()])} are {fate}. "
+            "`retracted` lists statuses that withdraw a result."
+        )
+
+    def qualified(self, target: str, found: Results, rows: Ints, signs: int | None) -> Results:
+        """Each qualifier then begins with an unknown status, and with a sign from its own column."""
+        held, qualifiers = self._held.get(target, {}), dict(found.qualifiers)
+        if signs is None and not held:
+            return found
+        texts = None if signs is None else self._scan.texts(signs)
+        for at in found.at[present(found.values)].tolist():
+            sign = texts.distinct[texts.codes[rows[at]]][:8] if texts else ""
+            parts = dict.fromkeys((held.get(at), None if sign == "=" else sign, qualifiers.get(at)))
+            if qualifier := " ".join(filter(None, parts)):
+                qualifiers[at] = qualifier
+        return replace(found, qualifiers=qualifiers)
+
+    def _by_status(
+        self, target: str, values: Column, statuses: Texts, numbers: Floats, times: Ints | None
+    ) -> Column:
         parsing, keys = self._parsing, [word_key(text) for text in statuses.distinct]
         further = set(map(word_key, parsing.settings.retracted))
         taken_back = [key in further or bool(_RETRACTED.search(key)) for key in keys]
-        unknown = [
-            text
-            for text, key, back in zip(statuses.distinct, keys, taken_back, strict=True)
-            if not (back or is_good(key) or is_bad(key) or _STANDS.search(key))
-        ]
-        if unknown:
-            parsing.note(
-                f"Results with the status {listing(unknown)} are used. `retracted` lists those that are not."
-            )
+        self._hold_unknown(target, statuses, taken_back, values.filled())
         retracted = np.array(taken_back, bool)[statuses.codes]
         values = without_bad(
             values, np.array(list(map(is_bad, keys)), bool)[statuses.codes] & ~retracted & values.filled()

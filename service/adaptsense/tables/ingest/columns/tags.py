@@ -1,5 +1,6 @@
 """The sensor's stored columns, as one table extends them."""
 
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +17,7 @@ from adaptsense.tables.ingest.columns.kinds import (
     mostly_numbers,
     numbers_of,
     same_unit,
+    unit_in_cells,
     why_no_reading,
     with_grades,
 )
@@ -88,7 +90,29 @@ class Tags:
             return True
         return key not in self._targets and not self._left_out(key) and len(self.all) < MAX_TAGS
 
-    def are_strange(self, keys: list[str]) -> bool:
+    def note_absent(self, keys: Container[str]) -> None:
+        """Names in the settings that the sensor's first table lacks, which may be misspelt."""
+        parsing, settings = self._parsing, self._parsing.settings
+        if parsing.expect != "both" or parsing.schema.columns:
+            return
+        others = {*map(name_key, (*parsing.roles, *parsing.left_out, *settings.formulas)), *self._targets}
+        for setting in ("tags", "ignore", "categorical", "plausible"):
+            for name in getattr(settings, setting) or ():
+                if name_key(name) not in keys and name_key(name) not in others:
+                    parsing.note(f"`{setting}` names {name!r}, which is not in the table.")
+
+    def lack_some(self, keys: Sequence[str]) -> bool:
+        """Whether the sensor has tags that are not among these columns."""
+        own = {self._roles.tag_of(key) for key in self.places if self.uses(key)}
+        return not own.issubset(map(self._roles.tag_of, keys))
+
+    def may_be_strange(self, *, has_targets: bool) -> bool:
+        """Whether the table makes rows even if it has none of the sensor's tags."""
+        parsing = self._parsing
+        further = parsing.options.lab is False or (parsing.earlier.history and not has_targets)
+        return further and parsing.expect == "both"
+
+    def are_strange(self, keys: Sequence[str]) -> bool:
         """Whether the sensor has tags, and none of them is among these columns."""
         fed = {self._roles.tag_of(key) for key in keys}
         if any(key in self.places and self.uses(key) for key in keys):
@@ -183,7 +207,13 @@ class Tags:
             return replace(tag, categories=tuple(categories)), values
         values = column.numbers.copy()
         if column.texts:
-            values[column.at] = numbers_of(column, tag.unit)[column.codes]
+            written = split_unit(tag.name)[1]
+            unit = tag.unit or (
+                written if is_unit(written) else unit_in_cells(self._parsing, tag.name, column)
+            )
+            if unit and name_key(tag.name) not in self.places and not is_unit(written):
+                tag = replace(tag, unit=unit)  # so that 990 W does not follow 1.2 kW in a later table
+            values[column.at] = numbers_of(column, unit)[column.codes]
             tag = replace(tag, truths=tag.truths or any(cell.kind is Kind.TRUTH for cell in column.cells))
         return tag, values
 

@@ -30,7 +30,7 @@ def open_delimited(parsing: Parsing, data: bytes, encoding: str) -> RawTable:
 
     head = list(islice(filter(str.strip, lines()), HEAD_ROWS))
     if any("\0" in line for line in head[:1]):
-        raise BadInput("This is no table. Send CSV, xlsx, JSON, ARFF or line protocol.")
+        raise BadInput("This is no table. Send CSV, xlsx, xls, Parquet, JSON, ARFF or line protocol.")
     hint = head[0].strip('\n"') if head else ""
     hinted = len(hint) >= 5 and hint.lower().startswith("sep=") and hint[4] in ",;\t| "
     separator = hint[4] if hinted else _separator(head, known_keys(parsing))

@@ -4,6 +4,7 @@ import json
 import marshal
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import lru_cache
 from json.decoder import JSONArray, JSONObject  # type: ignore[attr-defined]
 from typing import Any
@@ -25,6 +26,7 @@ from adaptsense.tables.ingest.limits import (
 from adaptsense.tables.ingest.table import Parsing, RawTable, Row, Unusable
 from adaptsense.tables.ingest.values.cells import text_of
 from adaptsense.tables.ingest.values.dates import looks_like_date
+from adaptsense.tables.ingest.values.quality_codes import is_good_in_opc_ua
 
 _NO_MARKS = bytes(set(range(256)) - set(b'"[]{}'))
 _LARGE_CHARACTERS = 1 << 20
@@ -134,6 +136,36 @@ def _name(key: str) -> str:
 
 
 def _records(records: list[Any]) -> RawTable:
+    table = _as_table(records)
+    qualities = [column for column, name in enumerate(table.names) if _is_status(name)]
+    if not qualities:
+        return table
+
+    def with_words(row: Row) -> Row:
+        return [_status(cell) if column in qualities else cell for column, cell in enumerate(row)]
+
+    return replace(
+        table, rows=lambda: (r if isinstance(r, Unusable) else with_words(r) for r in table.rows())
+    )
+
+
+@lru_cache(maxsize=4096)
+def _is_status(name: str) -> bool:
+    return bare(name).endswith(("statuscode", "status", "quality"))
+
+
+def _status(cell: Any) -> Any:
+    """An OPC UA status that is an object, as from Node-RED, as a word."""
+    if not isinstance(cell, dict):
+        return cell
+    parts = {bare(key): value for key, value in cell.items()}
+    code, name = parts.get("value", parts.get("code")), parts.get("name", parts.get("symbol"))
+    if isinstance(name, str):
+        return name
+    return ("Good" if is_good_in_opc_ua(code) else "Bad") if type(code) is int else cell
+
+
+def _as_table(records: list[Any]) -> RawTable:
     if len(records) == 1 and isinstance(records[0], dict):
         enforce_shape(1, len(records[0]))
         row = list(records[0].values())

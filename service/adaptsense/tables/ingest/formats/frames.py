@@ -39,7 +39,9 @@ def open_frame(parsing: Parsing, source: Frame) -> RawTable:
             cells[cells[:, 0] != cells[:, 0], 0] = ""  # NaN. An empty row is told by its first cell
             yield from cells.tolist()
 
-    return replace(open_grid(parsing, "DataFrame", grid), decimal=None if commas else ".")
+    kinds = [frame.index.dtype, *frame.dtypes.tolist()] if index_name else frame.dtypes.tolist()
+    zone = next(filter(None, (getattr(getattr(kind, "tz", None), "key", None) for kind in kinds)), None)
+    return replace(open_grid(parsing, "DataFrame", grid), decimal=None if commas else ".", zone=zone)
 
 
 def _texts(column: Any) -> Values:

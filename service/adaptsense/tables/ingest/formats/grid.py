@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from adaptsense.domain.names import name_key
+import numpy as np
+
+from adaptsense.domain.data import Floats
+from adaptsense.domain.names import bare, name_key
 from adaptsense.domain.problems import BadInput
-from adaptsense.tables.ingest.columns.names import is_role, known_keys
+from adaptsense.tables.ingest.columns.names import SAMPLES, is_role, known_keys
 from adaptsense.tables.ingest.limits import MAX_COLUMNS, MAX_NAME_CHARACTERS, enforce_name, enforce_shape
 from adaptsense.tables.ingest.table import Parsing, RawTable, Row, Unusable
 from adaptsense.tables.ingest.values.cells import Kind, is_plain_number, parse, text_of
@@ -22,6 +25,7 @@ _UNIT = re.compile(
 )
 _TOTALS = frozenset({"total", "totals", "grand total", "sum", "summe", "average", "mean"})
 _FOOT_ROWS = 3
+_LONG_AXIS = 10  # so many numbers are not in order by chance
 
 
 def is_value(text: str) -> bool:
@@ -65,6 +69,8 @@ class _Line:
 
     def is_data(self, below: list["_Line"]) -> bool:
         """Whether the best candidate for the header is a row like those below it."""
+        if self._is_axis(below):
+            return False
         if len(self.values) == self.filled and not self.known:
             return True
         dates = [i for i in self.values if looks_like_date(self.texts[i])]
@@ -78,6 +84,21 @@ class _Line:
             parse(self.texts[i]).kind is Kind.WORD for i in numeric - self.values if i < len(self.texts)
         )
 
+    @property
+    def _numbers(self) -> Floats:
+        return np.array([parse(self.texts[i]).number for i in sorted(self.values)])
+
+    def _is_axis(self, below: list["_Line"]) -> bool:
+        """Whether its numbers are a spectrum's wavelengths: in order, and unlike the rows below."""
+        if len(self.values) < 2 or not below or not _is_ordered(self._numbers):
+            return False
+        if any(bare(text) in SAMPLES["sample"] for text in self.texts):
+            return True
+        under = below[0]._numbers
+        if len(self.values) >= _LONG_AXIS:
+            return not _is_ordered(under)
+        return len(under) > 0 and bool(self._numbers.min() > 100 * np.nan_to_num(np.abs(under)).max())
+
     def heads(self, below: list["_Line"]) -> bool:
         """Whether this is a further header row: it has only text, mostly above numbers."""
         if self.values:
@@ -86,6 +107,11 @@ class _Line:
         above = [text for i, text in enumerate(self.texts) if text and i in numeric]
         words = self.units or all(parse(text).kind is Kind.WORD or text == "-" for text in above)
         return words and 2 * len(above) > self.filled - self.units
+
+
+def _is_ordered(numbers: Floats) -> bool:
+    steps = np.diff(numbers)
+    return bool((steps > 0).all() or (steps < 0).all())
 
 
 def _header_rows(head: list[_Line]) -> range:

@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -15,6 +16,7 @@ from adaptsense.domain.names import listing, name_key
 from adaptsense.domain.problems import BadInput
 from adaptsense.tables.ingest.columns.names import known_keys
 from adaptsense.tables.ingest.formats.grid import HEAD_ROWS, is_value, open_grid
+from adaptsense.tables.ingest.known_files import known_choices
 from adaptsense.tables.ingest.limits import MAX_DOCUMENT_CELLS, MAX_WORKBOOK_BYTES, enforce, expansion_limit
 from adaptsense.tables.ingest.table import Parsing, RawTable
 from adaptsense.tables.ingest.values.cells import text_of
@@ -72,12 +74,11 @@ def open_workbook(parsing: Parsing, data: bytes) -> RawTable:
     ) as error:
         raise BadInput(f"The workbook is damaged: {error}.") from None
     try:
-        grid, sheets = _grid(parsing, CalamineWorkbook.from_filelike(io.BytesIO(data)))
+        return _open(parsing, CalamineWorkbook.from_filelike(io.BytesIO(data)))
     except (BadInput, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in the library is no Exception
         raise BadInput(f"The workbook cannot be read: {error}. Save it again, or as CSV.") from None
-    return replace(open_grid(parsing, "xlsx", lambda: grid), sheets=sheets)
 
 
 def _check_size(data: bytes) -> None:
@@ -97,36 +98,50 @@ def _check_size(data: bytes) -> None:
         enforce(shared * longest, 4 * MAX_WORKBOOK_BYTES, "bytes of text in its cells", _CURE)
 
 
-def _grid(parsing: Parsing, workbook: CalamineWorkbook) -> tuple[list[list[Any]], list[str]]:
-    """The cells of the sheet that is meant; and its name, followed by those of the other visible ones."""
-    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+def _open(parsing: Parsing, workbook: CalamineWorkbook) -> RawTable:
+    def rows_of(name: str, count: int | None) -> list[list[Any]]:
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        rows = sheet.to_python(nrows=count, preserve_errors=True)
+        return [[cell.value if type(cell) is CellError else cell for cell in row] for row in rows]
+
+    sheets = (sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet)
+    return open_sheet(
+        parsing, "xlsx", {s.name: s.visible == SheetVisibleEnum.Visible for s in sheets}, rows_of
+    )
+
+
+def open_sheet(
+    parsing: Parsing,
+    form: str,
+    sheets: dict[str, bool],
+    rows_of: Callable[[str, int | None], list[list[Any]]],
+) -> RawTable:
+    """The one that is meant. `sheets` says which are visible; `rows_of` gives one's first rows, or all."""
     wanted, known = parsing.settings.sheet, known_keys(parsing)
-    names = visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    names = visible = [name for name, is_visible in sheets.items() if is_visible]
     if wanted is not None:
-        names = [sheet.name for sheet in sheets if name_key(sheet.name) == name_key(wanted)]
+        names = [name for name in sheets if name_key(name) == name_key(wanted)]
     if not names:
-        raise BadInput(
-            f"Set `sheet` to one of the workbook's sheets: {listing([sheet.name for sheet in sheets])}."
-        )
+        raise BadInput(f"Set `sheet` to one of the workbook's sheets: {listing(list(sheets))}.")
 
     def promise(name: str) -> tuple[bool, int]:
-        texts = {
-            text_of(cell)
-            for row in workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD_ROWS)
-            for cell in row
-        }
+        texts = {text_of(cell) for row in rows_of(name, HEAD_ROWS) for cell in row}
         return any(map(is_value, texts)), sum(name_key(text[:300]) in known for text in texts)
 
     name = names[0]
     if len(names) > 1:
         promises = {name: promise(name) for name in names}
+        first_files = set(map(name_key, known_choices(parsing, "sheet")))
+        chosen = [name for name in names if name_key(name) in first_files]
+        names = chosen if len(chosen) == 1 else names
         name = max(names, key=promises.__getitem__)
         equals = [other for other in names if promises[other] == promises[name]]
         if len(equals) > 1 and promises[name][1]:
             raise BadInput(
                 f"Several sheets have the sensor's columns: {listing(equals)}. Set `sheet` to one."
             )
-        parsing.note(f"Of the sheets {listing(names)}, {name!r} was read. The setting `sheet` picks another.")
-    rows = workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(preserve_errors=True)
-    cells = [[cell.value if type(cell) is CellError else cell for cell in row] for row in rows]
-    return cells, list(dict.fromkeys([name, *visible]))
+        parsing.note(
+            f"Of the sheets {listing(visible)}, {name!r} was read. The setting `sheet` picks another."
+        )
+    grid = rows_of(name, None)
+    return replace(open_grid(parsing, form, lambda: grid), sheets=list(dict.fromkeys([name, *visible])))

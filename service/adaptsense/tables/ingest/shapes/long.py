@@ -71,13 +71,15 @@ class LongTable:
         texts = [column for role, column in layout.long.items() if role != "value"]
         texts += [column for column in (layout.reported, layout.began, lot) if column is not None]
         places = {} if self.from_lab or parsing.expect == "labels" else _place_columns(parsing, table, layout)
-        texts += [*layout.samples.values(), *places.values()]
+        texts += [*layout.samples.values(), *places.values(), *layout.signs.values()]
+        self.signs = layout.signs.get(layout.long["value"])
         scan = Scan(
             parsing, table, [layout.long["value"]], [*texts, *(layout.time.values() or [identity or 0])]
         )
         self.lines, self.values = scan.lines, scan.column(0)
         self.units = scan.texts(layout.long["unit"]) if "unit" in layout.long else None
         self.names: dict[str, str] = {}  # by key
+        self.named: list[str] = []  # the keys of the series that may be tags
         names = scan.texts(layout.long["name"])
         if places and layout.time:
             moments = joined(scan, layout.time)
@@ -102,6 +104,7 @@ class LongTable:
             ids, self.id_texts = read_ids(parsing, scan, identity, needed=True)
             self.keys = series if ids is None else ids
             series[self.keys < 0] = -1
+        self.times = self.keys if identity is None else None
         self.reported = further_times(parsing, table, scan, layout.reported)
         self.began = self.samples.read_starts(layout.began, series)
         if "quality" in layout.long:
@@ -150,6 +153,8 @@ class LongTable:
             targets = {}
         if self.names and not inputs and not targets and (parsing.settings.targets or not self.from_lab):
             self._nothing_known()
+        if inputs:
+            tags.note_absent(self.rows)
         results = {target: self._results(target, rows, bool(inputs)) for target, rows in targets.items()}
         sampled = np.concatenate(
             [self.keys[:0], *(self.keys[rows[found.at]] for rows, found in results.values())]
@@ -176,10 +181,11 @@ class LongTable:
         if self.from_lab:
             named = parsing.settings.tags is not None
             inputs = [key for key in inputs if key in tags.places or (named and tags.uses(key))]
-        used = list(filter(tags.uses, inputs))
+        used = self.named = list(filter(tags.uses, inputs))
         # A sensor that long data already feeds may get its tags one request at a time.
         piecemeal = parsing.schema.held and not has_targets
-        return inputs if used and (piecemeal or not tags.are_strange(used)) else []
+        welcome = piecemeal or tags.may_be_strange(has_targets=has_targets)
+        return inputs if used and (welcome or not tags.are_strange(used)) else []
 
     def _other_results(self, inputs: list[str]) -> dict[str, tuple[Ints, Results]]:
         parsing, tags, results = self.parsing, self.tags, {}
@@ -215,7 +221,9 @@ class LongTable:
         keys, lines = self.keys[rows], self.lines[rows]
         times = keys if self.id_texts is None else None
         values, self.sample_ids[target] = self.samples.sifted(target, self.values.take(rows), rows, times)
-        found = read_results(parsing, target, values, lines, times)
+        found = self.samples.qualified(
+            target, read_results(parsing, target, values, lines, times), rows, self.signs
+        )
         found = without_repeats(parsing, target, found, keys, lines)
         if not self.from_lab:
             found = steps_only(parsing, target, found, times, beside_tags=beside_tags)

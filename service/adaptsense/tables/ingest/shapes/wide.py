@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adaptsense.domain.data import Bools, Floats, Ints, rows_at_once
-from adaptsense.domain.names import listing, name_key, split_unit
+from adaptsense.domain.names import bare, listing, name_key, split_unit
 from adaptsense.domain.problems import BadInput
 from adaptsense.domain.upload import LabResults, NewRows
 from adaptsense.tables.ingest.columns import lot_results
@@ -20,16 +20,18 @@ from adaptsense.tables.ingest.columns.lab_results import (
     wrong_unit,
 )
 from adaptsense.tables.ingest.columns.layout import Layout
-from adaptsense.tables.ingest.columns.names import natural
+from adaptsense.tables.ingest.columns.names import REPORTED, natural
 from adaptsense.tables.ingest.columns.samples import Samples
 from adaptsense.tables.ingest.columns.staircases import steps_only
 from adaptsense.tables.ingest.columns.tags import Tags
+from adaptsense.tables.ingest.joining import ids_agree
 from adaptsense.tables.ingest.shapes.carry_forward import Readings, hold
 from adaptsense.tables.ingest.table import Parsing, RawTable
 from adaptsense.tables.ingest.values.ids import read_ids
 from adaptsense.tables.ingest.values.quality_codes import good_quality, without_bad
 from adaptsense.tables.ingest.values.repeats import REJECTED, collapse
 from adaptsense.tables.ingest.values.scan import Column, Scan, compact
+from adaptsense.tables.ingest.values.time_parts import joined
 from adaptsense.tables.ingest.values.times import NO_TIME, further_times, read_times
 
 
@@ -41,7 +43,7 @@ class _Choice(NamedTuple):
     analytes: list[int]  # other lab results
     spare: set[int]  # of the last two, those that models do not see
     left_out: dict[str, str]  # why, by name
-    strange: bool  # it has readings, but of none of the sensor's tags
+    named: list[str]  # the keys of the columns that may be tags
 
 
 class WideTable:
@@ -53,7 +55,8 @@ class WideTable:
         choice = parsing.by_header("wide columns", (table.names, layout), self._choose_columns)
         self.targets, self.inputs, self.analytes = choice.targets, choice.inputs, choice.analytes
         parsing.left_out |= choice.left_out
-        if choice.strange:
+        self.named = choice.named
+        if self.named and not self.inputs:
             parsing.note("The table has none of the sensor's tags, so only its labels are read.")
         self._check_columns()
         new = sorted(self.inputs.keys() - tags.places.keys(), key=natural)
@@ -69,6 +72,7 @@ class WideTable:
             self.lot if self.targets else None,
             *about.values(),
             *layout.qualities.values(),
+            *layout.signs.values(),
         ]
         texts = [column for column in named if column is not None]
         self.scan = Scan(parsing, table, values, texts, choice.spare)
@@ -90,6 +94,8 @@ class WideTable:
         self.by_lot = self.lot is not None and not (self.inputs or layout.time) and layout.id is None
         if self.by_lot:
             self.ids, self.id_texts = lot_results.as_ids(parsing, self.lot_names, self.lines)
+        elif layout.time and layout.id is not None and not self.inputs and not self._pairs_by_id(layout.id):
+            self.ids, self.id_texts = None, []
         else:
             self.ids, self.id_texts = read_ids(
                 parsing, self.scan, layout.id, needed=not (self.inputs or layout.time)
@@ -105,6 +111,30 @@ class WideTable:
         self.lots = None
         if self.lot_names and self.inputs:
             self.lots = lot_results.TableLots(parsing, self.lot_names, self.times)
+
+    def _pairs_by_id(self, column: int) -> bool:
+        """For results that have both ids and times. A lab's counter may only look like the rows' ids."""
+        parsing, layout = self.parsing, self.layout
+        if (
+            parsing.schema.timed is False
+            or bare(self.table.names[next(iter(layout.time.values()))]) in REPORTED
+        ):
+            return True
+        with parsing.quietly():
+            codes, ids = read_ids(parsing, self.scan, column, needed=False)
+            if codes is None or not any(joined(self.scan, layout.time).distinct):
+                return codes is not None
+            times = read_times(parsing, self.table, self.scan, layout.time, samples=True)
+        timed = (times != NO_TIME) & (codes >= 0)
+        agree, disagree = ids_agree(parsing, [ids[code] for code in codes[timed].tolist()], times[timed])
+        if not disagree and (agree == len(codes) or (times == NO_TIME).any()):
+            return True
+        if disagree:
+            parsing.note(
+                f"The results were paired by time, since for {disagree:,} of them "
+                f"{self.table.names[column]!r} names a row of another time. To pair by id, send no times."
+            )
+        return False
 
     def _choose_columns(self) -> _Choice:
         """A target that was once a tag is read as both, so that it can become one again."""
@@ -133,11 +163,10 @@ class WideTable:
             and not parsing.settings.tags
         ):
             used = []
-        strange = bool(used) and tags.are_strange(used)
-        if strange or not used:
+        if not used or (tags.are_strange(used) and not tags.may_be_strange(has_targets=bool(targets))):
             inputs, spare = {}, set()
         if parsing.expect in ("rows", "corrections"):
-            return _Choice({}, inputs, [], spare, dict(parsing.left_out), strange)
+            return _Choice({}, inputs, [], spare, dict(parsing.left_out), used)
         others = {key: column for key, column in columns.items() if column not in targets.values()}
         if inputs:
             analytes = [c for key, c in others.items() if tags.is_lab_result(key) and key not in inputs]
@@ -149,7 +178,7 @@ class WideTable:
                 if c not in beside and (tags.is_lab_result(key) or key not in tags.places)
             ]
         spare = {*spare, *analytes} - {*targets.values()}
-        return _Choice(targets, inputs, analytes, spare, dict(parsing.left_out), strange)
+        return _Choice(targets, inputs, analytes, spare, dict(parsing.left_out), used)
 
     def _check_columns(self) -> None:
         parsing, layout, settings = self.parsing, self.layout, self.parsing.settings
@@ -168,13 +197,7 @@ class WideTable:
         elif self.inputs and parsing.expect == "both" and not self.tags.all:
             if settings.time and not layout.time:
                 problem = f"The table lacks the column {settings.time!r} of `time`"
-            for setting in ("tags", "ignore", "categorical", "plausible"):
-                for name in getattr(settings, setting) or ():
-                    if name_key(name) not in layout.others and name not in (
-                        *parsing.roles,
-                        *settings.formulas,
-                    ):
-                        parsing.note(f"`{setting}` names {name!r}, which is not in the table.")
+            self.tags.note_absent(layout.others)
         if problem:
             raise BadInput(f"{problem}. Its columns are {listing(list(self.table.names))}.")
 
@@ -200,6 +223,10 @@ class WideTable:
         rows, status = np.arange(len(self.scan.lines))[self._usable_rows], self.layout.qualities.get(source)
         column, self.sample_ids[name] = self.samples.sifted(name, column, rows, self.times, status)
         return column
+
+    def _qualified(self, name: str, source: int, found: Results) -> Results:
+        rows = np.arange(len(self.scan.lines))[self._usable_rows]
+        return self.samples.qualified(name, found, rows, self.layout.signs.get(source))
 
     @property
     def _usable_rows(self) -> Ints | slice:
@@ -248,7 +275,7 @@ class WideTable:
                 self.times,
                 nominal=nominal,
             )
-            results[target] = self._once_each(target, found)
+            results[target] = self._once_each(target, self._qualified(target, source, found))
         for slot, source in enumerate(self.analytes, len(self.slots) + len(self.targets)):
             results |= self._other_results(source, self._column(slot))
         return results
@@ -263,7 +290,7 @@ class WideTable:
             return {}
         with parsing.quietly():
             found = read_results(parsing, name, self._standing(name, source, column), self.lines, self.times)
-            return {name: self._once_each(name, found)}
+            return {name: self._once_each(name, self._qualified(name, source, found))}
 
     def _once_each(self, name: str, found: Results) -> Results:
         """Without the repeats of a result, and with the sample ids that say which lot it is of."""

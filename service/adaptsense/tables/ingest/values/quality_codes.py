@@ -12,8 +12,13 @@ from adaptsense.tables.ingest.table import Parsing
 from adaptsense.tables.ingest.values.cells import Cell, Kind, parse
 from adaptsense.tables.ingest.values.scan import Column, Texts
 
+
+def is_good_in_opc_ua(code: int) -> bool:
+    return 0 <= code < 2**30  # the two highest of 32 bits are the severity
+
+
 _CONVENTIONS: dict[str, Callable[[int], bool]] = {
-    "opc-ua": lambda code: 0 <= code < 2**30,  # the two highest of 32 bits are the severity
+    "opc-ua": is_good_in_opc_ua,
     "opc-da": lambda code: code & 0xC0 == 0xC0,
     "ip21": lambda code: code in (0, 4),  # 4 is good, and modified by hand
     "aveva": lambda code: code in (0, 133),  # 133 marks the first value of a query

@@ -13,12 +13,12 @@ from adaptsense.domain.data import DAY, SECOND, Bools, Ints
 from adaptsense.domain.names import name_key
 from adaptsense.domain.problems import BadInput
 from adaptsense.domain.schema import RepeatedHour
-from adaptsense.domain.settings.reading import zone_of
 from adaptsense.domain.times import iso
 from adaptsense.tables.ingest.table import Clock, Parsing, RawTable
 from adaptsense.tables.ingest.values.dates import Unordered, parse_date
 from adaptsense.tables.ingest.values.scan import Scan, Texts
 from adaptsense.tables.ingest.values.time_parts import dates_spelt_out, joined
+from adaptsense.tables.ingest.values.zones import zone_for
 
 NO_TIME = -(2**62)
 _EPOCH = datetime(1970, 1, 1)
@@ -29,6 +29,7 @@ _NUMBER = re.compile(r"\d{1,20}(?:[.,]\d{1,20})?(?:[eE]\+?\d\d?)?")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:([0-2]\d)([0-5]\d)([0-5]\d)?)?")
 _SERIAL_DAYS = (30_000, 73_050)  # a spreadsheet's dates from 1982 to 2099
 _RESENDS_KNOWN = 4000
+_STRAY = 20 * _YEAR  # clocks fall back to 1970, 1980 or 2000
 
 
 def number_of(text: str) -> Decimal | None:
@@ -63,7 +64,7 @@ def read_times(
         spelt = dates_spelt_out(texts.distinct, named_date="dat" in name.lower())
         texts = Texts(texts.codes, spelt or texts.distinct)
     moments = _moments(parsing, name, texts, scan.lines)
-    zone = zone_of(parsing.settings.zone)
+    zone = zone_for(parsing, table, name, moments, samples=samples)
     fixed = zone.utcoffset(None)
     instants: list[int] = []
     repeats: dict[int, int] = {}  # by text, how much later the clocks showed it again
@@ -110,6 +111,10 @@ def read_times(
         reason = f"The time jumps into the future, to {iso(ahead)} or later. Check the clock and `day_order`."
         parsing.reject(scan.lines[times >= ahead], name, reason)
         times[times >= ahead] = NO_TIME
+    if parsing.expect != "corrections" and (behind := _last_stray(times, parsing.clock)) is not None:
+        reason = f"The time is {iso(behind)} or earlier, decades before the other rows. Was a clock reset?"
+        parsing.reject(scan.lines[(times <= behind) & (times != NO_TIME)], name, reason)
+        times[times <= behind] = NO_TIME
     return times
 
 
@@ -138,6 +143,20 @@ def _first_jump(times: Ints, clock: Clock) -> int | None:
     days = np.select([chain[:-1] > clock.now + DAY, chain[:-1] < clock.now - 2 * DAY], [180, 31], 1)
     jumps = (np.diff(chain) > np.maximum(days * DAY, 3 * usual)) & (chain[1:] > clock.now + DAY)
     return int(chain[1 + jumps.argmax()]) if jumps.any() else None
+
+
+def _last_stray(times: Ints, clock: Clock | None) -> int | None:
+    """The latest of a few times that lie far before all others, as 1970 does after a clock was reset."""
+    times = times[times != NO_TIME]
+    newest = clock.newest if clock else None
+    if not len(times) or max(times.max(), newest or NO_TIME) - times.min() < _STRAY:
+        return None
+    chain = np.unique(times if newest is None else np.append(times, newest))
+    chain = chain[chain <= clock.now + DAY] if clock else chain  # a mistyped year must not make today a stray
+    for last in chain[:-1][np.diff(chain) >= _STRAY][::-1].tolist():
+        if 2 * np.count_nonzero(times <= last) <= len(times) if newest is None else last < newest:
+            return int(last)
+    return None
 
 
 def _present(clock: Clock) -> int:

@@ -154,7 +154,8 @@ def _last_stray(times: Ints, clock: Clock | None) -> int | None:
     chain = np.unique(times if newest is None else np.append(times, newest))
     chain = chain[chain <= clock.now + DAY] if clock else chain  # a mistyped year must not make today a stray
     for last in chain[:-1][np.diff(chain) >= _STRAY][::-1].tolist():
-        if 2 * np.count_nonzero(times <= last) <= len(times) if newest is None else last < newest:
+        few = 2 * np.count_nonzero(times <= last) < len(times)
+        if (few or last < _YEAR) if newest is None else last < newest:
             return int(last)
     return None
 

@@ -51,6 +51,16 @@ CASES = {
     "true ids": [counted(ROWS), LAB.assign(ID=counted(ROWS).ID)],
     "the lab has a temp": [ROWS, LAB.assign(temp=20.5).shift(freq="3min")],
     "the lab has a temp and a counter": [counted(ROWS), counted(LAB.assign(temp=20.5))],
+    "a LIMS has a temp": [ROWS, LAB.assign(temp=20.5).melt(var_name="analyte", ignore_index=False)],
+    "one of the lab's times is empty": [
+        ROWS,
+        counted(LAB).reset_index().reindex(range(len(LAB) + 1)).fillna({"ID": 99}),
+    ],
+    "two long exports": [
+        ROWS[["flow"]].melt(ignore_index=False),
+        ROWS[["temp"]].shift(freq="-7s").melt(ignore_index=False),
+        LAB,
+    ],
     "two exports": [ROWS[["flow"]], ROWS[["temp"]], LAB],
     "two exports on other clocks": [counted(ROWS[["flow"]]), counted(ROWS[["temp"]].shift(freq="-7s")), LAB],
     "the second export has the results": [ROWS[["flow"]], ROWS[["temp"]].join(LAB)],

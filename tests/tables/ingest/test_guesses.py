@@ -57,7 +57,11 @@ def test_a_unit_in_cells_lasts_and_kelvin_can_be_declared():
 
 @pytest.mark.parametrize(
     ("good", "bad"),
-    [({"value": 0}, {"value": 2156658688}), ({"name": "Good"}, {"value": 2**30, "name": "Uncertain"})],
+    [
+        ({"value": 0}, {"value": 2156658688}),
+        ({"value": "0"}, {"value": 2156658688.0}),
+        ({"name": "Good"}, {"value": 2**30, "name": "Uncertain"}),
+    ],
 )
 def test_node_reds_status_counts(good, bad):
     times = [

@@ -8,7 +8,7 @@ import numpy as np
 from adaptsense.domain.data import DAY, SECOND, Bools, Ints
 from adaptsense.domain.settings.reading import zone_of
 from adaptsense.domain.times import microseconds
-from adaptsense.domain.timing import LEAST_TOLERANCE
+from adaptsense.domain.timing import LEAST_TOLERANCE, spacing_of
 from adaptsense.domain.upload import LabResults, NewRows
 from adaptsense.tables.ingest.table import Parsing
 
@@ -37,12 +37,12 @@ def is_the_labs(parsing: Parsing, rows: NewRows, results: Results) -> bool:
         return False
     if rows.times is None:
         return bool(parsing.schema.timed) or 2 * len(parsing.earlier.times_of(rows.ids or ())) > len(rows)
-    hold, last = microseconds(parsing.settings.hold), int(rows.times.max())
-    earlier = parsing.earlier.times(int(rows.times.min()) - max(hold, LEAST_TOLERANCE), last + hold)
-    among = (_latest(earlier, rows.times, max(hold, LEAST_TOLERANCE)) >= 0) & _until_newest(
-        parsing, rows.times
+    hold = max(microseconds(parsing.settings.hold), LEAST_TOLERANCE)
+    earlier = parsing.earlier.times(
+        int(rows.times.min()) - max(hold, DAY), int(rows.times.max()) + max(hold, DAY)
     )
-    return 2 * int(among.sum()) > len(rows)
+    among = _latest(earlier, rows.times, max(hold, spacing_of(earlier))) >= 0
+    return 2 * int((among & _until_newest(parsing, rows.times)).sum()) > len(rows)
 
 
 def has_sparse_results(parsing: Parsing, times: Ints | None, results: Results) -> bool:
@@ -56,7 +56,10 @@ def _until_newest(parsing: Parsing, times: Ints) -> Bools:
 
 
 def _labelled(parsing: Parsing, results: Results) -> int:
-    return max((len(results[target]) for target in parsing.settings.targets if target in results), default=0)
+    """How many samples have a result for some target."""
+    own = (results[target] for target in parsing.settings.targets if target in results)
+    places = (next(part for part in (found.at, found.times, found.ids) if part is not None) for found in own)
+    return len({place for part in places for place in part})
 
 
 def _latest(times: Ints, wanted: Ints, reach: int) -> Ints:

@@ -24,7 +24,7 @@ from adaptsense.tables.ingest.limits import (
     enforce_shape,
 )
 from adaptsense.tables.ingest.table import Parsing, RawTable, Row, Unusable
-from adaptsense.tables.ingest.values.cells import text_of
+from adaptsense.tables.ingest.values.cells import parse, text_of
 from adaptsense.tables.ingest.values.dates import looks_like_date
 from adaptsense.tables.ingest.values.quality_codes import is_good_in_opc_ua
 
@@ -137,7 +137,7 @@ def _name(key: str) -> str:
 
 def _records(records: list[Any]) -> RawTable:
     table = _as_table(records)
-    qualities = [column for column, name in enumerate(table.names) if _is_status(name)]
+    qualities = _status_columns(tuple(table.names))
     if not qualities:
         return table
 
@@ -149,9 +149,10 @@ def _records(records: list[Any]) -> RawTable:
     )
 
 
-@lru_cache(maxsize=4096)
-def _is_status(name: str) -> bool:
-    return bare(name).endswith(("statuscode", "status", "quality"))
+@lru_cache(maxsize=64)
+def _status_columns(names: tuple[str, ...]) -> frozenset[int]:
+    endings = "statuscode", "status", "quality"
+    return frozenset(column for column, name in enumerate(names) if bare(name).endswith(endings))
 
 
 def _status(cell: Any) -> Any:
@@ -162,7 +163,8 @@ def _status(cell: Any) -> Any:
     code, name = parts.get("value", parts.get("code")), parts.get("name", parts.get("symbol"))
     if isinstance(name, str):
         return name
-    return ("Good" if is_good_in_opc_ua(code) else "Bad") if type(code) is int else cell
+    number = parse(text_of(code)).number
+    return cell if np.isnan(number) else "Good" if is_good_in_opc_ua(int(number)) else "Bad"
 
 
 def _as_table(records: list[Any]) -> RawTable:

@@ -127,7 +127,7 @@ class WideTable:
             times = read_times(parsing, self.table, self.scan, layout.time, samples=True)
         timed = (times != NO_TIME) & (codes >= 0)
         agree, disagree = ids_agree(parsing, [ids[code] for code in codes[timed].tolist()], times[timed])
-        if not disagree and (agree == len(codes) or (times == NO_TIME).any()):
+        if not disagree and (agree or not timed.any()):
             return True
         if disagree:
             parsing.note(

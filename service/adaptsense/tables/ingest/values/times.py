@@ -147,10 +147,9 @@ def _first_jump(times: Ints, clock: Clock) -> int | None:
 
 def _last_stray(times: Ints, clock: Clock | None) -> int | None:
     """The latest of a few times that lie far before all others, as 1970 does after a clock was reset."""
-    times = times[times != NO_TIME]
-    newest = clock.newest if clock else None
-    if not len(times) or max(times.max(), newest or NO_TIME) - times.min() < _STRAY:
+    if not len(times) or (clock and clock.now - times.min() < _STRAY - DAY):
         return None
+    times, newest = times[times != NO_TIME], clock.newest if clock else None
     chain = np.unique(times if newest is None else np.append(times, newest))
     chain = chain[chain <= clock.now + DAY] if clock else chain  # a mistyped year must not make today a stray
     for last in chain[:-1][np.diff(chain) >= _STRAY][::-1].tolist():

@@ -14,12 +14,12 @@ def test_vue_is_where_its_package_keeps_it():
 
 def test_counts_search_areas_and_trends(tab, service):
     area, plant = f"<b>Unit {uuid4().hex[:6]}", drifting()
-    live = service.sensor(area=area, strategies=["last-value"], limits={"y": [None, 9]})
+    live = service.sensor(area=area, strategies=["last-value"], running="x1 > -100", limits={"y": [None, 9]})
     empty = service.sensor(area=area, targets=["purity", "colour"])
     live.post("history", as_rows(plant, 0, 80))
     live.settle()
     live.predict(as_rows(plant, 80, 100))
-    live.predict([{"id": "dead"}])
+    live.predict([{"id": "stopped", "x1": -1000}])
     page, lines = tab.signed_in(service), tab.card("Sensors").locator("tbody tr")
     page.get_by_label("Area").select_option(area)
     expect(lines.get_by_role("link")).to_have_text([live.name, empty.name])

@@ -1,7 +1,7 @@
 // Numbers, units and times as people read them.
 
 export const NONE = "–";
-const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+export const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 
 export function number(value, digits = 4) {
   if (value == null) return NONE;
@@ -26,16 +26,6 @@ export function valueOf(prediction, output) {
   const [low, high] = entry(prediction.intervals, output.name) ?? limitsFor(output, prediction.grade);
   return precise(entry(prediction.values, output.name), widthOf([low, high]));
 }
-
-/** Reads 66,5 and 66.5 alike, and refuses anything with a thousands mark beside a decimal one. */
-export function typedNumber(text, what) {
-  const typed = text.trim().replace(",", ".").replace("−", "-");
-  if (!NUMBER.test(typed)) throw new Error(`${what} is no number such as 66.5`);
-  return Number(typed);
-}
-
-/** A limit that is left empty is open. */
-export const typedLimit = (text, what) => (text.trim() ? typedNumber(text, what) : null);
 
 export const signed = (value) => `${value > 0 ? "+" : value < 0 ? "−" : ""}${number(Math.abs(value), 3)}`;
 export const count = (amount, one, many = `${one}s`) =>

@@ -1,8 +1,7 @@
 // Numbers, times and lists as people type them. What can be read in two ways is refused, or asked about.
 import { el, field, select } from "adaptsense/dom.js";
-import { wallClock } from "adaptsense/format.js";
+import { NUMBER, wallClock } from "adaptsense/format.js";
 
-const NUMBER = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 const GROUPED = /^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/; // as the pages print thousands
 const DAY_MS = 86400000;
 

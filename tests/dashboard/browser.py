@@ -37,7 +37,7 @@ class Tab:
     def __init__(self, browser, viewport=LAPTOP, **options):
         self.page = browser.new_page(viewport=viewport, **options)
         self.page.set_default_timeout(PATIENCE_MS)
-        self.faults, self.requests, self._host = [], [], None
+        self.faults, self.requests, self._hosts = [], [], {""}
         self.page.on("console", lambda message: message.type == "error" and self.faults.append(message.text))
         self.page.on("pageerror", lambda error: self.faults.append(f"{error} {error.stack}"))
         self.page.on("dialog", lambda dialog: (self.faults.append(dialog.message), dialog.dismiss()))
@@ -45,11 +45,11 @@ class Tab:
 
     def _requested(self, request):
         self.requests.append(request)
-        if urlsplit(request.url).netloc not in ("", self._host):
+        if urlsplit(request.url).netloc not in self._hosts:
             self.faults.append(f"a request to {request.url}")
 
     def open(self, url):
-        self._host = urlsplit(url).netloc
+        self._hosts.add(urlsplit(url).netloc)  # the page that is left may still poll its own
         self.page.goto(url)
         return self.page
 

@@ -25,10 +25,12 @@ export const resultText = ({ qualifier, value, target }, sensor) =>
  */
 async function sendResult(sensor, { target, time, start, id }, value, query) {
   const sample = time ? { "sample time": time, "sample start": start ?? time } : { [sensor.id]: id };
-  // Where the plant has decimal commas, <1.234 could mean thousands. With a fourth decimal it cannot.
-  const cell = /^[<>]-?\d+\.\d{3}$/.test(value) ? `${value}0` : value;
-  const body = { rows: [{ ...sample, [target]: cell }] };
-  const receipt = await send("POST", `sensors/${sensor.name}/labels`, { body, query });
+  const body = { rows: [{ ...sample, [target]: value }] };
+  // The decimal mark of the plant's files must not hold for a bound such as <1.234.
+  const receipt = await send("POST", `sensors/${sensor.name}/labels`, {
+    body,
+    query: { ...query, decimal: "." },
+  });
   if (receipt.rejected.length) throw new Error(receipt.rejected[0].reason);
   if (!query?.dry_run) refresh();
   return receipt;

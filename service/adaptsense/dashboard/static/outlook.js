@@ -41,7 +41,7 @@ export function pairing({ outlook, files, clock }) {
   // A note that starts with no file's name is the service's check of the pairing. A file's card has its own notes.
   const isOfFile = (note) => files.some(({ source }) => note.startsWith(`${source.name.slice(0, 100)}: `));
   const isShown = (note) => files.some(({ preview }) => preview.notes.some((own) => note.endsWith(own)));
-  const { notes = [] } = outlook;
+  const { notes } = outlook;
   const doubts = notes.filter((note) => !isOfFile(note));
   const notices = Object.entries(outlook.targets).map(([target, { used, unused }]) => {
     const left = Object.values(unused).reduce((sum, each) => sum + each, 0);

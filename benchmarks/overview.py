@@ -29,10 +29,10 @@ def fill(service: Running, database: Database, count: int) -> None:
         client.create_sensor("s0", ["impurity"], limits={"impurity": [3.5, 7]}, **settings)
         client.add_history("s0", rows[:-500].join(lab))
         client.wait("s0")
-        client.predict("s0", rows[-500:])
-        for sample in lab[rows.index[-500] :].index:
-            client.add_labels("s0", lab[[sample]].to_frame())
-        client.wait("s0")
+        for first in range(len(rows) - 500, len(rows), 50):
+            client.add_labels("s0", lab[rows.index[first - 50] : rows.index[first - 1]].to_frame())
+            client.wait("s0")
+            client.predict("s0", rows[first : first + 50])
         with database.snapshot() as source, database.write() as target:
             for number in range(1, count):
                 copy_sensor(source, target, "s0", f"s{number}", models=True)
@@ -59,7 +59,15 @@ def main() -> None:
                 tab, began = Tab(browser), time.monotonic()
                 tab.open(f"{service.url}/#key={service.key}")
                 tab.card("Sensors").get_by_role("link").first.wait_for()
-                print(f"visit {visit}, with an empty browser cache: {time.monotonic() - began:.2f} s")
+                cold = time.monotonic() - began
+                tab.card("Sensors").get_by_role("img").first.wait_for()
+                tab.go("/new").get_by_role("heading", name="New sensor").wait_for()
+                began = time.monotonic()
+                tab.go("/")
+                tab.card("Sensors").get_by_role("link").first.wait_for()
+                print(
+                    f"visit {visit}: {cold:.2f} s in a new browser, {time.monotonic() - began:.2f} s from another page"
+                )
                 tab.card("Sensors").get_by_role("img").first.wait_for()
                 if options.screenshot:
                     tab.page.screenshot(path=options.screenshot)

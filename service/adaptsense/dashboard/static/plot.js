@@ -9,6 +9,7 @@ export const SHADES = [
 ];
 
 const HOVER_MS = 2500;
+const RETRY_MS = 2000;
 // Naming the buttons leaves out the one that sends a chart to Plotly's cloud.
 const PLOT_CONFIG = {
   displaylogo: false,
@@ -53,6 +54,19 @@ export const namedAxis = (title, names, more) =>
     ...more,
   });
 
+let loading = null;
+
+/** Plotly takes a second to start, so a page fetches it only for its first chart. A report has it already. */
+function loadPlotly() {
+  loading ??= new Promise((loaded) => {
+    const script = Object.assign(document.createElement("script"), { src: "static/plotly.min.js" });
+    script.onload = loaded;
+    script.onerror = () => setTimeout(() => ((loading = null), loaded()), RETRY_MS);
+    document.head.append(script);
+  });
+  return loading;
+}
+
 /**
  * A chart that can be given its traces again on every poll: it does nothing if nothing changed, keeps the user's
  * zoom and hidden lines, and waits while they drag or hover. `about` names what the user chose to see; when it
@@ -68,6 +82,8 @@ export const Chart = component(
 
     function draw() {
       clearTimeout(postponed);
+      if (!canvas.value) return;
+      if (!globalThis.Plotly) return void loadPlotly().then(draw);
       const hovering = props.about === subject && performance.now() - movedAt < HOVER_MS;
       if (plotted && (dragging || hovering)) return void (postponed = setTimeout(draw, 500));
       const node = frame.value;

@@ -4,7 +4,6 @@ python -m benchmarks.overview [--sensors N] [--screenshot FILE.png]
 """
 
 import argparse
-import time
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +16,12 @@ from adaptsense.storage.database import Database
 from benchmarks.sites import plants
 from tests.dashboard.browser import Tab, chromium
 from tests.harness import Running
+
+# The seconds since the page began to load, once it shows a sensor.
+_UNTIL_LISTED = """async () => {
+  while (!document.querySelector(".sensors a")) await new Promise(requestAnimationFrame);
+  return performance.now() / 1000;
+}"""
 
 
 def fill(service: Running, database: Database, count: int) -> None:
@@ -56,18 +61,12 @@ def main() -> None:
         ):
             fill(service, database, options.sensors)
             for visit in range(1, 5):
-                tab, began = Tab(browser), time.monotonic()
-                tab.open(f"{service.url}/#key={service.key}")
-                tab.card("Sensors").get_by_role("link").first.wait_for()
-                cold = time.monotonic() - began
-                tab.card("Sensors").get_by_role("img").first.wait_for()
+                tab = Tab(browser)
+                cold = tab.open(f"{service.url}/#key={service.key}").evaluate(_UNTIL_LISTED)
                 tab.go("/new").get_by_role("heading", name="New sensor").wait_for()
-                began = time.monotonic()
-                tab.go("/")
-                tab.card("Sensors").get_by_role("link").first.wait_for()
-                print(
-                    f"visit {visit}: {cold:.2f} s in a new browser, {time.monotonic() - began:.2f} s from another page"
-                )
+                began = tab.page.evaluate("() => ((location.hash = '/'), performance.now() / 1000)")
+                again = tab.page.evaluate(_UNTIL_LISTED) - began
+                print(f"visit {visit}: {cold:.2f} s in a new browser, {again:.2f} s from another page")
                 tab.card("Sensors").get_by_role("img").first.wait_for()
                 if options.screenshot:
                     tab.page.screenshot(path=options.screenshot)

@@ -60,6 +60,7 @@ def classifier(service):
 
 def test_states_in_the_dashboard(tab, service, classifier):
     page = tab.signed_in(service)
+    page.get_by_label("Search").fill(classifier.name)
     assert_only_text(page, TARGET)
     tab.go(f"/sensors/{classifier.name}")
     for chart in ("Trend", "Against the lab"):

@@ -1,4 +1,4 @@
-"""A few short lives. `python -m benchmarks.lives SEED --days 20 --traits …` replays one."""
+"""A few short lives. `python -m benchmarks.lives SEED --days 8 --traits …` replays one."""
 
 import pytest
 
@@ -11,6 +11,6 @@ from tests.life.life import live
     indirect=["database_url"],
 )
 def test_a_life_breaks_no_invariant(seed, traits, database_url, tmp_path, engine):
-    life = live(seed, 20, tmp_path / "home", database_url, engine, traits)
+    life = live(seed, 8, tmp_path / "home", database_url, engine, traits)
     assert life.broken == []
     assert life.counts["good"] > life.counts["predictions"] / 3

@@ -68,7 +68,7 @@ def test_a_key_for_one_sensor_opens_no_other(each_service):
             ).status_code
             != 403
         }
-        assert opened == {"/v1/sensors", "/v1/whoami", "/v1/inspect"}
+        assert opened == {"/v1/sensors", "/v1/overview", "/v1/overview/trends", "/v1/whoami", "/v1/inspect"}
         assert [sensor["name"] for sensor in client.get("/v1/sensors").json()["sensors"]] == [mine.name]
         assert client.post("/v1/sensors", json={"name": "mine", "targets": ["y"]}).status_code == 403
         assert client.post(f"{mine.path}/history", json=TABLE).status_code == 202

@@ -108,6 +108,7 @@ def test_the_dashboard_and_the_docs_stay_under_the_prefix(proxied, service):
         page = Tab(browser, ignore_https_errors=True).page
         page.on("response", lambda reply: replies.append((reply.url, reply.status)))
         page.goto(f"{base.rstrip('/')}#key={KEY}")
+        page.get_by_label("Search").fill(sensor.name)
         page.get_by_text(sensor.name).first.wait_for()
         page.goto(f"{base}#/sensors/{sensor.name}/connect")
         page.get_by_text(f"{base}v1/sensors/{sensor.name}/").first.wait_for(state="attached")

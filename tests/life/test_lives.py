@@ -7,7 +7,7 @@ from tests.life.life import live
 
 @pytest.mark.parametrize(
     ("seed", "traits", "database_url"),
-    [(2, ["analyser", "window"], "sqlite"), (3, ["lots"], "sqlite"), (4, ["grades", "limits"], "postgres")],
+    [(1, ["analyser", "window"], "sqlite"), (3, ["lots"], "sqlite"), (4, ["grades", "limits"], "postgres")],
     indirect=["database_url"],
 )
 def test_a_life_breaks_no_invariant(seed, traits, database_url, tmp_path, engine):

@@ -9,9 +9,8 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.run
 	$(BIN)/adaptsense demo
 
-# One more worker than two cores, since many tests wait for servers.
 test: .venv/.dev
-	$(BIN)/pytest -n 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: .venv/.dev node_modules/.installed
 	$(BIN)/ruff check .

@@ -1,23 +1,20 @@
 """Which grade each row is of."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
 from adaptsense.domain.data import Floats, Ints, Json, Tag, Values
-from adaptsense.domain.names import name_key, word_key
+from adaptsense.domain.names import NUMBER, name_key, word_key
 from adaptsense.domain.times import position
-
-_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?")
 
 
 @lru_cache(maxsize=4096)
 def grade_key(grade: str) -> str:
     """What two spellings of one grade share, such as `7.0` and `07`, or `HD 5` and `hd 5`."""
     key = word_key(" ".join(grade.split()))
-    return repr(float(key)) if _NUMBER.fullmatch(key) else key
+    return repr(float(key)) if NUMBER.fullmatch(key) else key
 
 
 def grade_column(grade: str | None, tags: Sequence[Tag]) -> int | None:

@@ -6,6 +6,9 @@ from functools import lru_cache
 
 _WITH_UNIT = re.compile(r"(.*\S) ?[(\[]([^()\[\]]+)[)\]]")
 
+NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
+"""A word that is a plain number, as a grade or a code for no reading may be."""
+
 
 @lru_cache(maxsize=8192)
 def name_key(name: str) -> str:

@@ -12,7 +12,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from adaptsense.domain.expressions import MAX_CHARACTERS, compared_names, parse_formula
 from adaptsense.domain.grades import grade_key
-from adaptsense.domain.names import name_key, word_key
+from adaptsense.domain.names import NUMBER, name_key, word_key
 from adaptsense.domain.outputs import Ends, Limits
 from adaptsense.domain.settings.base import Settings, else_refused
 from adaptsense.domain.settings.duration import Duration
@@ -23,7 +23,6 @@ _Ranges = dict[str, tuple[float, float]]
 _Limits = dict[str, Ends]
 _Code = Annotated[str | float, else_refused("give a number or a text")]
 _Grade = Annotated[str, Field(coerce_numbers_to_str=True, min_length=1, max_length=256)]
-_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 
 
 @lru_cache(maxsize=64)
@@ -301,7 +300,7 @@ class ReadingSettings(Settings):
     def sentinels(self) -> frozenset[float]:
         """The numbers among `missing`, in whichever way they were spelled."""
         texts = (re.sub(r"[ ']|,(?=\d{3}\b)", "", str(value)).replace(",", ".") for value in self.missing)
-        return frozenset(float(text) for text in texts if _NUMBER.fullmatch(text))
+        return frozenset(float(text) for text in texts if NUMBER.fullmatch(text))
 
     @property
     def sentinel_words(self) -> frozenset[str]:
